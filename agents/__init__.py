@@ -1,0 +1,1 @@
+"""The Faust app: it carries events from Kafka to the engine, and results back."""

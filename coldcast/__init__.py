@@ -1,0 +1,1 @@
+"""Demand forecasts and stock estimates for cold-chain warehouses."""

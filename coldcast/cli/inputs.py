@@ -1,0 +1,14 @@
+"""The input files that `replay`, `backtest` and `publish` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Orders = Annotated[list[Path] | None, typer.Argument(help="Files of order lines.", show_default=False)]
+Balances = Annotated[list[Path] | None, typer.Option(help="A file of hourly stock balances.")]
+Receipts = Annotated[list[Path] | None, typer.Option(help="A file of goods received.")]
+Promotions = Annotated[list[Path] | None, typer.Option(help="A file of past and planned promotions.")]
+Warehouses = Annotated[list[Path] | None, typer.Option(help="A file of warehouses' coordinates.")]
+Products = Annotated[list[Path] | None, typer.Option(help="A file of products' names and terms.")]
+Out = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]

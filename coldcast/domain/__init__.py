@@ -1,0 +1,1 @@
+"""The ground floor: events, time, settings and errors."""

@@ -1,0 +1,10 @@
+"""Names for the arrays that pass between packages."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]
+Index = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]

@@ -1,0 +1,1 @@
+"""Drives the engine from files, with no server."""

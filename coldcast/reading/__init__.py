@@ -1,0 +1,1 @@
+"""Turns users' files and Kafka messages into checked events."""

@@ -1,0 +1,1 @@
+"""What lives in Kafka and Redis: topics, messages and checkpoints."""

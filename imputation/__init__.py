@@ -1,0 +1,1 @@
+"""Fills the hourly stock balances that a warehouse system dropped."""

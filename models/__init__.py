@@ -1,0 +1,1 @@
+"""The BiLSTM forecaster: its inputs, network, training and stored form."""

@@ -1,0 +1,1 @@
+"""Retunes the forecaster by Bayesian optimisation, and decides whether the result goes live."""
