@@ -7,8 +7,10 @@ import typer
 from coldcast.cli.options import Command, with_settings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
+from coldcast.offline.options import Writing
+from coldcast.reading.options import Reading
 
-SETTINGS = (Site, Tuning)
+SETTINGS = (Site, Tuning, Reading, Writing)
 COMMANDS: list[Command] = []
 STUDIES: list[Command] = []
 

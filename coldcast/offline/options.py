@@ -1,0 +1,19 @@
+"""The settings of the output files."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from coldcast.domain.settings import setting
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    XLSX = "xlsx"
+
+
+@dataclass(frozen=True)
+class Writing:
+    """How to write the results."""
+
+    format: Format = setting(Format.CSV, "The format of the output files.")

@@ -1,0 +1,56 @@
+"""The settings that settle what a file or a message leaves open."""
+
+import codecs
+from dataclasses import dataclass
+from enum import StrEnum
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import setting
+
+
+class DateOrder(StrEnum):
+    DAY = "day-first"
+    MONTH = "month-first"
+    YEAR = "year-first"
+
+
+class Mark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class Sign(StrEnum):
+    POSITIVE = "positive"
+    NEGATIVE = "negative"
+    UNSIGNED = "unsigned"
+
+
+class Overlap(StrEnum):
+    ONCE = "once"
+    ADD = "add"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the inputs. Whatever is left unset is told from the data, or asked for."""
+
+    profile: str | None = setting(None, "The system that the data comes from, or your own .toml.", metavar="NAME")
+    column: tuple[str, ...] = setting(
+        (), "Name a column: quantity=Shipped, or balances.quantity=Free for one input.", metavar="FIELD=NAME"
+    )
+    constant: tuple[str, ...] = setting((), "A field that has no column: warehouse=north.", metavar="FIELD=TEXT")
+    date_order: DateOrder | None = setting(None, "How to read 03/04/2026.")
+    decimal: Mark | None = setting(None, "The decimal mark, which says how to read 1,250 and 1.250.")
+    sign: Sign | None = setting(None, "The sign of a sale; unsigned if only a row's kind marks a return.")
+    overlap: Overlap | None = setting(None, "Whether rows with no id that two files share count once or add up.")
+    sheet: tuple[str, ...] = setting((), "The sheet of a workbook to read. Repeat for more.", metavar="NAME")
+    encoding: str | None = setting(None, "The encoding of text files, such as gb18030.", metavar="NAME")
+
+    def __post_init__(self) -> None:
+        for pair in (*self.column, *self.constant):
+            if "=" not in pair:
+                raise ColdcastError(f"--column and --constant take FIELD=TEXT, such as sku=Article, not {pair!r}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise ColdcastError(f"{self.encoding!r} is not an encoding; give a name such as gb18030.") from None
