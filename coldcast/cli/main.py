@@ -5,13 +5,15 @@ import sys
 import typer
 
 from coldcast.cli.options import Command, with_settings
+from coldcast.cli.simulate import simulate
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
 from coldcast.reading.options import Reading
+from coldcast.simulator.settings import Scenario
 
-SETTINGS = (Site, Tuning, Reading, Writing)
-COMMANDS: list[Command] = []
+SETTINGS = (Site, Tuning, Reading, Writing, Scenario)
+COMMANDS: list[Command] = [simulate]
 STUDIES: list[Command] = []
 
 
