@@ -68,5 +68,5 @@ class Depot:
         return target
 
     def _whole_cases(self, portions: Array | Index) -> Index:
-        cases: Index = np.ceil(np.maximum(portions, 0) / self._case).astype(np.int64)
-        return cases * self._case
+        rounded: Index = self._case * np.ceil(np.maximum(portions, 0) / self._case).astype(np.int64)
+        return rounded

@@ -63,7 +63,8 @@ def after(start: datetime, seconds: pl.Expr) -> pl.Expr:
 
 
 def _movement(series: pl.DataFrame, start: datetime) -> list[pl.Expr]:
-    quantity = (pl.col("portions") / _of(series, "portions")).alias("quantity")
+    # Polars divides by a lone series' constant through its reciprocal, which turns 0.3 into 0.30000000000000004.
+    quantity = (pl.col("portions") / _of(series, "portions")).round(6).alias("quantity")
     return [after(start, pl.col("second")), _of(series, "warehouse"), _of(series, "sku"), quantity]
 
 

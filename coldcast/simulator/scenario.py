@@ -63,7 +63,7 @@ def simulate(scenario: Scenario) -> Simulated:
     depot = Depot(supply, series, expected=market.expected, tightness=scenario.tightness)
     size, per_unit = (series["line_size"] * series["portions"]).to_numpy(), series["portions"].to_numpy()[:, None]
 
-    stock = np.empty((len(series), scenario.days, 24))
+    stock = np.empty((len(series), 24 * scenario.days))
     sold, demand = np.zeros((2, len(series), scenario.weeks))
     orders, receipts = [], []
     for day in range(scenario.days):
@@ -89,13 +89,13 @@ def simulate(scenario: Scenario) -> Simulated:
         day_sold = _totals(lines, served * kept, len(series))
         depot.take(day_sold)
         change[:, CLOSES + 1] += _totals(lines, served * lines.returned, len(series)) - depot.expire()
-        stock[:, day] = change.cumsum(axis=1) / per_unit
+        stock[:, 24 * day : 24 * (day + 1)] = change.cumsum(axis=1) / per_unit
         sold[:, day // 7] += day_sold
         demand[:, day // 7] += _totals(lines, lines.portions * kept, len(series))
 
     start = datetime.combine(scenario.first_day, time(), NANNING.zone)
     hours = pl.select(time=after(start, pl.int_range(24 * scenario.days) * HOUR)).to_series()
-    names, stock = series.select("warehouse", "sku"), stock.reshape(len(series), -1)
+    names = series.select("warehouse", "sku")
     tables = {
         Kind.WAREHOUSES: warehouses.drop("traffic"),
         Kind.PRODUCTS: products.select("sku", "name", "unit", "shelf_life_days", "lead_time_days", "case_size"),

@@ -8,6 +8,7 @@ from coldcast.domain.settings import Site, setting
 
 NANNING = Site(time_zone="Asia/Shanghai", country="CN")
 MAX_SERIES_WEEKS = 1_000_000
+MAX_LINES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Scenario:
             raise ColdcastError(f"The simulation must end on a Sunday from 2010 to 2099, which {last} is not.")
         if self.warehouse_count * self.sku_count * self.weeks > MAX_SERIES_WEEKS:
             raise ColdcastError(f"Warehouses times SKUs times weeks may be at most {MAX_SERIES_WEEKS:,}.")
+        if self.warehouse_count * self.sku_count * self.days * self.daily_lines > MAX_LINES:
+            raise ColdcastError(f"Warehouses times SKUs times days times daily lines may be at most {MAX_LINES:,}.")
 
     @property
     def days(self) -> int:
