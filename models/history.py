@@ -1,11 +1,16 @@
 """What the forecaster is given: all that is known at the end of one complete week, the origin."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Self
+
+import numpy as np
 
 from coldcast.domain.arrays import Array, Index, Mask
 
 HORIZONS = 4
+LEVELS = np.arange(1, 10) / 10  # of the published quantiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +29,37 @@ class History:
     promotion: Array  # (series, span); share of the week's days on planned promotion
     discount: Array  # (series, span); planned depth averaged over the week's days; 0 where none was given
     calendar: Mask  # (span, 7, MARKS)
+
+    @property
+    def weeks(self) -> int:
+        return int(self.demand.shape[1])
+
+    def week(self, index: int) -> date:
+        return self.first_week + timedelta(weeks=index)
+
+    def select(self, rows: Index | slice, weeks: int | None = None) -> Self:
+        """Some of the series, as they were known after the first `weeks` weeks."""
+        weeks = weeks or self.weeks
+        return replace(
+            self,
+            sku=self.sku[rows],
+            demand=self.demand[rows, :weeks],
+            days=self.days[rows, :weeks],
+            price_types=self.price_types[rows, :weeks],
+            price=self.price[rows, :weeks],
+            promotion=self.promotion[rows, : weeks + HORIZONS],
+            discount=self.discount[rows, : weeks + HORIZONS],
+            calendar=self.calendar[: weeks + HORIZONS],
+        )
+
+    def batches(self, size: int) -> Iterator[Index]:
+        """Rows in groups of about `size` that split no SKU."""
+        order = np.argsort(self.sku, kind="stable")
+        skus = self.sku[order]
+        yield from np.split(order, np.unique(np.searchsorted(skus, skus[::size])))[1:]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast:
+    mean: Array  # (series, HORIZONS)
+    quantiles: Array  # (series, HORIZONS, LEVELS)

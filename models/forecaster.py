@@ -1,0 +1,105 @@
+"""A trained model: it forecasts, and goes to and from bytes."""
+
+import json
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from typing import Self
+
+import msgspec
+import numpy as np
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from coldcast.domain.arrays import Array
+from coldcast.domain.errors import ColdcastError
+from coldcast.models.about import About
+from coldcast.models.features import Features, features
+from coldcast.models.history import HORIZONS, Forecast, History
+from coldcast.models.network import ALL_LEVELS, PUBLISHED, Adapter, Starter, ordered
+
+FORMAT = 1  # changes with the meaning of any input or weight
+MAX_BYTES = 3_000_000
+_BATCH = 256  # series; their arrays stay in the processor's cache
+# The area under the quantile function, by the trapezium rule with flat ends.
+_MEAN_WEIGHTS = np.diff([0, *(ALL_LEVELS[1:] + ALL_LEVELS[:-1]) / 2, 1])
+
+
+class _Header(msgspec.Struct):
+    format: int
+    digest: str
+    about: About
+
+
+class Forecaster:
+    """The starter network and, once tuned, an adapter on top. It never changes, so threads may share it."""
+
+    def __init__(self, network: Starter, adapter: Adapter | None = None, about: About | None = None) -> None:
+        self.network, self.adapter, self.about = network, adapter, about or About()
+        self._weights = _joined(network, adapter).state_dict()
+        self._digest = sha256(safetensors.torch.save(self._weights)).hexdigest()
+        self.name = f"{'tuned' if adapter else 'starter'}-{self._digest[:12]}"
+
+    @staticmethod
+    @cache
+    def starter() -> "Forecaster":
+        return Forecaster.from_bytes(files("coldcast.models").joinpath("starter.safetensors").read_bytes())
+
+    def forecast(self, history: History) -> Forecast:
+        quantiles = np.empty((len(history.sku), HORIZONS, len(ALL_LEVELS)))
+        for rows in history.batches(_BATCH):
+            quantiles[rows] = self.quantiles(features(history.select(rows)))
+        return Forecast(mean=quantiles @ _MEAN_WEIGHTS, quantiles=quantiles[..., PUBLISHED])
+
+    @torch.no_grad()
+    def quantiles(self, inputs: Features) -> Array:
+        """Demand, (series, HORIZONS, ALL_LEVELS)."""
+        outputs, states = self.read(inputs)
+        if self.adapter:
+            outputs += self.adapter(states)
+        return inputs.scale.demand(ordered(outputs).numpy())
+
+    @torch.no_grad()
+    def read(self, inputs: Features) -> tuple[Tensor, Tensor]:
+        """The starter network's outputs and states."""
+        steps, traits = torch.from_numpy(inputs.steps).split(_BATCH), torch.from_numpy(inputs.traits).split(_BATCH)
+        outputs, states = zip(*map(self.network, steps, traits), strict=True)
+        return torch.cat(outputs), torch.cat(states)
+
+    def to_bytes(self) -> bytes:
+        header = msgspec.json.encode(_Header(FORMAT, self._digest, self.about)).decode()
+        return safetensors.torch.save(self._weights, {"coldcast": header})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        if len(data) > MAX_BYTES:
+            raise ColdcastError(f"The model is larger than the limit of {MAX_BYTES:,} bytes.")
+        try:
+            weights = safetensors.torch.load(data)
+            # safetensors reads metadata only from a file; in bytes, it follows its own length.
+            metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
+            header = msgspec.json.decode(metadata["coldcast"], type=_Header)
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ColdcastError("The model is corrupt, or was not written by coldcast.") from error
+        if header.format != FORMAT:
+            raise ColdcastError(f"The model has format {header.format}, and this coldcast reads format {FORMAT}.")
+        # Weights that are finite but vast would still overflow in use.
+        if not all(each.dtype == torch.float32 and (each.abs() < 1e4).all() for each in weights.values()):
+            raise ColdcastError("The model has weights that are not finite numbers of a usable size.")
+        try:
+            head = weights.get("adapter.head.weight")
+            with torch.device("meta"):  # allocates nothing, and draws no random number
+                network, adapter = Starter(), None if head is None else Adapter(head.shape[1] // 2)
+            _joined(network, adapter).load_state_dict(weights, assign=True)
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise ColdcastError("The model's weights do not fit this coldcast's network.") from error
+        model = cls(network, adapter, header.about)
+        if model._digest != header.digest:
+            raise ColdcastError("The model is corrupt: its weights do not match their digest.")
+        return model
+
+
+def _joined(network: Starter, adapter: Adapter | None) -> nn.Module:
+    return nn.ModuleDict({"starter": network} | ({"adapter": adapter} if adapter else {}))

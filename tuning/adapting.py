@@ -1,0 +1,66 @@
+"""Trains an adapter on a user's own weeks."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+import numpy as np
+import torch
+from skopt.space import Integer, Real, Space
+
+from coldcast.models.network import STATE, Adapter, ordered
+from coldcast.models.training import pinball
+from coldcast.tuning.search import Settings
+from coldcast.tuning.validation import Readings
+
+SPACE = Space(
+    [
+        Integer(8, 64, "log-uniform", transform="normalize", name="hidden"),
+        Real(3e-4, 3e-2, "log-uniform", transform="normalize", name="learning_rate"),
+        Real(1e-7, 1e-2, "log-uniform", transform="normalize", name="l2"),
+        Real(0.2, 1, transform="normalize", name="trust"),  # how much of the learnt correction is applied
+    ]
+)
+_BATCH, _STAGES, _STEPS = 128, 3, 50
+
+
+def stage_work(settings: Settings) -> float:
+    """Counted work that is about proportional to a stage's time."""
+    return 1 + settings["hidden"] * (STATE + settings["hidden"]) / 3000
+
+
+def adapt(readings: Readings, settings: Settings, *, weeks: int, seed: int) -> Iterator[Adapter]:
+    """Learn from the history's first `weeks` weeks, and give the adapter as it stands after each stage."""
+    chances, weights = _importance(readings, weeks)
+    batches = np.random.default_rng(seed).choice(len(chances), (_STAGES, _STEPS, _BATCH), p=chances)
+    device = readings.states.device
+    weight = torch.from_numpy(weights).to(device)
+    adapter = Adapter(int(settings["hidden"]), seed).to(device)
+    optimiser = torch.optim.Adam(
+        adapter.parameters(), settings["learning_rate"], weight_decay=settings["l2"], fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, _STAGES * _STEPS)
+    for stage in torch.from_numpy(batches).to(device):
+        for rows in stage:
+            optimiser.zero_grad()
+            scores = ordered(readings.outputs[rows] + adapter(readings.states[rows]))
+            torch.autograd.backward((pinball(scores, readings.targets[rows]) * weight[rows]).mean())
+            optimiser.step()
+            schedule.step()
+        yield _shrunk(adapter, settings["trust"])
+
+
+def _importance(readings: Readings, weeks: int) -> tuple[np.ndarray, np.ndarray]:
+    """How often to draw each row, and each horizon's weight within it. Errors matter more where more is at stake."""
+    quantiles = readings.quantiles(None)
+    stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (readings.week < weeks)
+    stakes *= 0.5 ** ((weeks - readings.week) / 104)
+    row = stakes.mean(axis=1, keepdims=True)
+    return row[:, 0] / row.sum(), (stakes / (row + 1e-12)).astype(np.float32)
+
+
+@torch.no_grad()
+def _shrunk(adapter: Adapter, trust: float) -> Adapter:
+    shrunk = deepcopy(adapter)
+    for weights in shrunk.head.parameters():
+        weights *= trust
+    return shrunk
