@@ -1,0 +1,89 @@
+"""Cells as text. Polars reads the plain ones; the rest are read in Python, once per distinct value."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+from polars.datatypes import DataType, DataTypeClass
+
+from coldcast.reading.limits import MAX_CODE_LENGTH
+
+Dtype = DataType | DataTypeClass
+remembered = lru_cache(maxsize=2**17)
+
+_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
+_NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a"
+_DESTROYED = r"\d([.,]\d+)?e\+\d\d|#(n/a|(ref|value|num|null|div/0)!|name\?)"
+
+
+def per_value(cells: pl.Series, read: Callable[[str], Any], dtype: Dtype) -> pl.Series:
+    """`read` applied to every cell; a null is read as the empty text."""
+    distinct = cells.unique()
+    texts = distinct.to_list()
+    values = [read(text or "") for text in texts]
+    if values == texts:
+        return cells.cast(dtype)
+    if len(values) == 1:
+        return filled(values[0], dtype, len(cells))
+    return cells.replace_strict(distinct, pl.Series(values, dtype=dtype), return_dtype=dtype)
+
+
+def columns_per_value(cells: pl.Series, read: Callable[[str], Sequence[Any]], schema: dict[str, Dtype]) -> pl.DataFrame:
+    """Like `per_value`, for a `read` that gives a row."""
+    distinct = cells.unique()
+    rows = pl.DataFrame([read(text or "") for text in distinct], schema, orient="row")
+    return rows[cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))]
+
+
+def filled(value: Any, dtype: Dtype, length: int) -> pl.Series:
+    return pl.Series([value], dtype=dtype).new_from_index(0, length)
+
+
+def bare(text: str) -> str:
+    """Without the padding, or the ="…" that keeps a spreadsheet from dropping leading zeros."""
+    text = text.strip(_SPACE)
+    return text.lstrip(_SPACE + '="').rstrip(_SPACE + '"') if text.startswith('="') and text.endswith('"') else text
+
+
+def folded(text: str) -> str:
+    """As keywords are compared: whatever their case, width and padding."""
+    return bare(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def is_blank(text: str) -> bool:
+    return bool(re.fullmatch(_NOTHING, folded(text)))
+
+
+def code_fault(text: str) -> str | None:
+    if len(text) > MAX_CODE_LENGTH:
+        return f"is longer than {MAX_CODE_LENGTH} characters"
+    if re.fullmatch(_DESTROYED, folded(text)):
+        return "was destroyed by a spreadsheet; export the column as text"
+    return None
+
+
+def code(text: str) -> str | None:
+    """A code stays text: 00420 is not 420, and NA is a code. Null if it is empty, the empty text if it is faulty."""
+    return "" if len(text) > 10 * MAX_CODE_LENGTH else _code(text)
+
+
+@remembered
+def _code(text: str) -> str | None:
+    text = unicodedata.normalize("NFC", bare(text))
+    return "" if code_fault(text) else text or None
+
+
+def line_ids(cells: pl.Series) -> pl.Series:
+    """As `code`, but a placeholder or a destroyed id is blanked, since it would make one line of many."""
+    odd = cells.str.contains(rf"(?i-u)^({_NOTHING}|{_DESTROYED})$|^=")
+    odd |= cells.str.contains(r"^[!-~]+$").not_() | (cells.str.len_bytes() > MAX_CODE_LENGTH)
+    if not odd.any():
+        return cells
+    return cells.clone().scatter(odd.arg_true(), per_value(cells.filter(odd), _line_id, pl.String))
+
+
+def _line_id(text: str) -> str | None:
+    return None if re.fullmatch(f"{_NOTHING}|{_DESTROYED}", folded(text)) else code(text)

@@ -1,0 +1,72 @@
+"""What reports put around and between their rows: titles, totals, repeated headers and cells left blank."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from coldcast.reading.cells import bare, folded
+from coldcast.reading.layout import Layout, key
+from coldcast.reading.profile import Profile
+
+TOTAL = r"\b(sub|grand)?totals?\b|\b(sum|summe|gesamt|gesamtsumme|ergebnis)\b|[合总小共累][ \u3000]*计|汇总"
+_OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "cancelled", "counterpart")
+
+
+def clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | None:
+    """What a row that cannot be read is, if it was never meant as data."""
+    texts = {field: bare(text) for field, text in row.items() if isinstance(text, str) and field != "fault"}
+    texts = {field: text for field, text in texts.items() if text}
+    if not texts:
+        return "blank row"
+    names = {key(layout.names[place]) for place in layout.columns.values()}
+    if sum(key(text) in names for text in texts.values()) * 2 > len(texts):
+        return "repeated header"
+    dated = re.match(r"\d", when := texts.get("time", texts.get("start", ""))) and not re.search(TOTAL, folded(when))
+    labelled = any(re.search(TOTAL, folded(text)) for text in texts.values())
+    if labelled and not (dated and "sku" in texts):
+        return "totals row"
+    if dated:
+        return None
+    if "quantity" in texts and not texts.keys() & {"time", "sku"}:
+        return "totals row"
+    figures = any(re.search(r"\d", text) for text in texts.values())
+    if (len(texts) == 1 and "quantity" not in texts) or (first and not figures):
+        return "title or note"
+    return None
+
+
+class Continuation:
+    """Gives the later lines of an order the fields that only its first line has. It remembers one line between blocks."""
+
+    def __init__(self) -> None:
+        self.filled = 0
+        self._head: pl.DataFrame | None = None
+
+    def fill(self, cells: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+        when = [field for field in ("time", "date") if field in cells]
+        if not when or not (profile.continued or "order" in cells):
+            return cells
+        if not profile.per_order and not all(cells[field].has_nulls() for field in when):
+            self._head = cells.tail(1)
+            return cells
+        carried = 0 if self._head is None else self._head.height
+        cells = pl.concat([self._head, cells], how="diagonal") if self._head is not None else cells
+        order = pl.col("order") if "order" in cells else pl.lit(None, pl.String)
+        undated = pl.all_horizontal(pl.col(when).is_null())
+        same_order = order == order.forward_fill().shift()
+        is_item = ~pl.col("sku").str.to_lowercase().str.contains(f"^\\s*({TOTAL})") if "sku" in cells else pl.lit(False)
+        follows = is_item.fill_null(False) & undated & (order.is_null() | same_order.fill_null(False))
+        if profile.per_order:
+            follows |= same_order.fill_null(False)
+        starts = ~follows & (~undated | order.is_not_null())
+        head = pl.when(starts).then(pl.int_range(pl.len())).forward_fill()
+        fields = [field for field in profile.per_order or _OF_AN_ORDER if field in cells]
+        self.filled += cells.select((follows & undated & head.is_not_null()).sum()).item()
+        if (last := cells.filter(starts).tail(1)).height:
+            self._head = last
+        return cells.with_columns(
+            pl.when(follows).then(pl.col(field).fill_null(pl.col(field).gather(head))).otherwise(field)
+            for field in fields
+        ).slice(carried)

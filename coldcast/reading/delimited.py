@@ -1,0 +1,108 @@
+"""CSV with any usual separator. Polars splits the blocks whose lines are all regular, and the csv module the rest."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading import text
+from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Layout
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
+
+
+class Delimited:
+    def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
+        self._path, self._encoding = path, encoding
+        with text.open_text(path, encoding) as file:
+            top = file.read(2**20)
+        candidates = [(each, place, row) for each in SEPARATORS for place, row in enumerate(_top_rows(top, each))]
+        chosen, self._layout = finder.header(row for _, _, row in candidates)
+        self._separator, self._above, _ = candidates[chosen]
+        self.description = f"text in {encoding.replace('_', '-')} split by {SEPARATORS[self._separator]}"
+        self.point_is_usual = self._separator == ","
+
+    def blocks(self) -> Iterator[Block]:
+        with text.open_text(self._path, self._encoding) as file:
+            row = sum(1 for _ in islice(_records(file, self._separator), self._above + 1)) + 1
+            while lines := file.read(text.BLOCK_BYTES) + file.readline(text.BLOCK_BYTES):
+                lines = lines.removesuffix("\n") + "\n"
+                data = lines.encode()
+                cells = self._regular(data) if self._is_regular(data) else self._irregular(lines, file, row)
+                yield Block(self._layout, cells.with_columns(row=pl.int_range(row, row + cells.height, dtype=pl.Int64)))
+                row += cells.height
+
+    def _is_regular(self, data: bytes) -> bool:
+        gaps = len(self._layout.names) - 1
+        marks = self._separator.encode() + b'"\n'
+        skeleton = data.translate(None, bytes(byte for byte in range(256) if byte not in marks))
+        if b'"' not in skeleton:
+            line = marks[:1] * gaps + b"\n"
+            return skeleton == line * (len(skeleton) // len(line))
+        separator = re.escape(self._separator).replace("\\\t", "\t")
+        cell = f'("([^"]|"")+"|""|[^"{separator}]*)'
+        return gaps < 200 and pl.read_lines(data)["line"].str.contains(f"^({cell}{separator}){{{gaps}}}{cell}$").all()
+
+    def _regular(self, data: bytes) -> pl.DataFrame:
+        # A made-up header keeps polars from taking the block's first bytes for a mark or a compression.
+        header = self._separator.join(f"c{place}" for place in range(len(self._layout.names))).encode() + b"\n"
+        cells = pl.scan_csv(header + data, separator=self._separator, infer_schema=False, null_values=[""])
+        return cells.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
+
+    def _irregular(self, lines: str, rest: IO[str], first_row: int) -> pl.DataFrame:
+        """Reads on into `rest` if the block ends inside a quoted cell."""
+        reader = _records(chain(io.StringIO(lines), iter(rest.readline, "")), self._separator)
+        width, count, rows = len(self._layout.names), lines.count("\n"), []
+        while (before := reader.line_num) < count:
+            try:
+                row = next(reader)
+            except csv.Error:
+                row = None
+            if row is None or (reader.line_num > before + 1 and self._swallows(row)):
+                raise ColdcastError(f"row {first_row + len(rows)} opens a quote that takes in the rows below; close it")
+            rows.append(row)
+        return _cells(rows, width, self._layout)
+
+    def _swallows(self, row: list[str]) -> bool:
+        gaps = max(len(self._layout.names) - 1, 1)
+        inner = (line for cell in row for line in cell.split("\n")[1:])
+        last = max(self._layout.columns.values())
+        return len(row) <= last or any(line.count(self._separator) >= gaps and re.search(r"\d", line) for line in inner)
+
+
+def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
+    """A row that is too long has its cells shifted. Empty extra cells show that only if the last column can be empty."""
+    usual = max(width, Counter(map(len, rows)).most_common(1)[0][0])
+    may_end_empty = any(len(row) == usual and not row[width - 1] and any(row) for row in rows)
+    ragged = [
+        len(row) > width and (any(map(str.strip, row[width:])) or (may_end_empty and len(row) > usual and any(row)))
+        for row in rows
+    ]
+    # Nothing is kept of a shifted row, since a personal cell may have moved under a field that is read.
+    rows = [[] if shifted else row for row, shifted in zip(rows, ragged, strict=True)]
+    columns = {
+        field: [row[place] or None if place < len(row) else None for row in rows]
+        for field, place in layout.columns.items()
+    }
+    if any(ragged):
+        columns["fault"] = [_RAGGED if shifted else None for shifted in ragged]
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
+
+
+def _records(lines: Iterable[str], separator: str) -> "csv.Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _top_rows(top: str, separator: str) -> Iterator[list[str]]:
+    try:
+        yield from islice(_records(io.StringIO(top), separator), HEADER_ROWS)
+    except csv.Error:
+        return

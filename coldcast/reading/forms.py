@@ -1,0 +1,45 @@
+"""The forms of one source: the order of its dates, its decimal mark and its sign."""
+
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
+from coldcast.reading.movements import Signs
+from coldcast.reading.numbers import Numbers
+from coldcast.reading.options import Mark, Reading
+from coldcast.reading.profile import FIELDS, REQUIRED
+from coldcast.reading.times import Times
+
+NUMBERS = (
+    *("quantity", "plus", "unit_price", "discount", "latitude", "longitude"),
+    *("shelf_life_days", "lead_time_days", "case_size"),
+)
+DATES = ("time", "date", "start", "end", "expires")
+
+
+class Forms:
+    """A file learns them as it is read. A message is on its own, so it has only the settings."""
+
+    def __init__(
+        self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: Mark | None, point_is_usual: bool
+    ) -> None:
+        self._kind = kind
+        self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)
+        self.numbers = {
+            field: Numbers(reading.decimal or mark, learn=learn, point_is_usual=point_is_usual)
+            for field in NUMBERS
+            if field in FIELDS[kind]
+        }
+        main, optional = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
+        self.times = {"time": main, "start": main, "end": main, "expires": optional}
+
+    def settle(self) -> bool:
+        """Decide from all that was read, or ask. True if some of it was read otherwise, and must be read again."""
+        clues = {clue for numbers in self.numbers.values() for clue in numbers.clues}
+        again = [
+            self.times["time"].settle(needed_as="the time" if "time" in REQUIRED[self._kind] else "the start or end"),
+            self.times["expires"].settle(needed_as=None),
+            *(
+                numbers.settle(clues, needed_as=f"the {field}" if field in REQUIRED[self._kind] else None)
+                for field, numbers in self.numbers.items()
+            ),
+        ]
+        return self.signs.settle(of_orders=self._kind is Kind.ORDERS) or any(again)

@@ -1,0 +1,165 @@
+"""Which column holds which field, told from the columns' names alone."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
+from coldcast.reading.cells import folded
+from coldcast.reading.limits import MAX_COLUMNS
+from coldcast.reading.options import Reading
+from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, FIELDS, REQUIRED, TIMED, Names, Profile, load
+
+HEADER_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    profile: str
+    names: tuple[str, ...]
+    columns: dict[str, int]  # field: place in `names`
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of one source: `row`, a column per field, and `fault` if some rows could not be split into cells."""
+
+    layout: Layout
+    cells: pl.DataFrame
+
+
+class Unfit(ColdcastError):
+    """The names do not say where a field is. `found` counts the fields that they do place."""
+
+    def __init__(self, message: str, found: int) -> None:
+        super().__init__(message)
+        self.found = found
+
+
+class Finder:
+    """Lays out headers for one kind of input."""
+
+    def __init__(self, kind: Kind, reading: Reading) -> None:
+        self.kind = kind
+        self.named = _pairs(reading.column, kind)
+        self.constants = _pairs(reading.constant, kind)
+        self._forced = reading.profile
+        load(self._forced or "plain")
+
+    def header(self, rows: Iterable[Sequence[str]]) -> tuple[int, Layout]:
+        """The row that places the most fields, and its layout. Titles may stand above it."""
+        best: tuple[int, int, Layout | Unfit] = (0, 0, Unfit(self._no_header(), 0))
+        for place, names in enumerate(rows):
+            try:
+                layout = self.layout(names)
+                best = max(best, (len(layout.columns), place, layout), key=lambda each: each[0])
+            except Unfit as unfit:
+                shown = ", ".join(name.strip()[:40] for name in names[:40] if name.strip())
+                listed = Unfit(f"{unfit} (the columns are {shown!r})", unfit.found)
+                best = max(best, (unfit.found, place, listed), key=lambda each: each[0])
+        if isinstance(best[2], Unfit):
+            raise best[2]
+        return best[1], best[2]
+
+    def layout(self, names: Sequence[str]) -> Layout:
+        if len(names) > MAX_COLUMNS:
+            raise Unfit(f"there are more than {MAX_COLUMNS:,} columns", len(ALL_FIELDS))
+        header = _Header(names)
+        name = self._forced or next(name for name in BUILT_IN if self._detects(name, header))
+        profile, own = load(name), _tiers(name, self.kind)
+        found = {}
+        for field in FIELDS[self.kind]:
+            plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
+            found[field] = header.find([*own.get(field, []), *plain])
+        if self.kind is Kind.BALANCES and found["warehouse"] == found["location"]:
+            found["warehouse"] = []
+        self._override(found, header)
+        found = {field: places for field, places in found.items() if places}
+        self._check(found, profile, names)
+        return Layout(name, tuple(names), {field: places[0] for field, places in found.items()})
+
+    def _detects(self, name: str, header: "_Header") -> bool:
+        """By the profile's own names for all of its `detect` fields, or with none listed, for any field."""
+        if detect := load(name).detect:
+            # Ledgers are told by their orders' columns, so that one given as balances is known for what it is.
+            own = _tiers(name, Kind.ORDERS)
+            return self.kind in TIMED and all(header.find(own[field]) for field in detect)
+        return name == "plain" or any(header.find(tiers) for tiers in _tiers(name, self.kind).values())
+
+    def _override(self, found: dict[str, list[int]], header: "_Header") -> None:
+        given = {field: header.named(name) for field, name in self.named.items()}
+        if given.get("time") or given.get("date"):
+            found["time"] = found["date"] = []
+        if given.get("quantity"):
+            found["plus"] = []
+        found |= {field: places for field, places in given.items() if places or not self.named[field]}
+
+    def _check(self, found: dict[str, list[int]], profile: Profile, names: Sequence[str]) -> None:
+        placed = {*found, *self.constants, *(["time"] if "date" in found else [])}
+        rules = profile.rules(self.kind)
+        tested = [field for test in rules.take for field, pattern in test.items() if not re.fullmatch(pattern, "")]
+        if missing := [field for field in dict.fromkeys((*REQUIRED[self.kind], *tested)) if field not in placed]:
+            options = " ".join(f"--column {field}=NAME" for field in missing)
+            single = ", or --constant sku=NAME if all rows are of one item" if "sku" in missing else ""
+            raise Unfit(f"no column is known as {' or '.join(missing)}; give {options}{single}", len(found))
+        if profile.detect and not profile.section(self.kind):
+            raise Unfit(f"these are the columns of {profile.title}, which holds no {self.kind}", len(found))
+        for field, places in found.items():
+            if len(places) > 1:
+                rivals = " and ".join(repr(names[place].strip()) for place in places[:2])
+                raise Unfit(f"both {rivals} could be the {field}; give --column {field}=NAME or rename one", len(found))
+
+    def _no_header(self) -> str:
+        fields = ", ".join(REQUIRED[self.kind])
+        return f"none of the first {HEADER_ROWS} rows names the columns ({fields}); add a header or give --column FIELD=NAME"
+
+
+class _Header:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._whole: dict[str, list[int]] = {}
+        self._less_unit: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            text = folded(name[:200])
+            self._whole.setdefault(key(text), []).append(place)
+            self._less_unit.setdefault(key(re.sub(r"[(\[].*[)\]]$", "", text)), []).append(place)
+
+    def find(self, tiers: list[list[str]]) -> list[int]:
+        """The places of the best name that is there. "Quantity (kg)" counts as "Quantity" if nothing else does."""
+        for tier in tiers:
+            for places in (self._whole, self._less_unit):
+                if found := [place for name in tier for place in places.get(name, [])]:
+                    return found
+        return []
+
+    def named(self, name: str) -> list[int]:
+        exact = [place for place, each in enumerate(self._names) if each.strip() == name]
+        return (exact or self._whole.get(key(name), [])) if name else []
+
+
+def key(name: str) -> str:
+    return re.sub(r"[\W_]", "", folded(name))
+
+
+@cache
+def _tiers(profile: str, kind: Kind) -> dict[str, list[list[str]]]:
+    def keys(names: Names) -> list[list[str]]:
+        return [[key(name) for name in ([tier] if isinstance(tier, str) else tier)] for tier in names]
+
+    return {field: keys(names) for field in FIELDS[kind] if (names := load(profile).names(kind, field)) is not None}
+
+
+def _pairs(pairs: Sequence[str], kind: Kind) -> dict[str, str]:
+    """FIELD=TEXT holds for every input that has the field, KIND.FIELD=TEXT for that kind alone."""
+    found = {}
+    for target, _, text in sorted((pair.partition("=") for pair in pairs), key=lambda pair: "." in pair[0]):
+        scope, _, field = target.strip().lower().replace("-", "_").rpartition(".")
+        if field not in (FIELDS.get(scope, ()) if scope else ALL_FIELDS):  # type: ignore[call-overload]
+            raise ColdcastError(f"{target!r} is not a field; those of {kind} are {', '.join(FIELDS[kind])}.")
+        if scope in ("", kind) and field in FIELDS[kind]:
+            found[field] = text.strip()
+    return found

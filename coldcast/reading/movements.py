@@ -1,0 +1,80 @@
+"""Which rows are events of the kind being read, and which way their goods went."""
+
+import re
+from functools import partial, reduce
+from operator import and_, or_
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading.cells import filled, folded, per_value
+from coldcast.reading.options import Sign
+from coldcast.reading.profile import Rule, Section
+
+
+def matching(rule: Rule, cells: pl.DataFrame) -> pl.Series:
+    """The rows for which the rule holds. A column that is not there is blank."""
+    held = filled(False, pl.Boolean, cells.height)
+    tests = []
+    for test in rule:
+        if all(field in cells or _matches(pattern, "") for field, pattern in test.items()):
+            present = [field for field in test if field in cells]
+            masks = [
+                per_value(cells[field].cast(pl.String), partial(_matches, test[field]), pl.Boolean) for field in present
+            ]
+            tests.append(reduce(and_, masks, ~held))
+    return reduce(or_, tests, held)
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return bool(re.fullmatch(pattern, folded(text[:200]).removesuffix("."), re.IGNORECASE))
+
+
+class Signs:
+    """Turns quantities so that a sale or a receipt is positive. One convention holds for a whole file."""
+
+    def __init__(self, given: Sign | None, *, learn: bool) -> None:
+        self.sign = given
+        self._given = given
+        self._learning = learn and not given
+        self._unsigned = self._learning  # until a negative quantity is seen
+        self._used: set[Sign] = set()
+        self._forward = self._backward = 0
+        self._net = 0.0
+
+    def turn(self, quantity: pl.Series, reverse: pl.Series, rules: Section) -> tuple[pl.Series, pl.Series]:
+        """The quantities, and the rows whose sign is at odds with their kind."""
+        self._unsigned = self._unsigned and not (quantity < 0).any()
+        self.sign = self._given or rules.sign
+        if self._unsigned and rules.reverse and (self.sign is Sign.NEGATIVE or reverse.any()):
+            self.sign = Sign.UNSIGNED
+            self._used.add(self.sign)
+        if self.sign is Sign.NEGATIVE:
+            quantity = 0 - quantity
+        elif self.sign is Sign.UNSIGNED:
+            quantity = (0 - quantity).zip_with(reverse, quantity)
+        at_odds = reverse & (quantity > 0) if reverse.any() else reverse
+        if self.sign is Sign.NEGATIVE and rules.reverse:
+            at_odds |= ~reverse & (quantity < 0)
+        return quantity, at_odds
+
+    def count(self, taken: pl.Series) -> None:
+        """Note the quantities of rows that were taken, less those that their kind marks as returns."""
+        if self._learning:
+            self._forward += int((taken > 0).sum())
+            self._backward += int((taken < 0).sum())
+            self._net += taken.sum()
+
+    def settle(self, *, of_orders: bool) -> bool:
+        """True if the file must be read again."""
+        if not self._learning:
+            return False
+        self._learning = False
+        if self._used and not self._unsigned:
+            return True
+        if of_orders and self._net < 0 and self._backward > max(self._forward, 1):
+            raise ColdcastError(
+                f"{self._backward:,} rows would be returns and {self._forward:,} sales; say which sign a sale has "
+                "with --sign negative or --sign positive, and if the file holds other movements too, give a --profile"
+            )
+        return False

@@ -1,0 +1,151 @@
+"""Numbers as people write them. Only 1,250 and 1.250 have two readings, and the rest of the column must decide."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading.cells import folded, per_value, remembered
+from coldcast.reading.options import Mark
+
+# Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
+EXACT = "e0"
+
+_UNITS = (
+    r"kgs?|g|t|lbs?|oz|l|ml|pcs?|ea|units?|box(?:es)?|cases?|ctn|stk?|days?|千克|公斤|斤|克|吨|件|个|箱|盒|袋|瓶|天"
+)
+_MONEY = r"[$€£¥元]|usd|eur|gbp|cny|rmb|chf"
+_SHAPE = re.compile(
+    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_MONEY})? ?(?P<inner>-)?(?P<digits>[\d.,' ]*\d[.,]?)(?P<power>e[+-]?\d{{1,3}})?"
+    rf" ?(?P<trailing>-)? ?(?:{_MONEY}|(?P<unit>{_UNITS}|%|折)\.?)?(?(open)\))"
+)
+_WITH_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?")
+_TWO_WAYS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
+
+
+class _Readings(NamedTuple):
+    point: float | None = None
+    comma: float | None = None
+    unit: str | None = None
+
+
+class Numbers:
+    """Reads one column. With `learn` it takes the mark from the values so far, and `settle` has the last word."""
+
+    def __init__(self, mark: Mark | None, *, learn: bool, point_is_usual: bool) -> None:
+        self.mark = mark
+        self.clues: set[Mark] = set()
+        self.units: set[str] = set()
+        self._takes_units = learn
+        self._learning = learn and not mark
+        self._point_is_usual = point_is_usual
+        self._doubts: set[str] = set()
+        self._has_whole = False
+        self._used: set[Mark] = set()
+
+    def read(self, cells: pl.Series) -> pl.Series:
+        values = cells.cast(pl.Float64, strict=False)
+        if cells.dtype != pl.String:
+            return values
+        if self._learning:
+            self._learn(cells, values)
+        odd = values.is_null() & cells.is_not_null()
+        if self.mark is Mark.COMMA or not (self.mark or self._point_is_usual):
+            odd |= cells.str.contains(".", literal=True)
+        if not odd.any():
+            return values
+        return values.scatter(odd.arg_true(), per_value(cells.filter(odd), self._value, pl.Float64))
+
+    def why(self, text: str) -> str:
+        point, comma, unit = _readings(text[:64])
+        if point is None and comma is None:
+            return "is not a number"
+        if unit and not self._takes_units:
+            return "has a unit written beside it"
+        return f"does not fit --decimal {self.mark}" if self.mark else "has two readings; give --decimal point or comma"
+
+    def settle(self, neighbours: set[Mark], *, needed_as: str | None) -> bool:
+        """Fix the mark, with the file's other columns as a second witness. True if the column must be read again."""
+        if needed_as and len(self.units) > 1:
+            raise ColdcastError(f"{needed_as} mixes the units {' and '.join(sorted(self.units))}; convert them to one")
+        if not self._learning:
+            return False
+        self._learning = False
+        clues = self.clues or neighbours
+        self.mark = next(iter(clues)) if len(clues) == 1 else None
+        if len(self.clues) > 1:
+            self._point_is_usual = False
+            return True
+        # No program writes 1.250 beside 900 unless the point groups thousands.
+        padded = self._has_whole and any(text.endswith("0") for text in self._doubts)
+        self._point_is_usual &= not padded
+        doubts = sorted(text for text in self._doubts if self._value(text) is None)
+        if doubts and needed_as:
+            raise ColdcastError(
+                f"{needed_as} holds {doubts[0]!r}, which could have decimals or thousands; "
+                "give --decimal point or --decimal comma"
+            )
+        return bool(doubts) or bool(self._used - {self.mark or Mark.POINT})
+
+    def _learn(self, cells: pl.Series, values: pl.Series) -> None:
+        texts = cells.filter(values.is_null()).drop_nulls().unique().to_list()
+        if Mark.POINT not in self.clues:
+            plain = cells.filter(values.is_not_null()).unique()
+            two_ways = plain.str.contains(_TWO_WAYS)
+            self._has_whole |= plain.str.contains(r"^-?[1-9]\d*$").any()
+            texts += plain.filter(two_ways).to_list()
+            texts += plain.filter(~two_ways & plain.str.contains(r"\.\d+$")).head(1).to_list()
+        for text in texts:
+            point, comma, _ = _readings(text[:64])
+            if (point is None) != (comma is None):
+                self.clues.add(Mark.POINT if comma is None else Mark.COMMA)
+            elif point != comma:
+                self._doubts.add(text)
+        self.mark = Mark.COMMA if self.clues == {Mark.COMMA} else Mark.POINT
+        if self._doubts:
+            self._used.add(self.mark)
+
+    def _value(self, text: str) -> float | None:
+        point, comma, unit = _readings(text[:64])
+        if unit:
+            if not self._takes_units:
+                return None
+            self.units.add(unit)
+        if self.mark:
+            return point if self.mark is Mark.POINT else comma
+        if point is None or comma is None:
+            return comma if point is None else point
+        return point if point == comma or (self._point_is_usual and "." in text) else None
+
+
+def share(text: str) -> float | None:
+    """A discount from 0 to 1, written as 0.2, 20, 20% or 8折. No discount has thousands, so a comma is a point."""
+    value, _, unit = _readings(text[:64].replace(",", "."))
+    if value is None:
+        return None
+    if unit == "折":
+        return round(1 - value / (10 if value < 10 else 100), 6)
+    return value / 100 if unit == "%" or value > 1 else value
+
+
+@remembered
+def _readings(text: str) -> _Readings:
+    """Callers cut the text at 64 characters, which bounds the cache; what was cut is no number."""
+    match = _SHAPE.fullmatch(folded(text).translate(_PLAIN_SIGNS))
+    if not match or len(text) == 64:
+        return _Readings()
+    digits = re.sub(r"(?<=\d)[ '](?=\d{3}(\D|$))", "", match["digits"].strip())
+    minus = match["open"] or match["sign"] == "-" or match["inner"] or match["trailing"]
+
+    def read(digits: str) -> float | None:
+        if not _WITH_POINT.fullmatch(digits) or (match["power"] and "," in digits):
+            return None
+        return float(f"{'-' if minus else ''}{digits.replace(',', '')}{match['power'] or ''}")
+
+    point, comma = read(digits), read(digits.translate(_SWAP_MARKS))
+    if match["power"]:
+        point = comma = comma if point is None else point
+    return _Readings(point, comma, match["unit"] and re.sub(r"e?s$", "", match["unit"]))

@@ -1,0 +1,60 @@
+"""Files that hold the same rows: copies, and exports whose periods overlap."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading.account import Account
+from coldcast.reading.canonical import digest
+from coldcast.reading.options import Overlap
+
+_SAME = ["time", "warehouse", "sku", "quantity", "cancelled"]
+
+
+def distinct_files(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[Path, Path]]]:
+    """The files to read, and each (copy, first) that is left out."""
+    seen: dict[object, Path] = {}
+    copies = []
+    for path in paths:
+        try:
+            content: object = digest(path) if len(paths) > 1 and path.is_file() else path
+        except (EOFError, OSError, zlib.error):
+            content = path  # reading it will say what is wrong
+        if content in seen:
+            copies.append((path, seen[content]))
+        seen.setdefault(content, path)
+    return list(seen.values()), copies
+
+
+def settle_overlap(first: Account, second: Account, choice: Overlap | None) -> None:
+    """Identical rows with no id are both real, unless two files agree on nearly all of the period that they share."""
+    if choice is Overlap.ADD or not (first.events["id"].has_nulls() and second.events["id"].has_nulls()):
+        return
+    spans = pl.concat(
+        [each.events.select(start=pl.col("time").min(), end=pl.col("time").max()) for each in (first, second)]
+    )
+    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
+    if start > end:
+        return
+    ours, theirs = (
+        each.events.with_row_index("place")
+        .filter(pl.col("id").is_null(), pl.col("time").is_between(start, end))
+        .select("place", *_SAME, nth=pl.int_range(pl.len()).over(_SAME))
+        for each in (first, second)
+    )
+    shared = theirs.join(ours, [*_SAME, "nth"], how="semi")
+    if shared.is_empty():
+        return
+    if choice is Overlap.ONCE:
+        second.events = second.events.filter(~pl.int_range(pl.len()).is_in(shared["place"].cast(pl.Int64).implode()))
+        second.passed[f"also in {first.source}"] += shared.height
+    elif shared.n_unique(_SAME) > 1 and shared.height >= 0.9 * min(ours.height, theirs.height):
+        raise ColdcastError(
+            f"{first.source} and {second.source} share {shared.height:,} rows that have no id; "
+            "give --overlap once if the exports overlap, or --overlap add if these are different lines."
+        )
+    else:
+        second.notes.append(f"{shared.height:,} rows are also in {first.source} and count twice, unless --overlap once")

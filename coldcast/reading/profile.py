@@ -1,0 +1,101 @@
+"""Profiles: what is known of each source system, kept as data in profiles/*.toml."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
+from coldcast.reading.options import Mark, Sign
+
+# In the order in which they are tried.
+BUILT_IN = ("paper", "shopify", "erpnext", "business-central", "sap", "odoo", "chinese", "plain")
+
+_LINE = ("time", "date", "warehouse", "sku", "quantity", "plus", "unit", "id", "revision", "order")
+_MOVEMENT = ("kind", "status", "cancelled", "counterpart")
+FIELDS = {
+    Kind.ORDERS: (*_LINE, *_MOVEMENT, "price_type", "unit_price"),
+    Kind.RECEIPTS: (*_LINE, *_MOVEMENT, "expires"),
+    Kind.BALANCES: ("time", "date", "warehouse", "sku", "quantity", "location", "lot"),
+    Kind.PROMOTIONS: ("warehouse", "sku", "start", "end", "discount"),
+    Kind.WAREHOUSES: ("warehouse", "latitude", "longitude"),
+    Kind.PRODUCTS: ("sku", "name", "unit", "shelf_life_days", "lead_time_days", "case_size"),
+}
+ALL_FIELDS = {field for fields in FIELDS.values() for field in fields}
+TIMED = (Kind.ORDERS, Kind.RECEIPTS, Kind.BALANCES)
+REQUIRED = dict.fromkeys(TIMED, ("time", "sku", "quantity")) | {
+    Kind.PROMOTIONS: ("sku", "start", "end"),
+    Kind.WAREHOUSES: ("warehouse", "latitude", "longitude"),
+    Kind.PRODUCTS: ("sku",),
+}
+
+Names = list[str | list[str]]
+Rule = list[dict[str, str]]  # holds for a row if, in any one table, every field matches its pattern
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How a source's rows become events of one kind."""
+
+    columns: dict[str, Names] = {}
+    sign: Sign = Sign.POSITIVE
+    take: Rule = []
+    reverse: Rule = []
+    skip: Rule = []
+    cancel: Rule = []
+
+
+class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    title: str = "your own profile"
+    detect: list[str] = []
+    columns: dict[str, Names] = {}
+    decimal: Mark | None = None
+    sku_pattern: str | None = None
+    continued: bool = False
+    per_order: list[str] = []
+    price_types: dict[str, str] = {}
+    orders: Section | None = None
+    receipts: Section | None = None
+    balances: Section | None = None
+
+    def section(self, kind: Kind) -> Section | None:
+        return getattr(self, kind, Section())
+
+    def names(self, kind: Kind, field: str) -> Names | None:
+        """The profile's own names for a field, best first. An empty list forbids the plain names too."""
+        lists = [each.columns[field] for each in (self.section(kind), self) if each and field in each.columns]
+        return [name for names in lists for name in names] if lists else None
+
+    def rules(self, kind: Kind) -> Section:
+        """The section, with the plain rules wherever it has none. Naming the rows to take leaves nothing to assume."""
+        own, plain = self.section(kind) or Section(), load("plain").section(kind) or Section()
+        assumed = ("cancel",) if own.take else ("cancel", "skip", "reverse")
+        return msgspec.structs.replace(own, **{name: getattr(own, name) or getattr(plain, name) for name in assumed})
+
+
+@cache
+def load(name: str) -> Profile:
+    """A built-in profile, or the user's file of that path."""
+    path = Path(__file__).with_name("profiles") / f"{name}.toml" if name in BUILT_IN else Path(name)
+    if not path.is_file():
+        raise ColdcastError(f"There is no profile {name!r}; give a .toml file or one of {', '.join(BUILT_IN)}.")
+    try:
+        profile = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Profile)
+        _check(profile)
+    except (ValueError, msgspec.MsgspecError, re.error) as error:
+        raise ColdcastError(f"The profile {name} is faulty: {error}.") from None
+    return profile
+
+
+def _check(profile: Profile) -> None:
+    sections = [section for kind in TIMED if (section := profile.section(kind))]
+    tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel)]
+    named = {field for each in (profile.columns, *(each.columns for each in sections), *tests) for field in each}
+    if unknown := sorted({*named, *profile.per_order} - ALL_FIELDS):
+        raise ValueError(f"{unknown[0]!r} is not a field")
+    for patterns in (*tests, profile.price_types):
+        for pattern in patterns.values():
+            re.compile(pattern)
+    if profile.sku_pattern and re.compile(profile.sku_pattern).groups != 1:
+        raise ValueError("sku_pattern needs one group in brackets, around the code")

@@ -1,0 +1,236 @@
+"""The rules for single rows, the same for files and messages: cells go in, and events and rejections come out."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial, reduce
+from operator import or_
+
+import polars as pl
+
+from coldcast.domain.events import DEFAULT_WAREHOUSE, PRICE_TYPES, SCHEMAS, Kind
+from coldcast.reading.cells import bare, code, code_fault, filled, folded, is_blank, line_ids, per_value
+from coldcast.reading.forms import Forms
+from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
+from coldcast.reading.movements import matching
+from coldcast.reading.numbers import share
+from coldcast.reading.profile import REQUIRED, TIMED, Profile, load
+
+_POSITIVE = (1e-9, MAX_QUANTITY)
+_RANGES = {
+    "unit_price": (0, MAX_QUANTITY),
+    "discount": (0, 1),
+    "latitude": (-90, 90),
+    "longitude": (-180, 180),
+    "shelf_life_days": _POSITIVE,
+    "lead_time_days": (0, MAX_QUANTITY),
+    "case_size": _POSITIVE,
+}
+_DEFAULTS = {"warehouse": DEFAULT_WAREHOUSE, "cancelled": False}
+
+Why = Callable[[str], str | None]
+
+
+@dataclass(frozen=True)
+class Checked:
+    events: pl.DataFrame
+    faulty: pl.DataFrame  # the cells, with the reason in `fault`
+    passed: Counter[str]
+
+
+class Rows:
+    """Checks one block of cells."""
+
+    def __init__(self, kind: Kind, profile: Profile, forms: Forms, cells: pl.DataFrame) -> None:
+        self._kind, self._profile, self._forms, self._cells = kind, profile, forms, cells
+        self._rules = profile.rules(kind)
+        self._values: dict[str, pl.Series] = {}
+        self._faults: list[tuple[pl.Series, str, Why]] = []
+        self._passed: Counter[str] = Counter()
+
+    def check(self, *, source: str, now: datetime) -> Checked:
+        reverse = self._keep_movements()
+        if self._cells.is_empty():
+            return Checked(SCHEMAS[self._kind].to_frame(), self._cells.with_columns(fault=pl.lit("")), self._passed)
+        if "fault" in self._cells:
+            self._fault(self._cells["fault"].is_not_null(), "fault", str)
+        if self._kind in TIMED:
+            self._read_time(now)
+        self._read_codes(reverse)
+        if self._kind in TIMED:
+            self._read_quantity(reverse)
+        self._read_details()
+        checked = self._split(source)
+        if self._kind is Kind.ORDERS and not reverse.all():
+            self._forms.signs.count(checked.events["quantity"])
+        return checked
+
+    def _keep_movements(self) -> pl.Series:
+        """Drop the rows that are not of this kind of input. Returns which of the rest are returns or reversals."""
+        cells, rules = self._cells, self._rules
+        reverse = matching(rules.reverse, cells)
+        other = matching(rules.skip, cells)
+        if rules.take:
+            other |= ~(matching(rules.take, cells) | reverse)
+        if self._kind is Kind.BALANCES and (unknown := self._unknown_balances()) is not None:
+            self._pass_over(unknown, ["blank balance"])
+            return reverse.filter(~unknown)
+        if not other.any():
+            return reverse
+        if "fault" in cells:
+            other &= cells["fault"].is_null()
+        labels = [field for field in ("kind", "status") if field in cells]
+        self._pass_over(other, [f"not {self._kind}", *labels])
+        return reverse.filter(~other)
+
+    def _unknown_balances(self) -> pl.Series | None:
+        quantity = self._cells["quantity"]
+        unknown = quantity.cast(pl.Float64, strict=False).is_nan().fill_null(True)
+        if unknown.any() and quantity.dtype == pl.String:
+            unknown.scatter(unknown.arg_true(), per_value(quantity.filter(unknown), is_blank, pl.Boolean))
+        if "fault" in self._cells:
+            unknown &= self._cells["fault"].is_null()
+        return unknown if unknown.any() else None
+
+    def _pass_over(self, rows: pl.Series, label: list[str]) -> None:
+        why, *fields = label
+        for *texts, count in self._cells.filter(rows).group_by(pl.lit(why), *fields).len().iter_rows():
+            self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
+        self._cells = self._cells.filter(~rows)
+
+    def _read_time(self, now: datetime) -> None:
+        times = self._forms.times["time"]
+        time, self._values["timed"] = times.read(self._cells["time"])
+        self._take("time", time, times.why)
+        microseconds = time.to_physical()
+        self._fault(microseconds < int(EARLIEST.timestamp() * 1e6), "time", lambda _: f"is before {EARLIEST.year}")
+        latest = int((now + MAX_AHEAD).timestamp() * 1e6)
+        self._fault(microseconds > latest, "time", lambda _: "is over a day in the future")
+
+    def _read_codes(self, reverse: pl.Series) -> None:
+        cells = self._cells
+        for field in ("warehouse", "sku", "location", "lot"):
+            if field in cells:
+                texts = cells[field]
+                if field == "warehouse" and "counterpart" in cells:
+                    texts = cells["counterpart"].zip_with(reverse, texts)
+                read = (
+                    partial(_sku, self._profile.sku_pattern) if field == "sku" and self._profile.sku_pattern else code
+                )
+                self._take_code(field, per_value(texts, read, pl.String))
+        if "id" in cells:
+            self._take_code("id", line_ids(cells["id"]))
+        if (lot := self._values.pop("lot", None)) is not None:
+            place = self._values.get("location", lot.clear(len(lot)))
+            both = (place + "/" + lot).str.slice(-MAX_CODE_LENGTH)
+            self._values["location"] = both.fill_null(place).fill_null(lot)
+        if self._kind in TIMED and "warehouse" in self._values and self._values["warehouse"].has_nulls():
+            self._values["warehouse"] = self._values["warehouse"].fill_null(DEFAULT_WAREHOUSE)
+
+    def _read_quantity(self, reverse: pl.Series) -> None:
+        cells, numbers = self._cells, self._forms.numbers["quantity"]
+        quantity = numbers.read(cells["quantity"])
+        if "plus" in cells:
+            plus = numbers.read(cells["plus"])
+            self._fault(plus.is_null() & _written(cells["plus"]), "plus", numbers.why)
+            self._fault(quantity.is_null() & _written(cells["quantity"]), "quantity", numbers.why)
+            quantity = (quantity + plus).fill_null(quantity).fill_null(plus)
+        if self._kind is not Kind.BALANCES:
+            cancelled = self._values["cancelled"] = matching(self._rules.cancel, cells)
+            if quantity.has_nulls():
+                quantity = quantity.set(cancelled & quantity.is_null(), 0.0)
+            quantity, at_odds = self._forms.signs.turn(quantity, reverse, self._rules)
+            self._fault(at_odds, "quantity", lambda _: "has the wrong sign for its kind; give --sign")
+        self._take("quantity", quantity, numbers.why)
+        absurd = (quantity >= MAX_QUANTITY) | (quantity <= -MAX_QUANTITY)  # polars puts NaN above every number
+        self._fault(absurd, "quantity", lambda _: "is a billion or more")
+
+    def _read_details(self) -> None:
+        forms, cells = self._forms, self._cells
+        for field in (field for field in cells.columns if field in SCHEMAS[self._kind]):
+            if field in _RANGES:
+                numbers, (low, high) = forms.numbers[field], _RANGES[field]
+                is_share = field == "discount" and cells[field].dtype == pl.String
+                values = per_value(cells[field], share, pl.Float64) if is_share else numbers.read(cells[field])
+                if (outside := (values < low) | (values > high)).any():
+                    values = values.set(outside, None)
+                self._take(field, values, lambda _: "is not a number in its range")
+            elif field in ("start", "end", "expires"):
+                self._take(field, forms.times[field].read_days(cells[field]), forms.times[field].why)
+            elif field == "revision":
+                self._values[field] = _whole(cells[field])
+            elif field == "price_type":
+                self._values[field] = per_value(cells[field], self._price_type, pl.Enum(PRICE_TYPES))
+            elif field in ("name", "unit"):
+                self._values[field] = per_value(cells[field], _label, pl.String)
+        if self._kind is Kind.PROMOTIONS:
+            self._fault(self._values["end"] < self._values["start"], "end", lambda _: "is before the start")
+            self._fault(self._values["start"] < EARLIEST.date(), "start", lambda _: f"is before {EARLIEST.year}")
+
+    def _price_type(self, text: str) -> str | None:
+        word = folded(text[:200]).removesuffix(".")
+        patterns = [*self._profile.price_types.items(), *load("plain").price_types.items()]
+        return next((name for name, each in patterns if name in PRICE_TYPES and re.fullmatch(each, word, re.I)), None)
+
+    def _take(self, field: str, values: pl.Series, why: Why) -> None:
+        self._values[field] = values
+        if field in REQUIRED[self._kind] and values.has_nulls():
+            self._fault(values.is_null(), field, why)
+
+    def _take_code(self, field: str, codes: pl.Series) -> None:
+        self._take(field, codes, lambda _: "is missing")
+        self._fault(codes == "", field, lambda text: code_fault(bare(text)) or "is not a code")
+
+    def _fault(self, rows: pl.Series, field: str, why: Why) -> None:
+        if rows.any():
+            self._faults.append((rows.fill_null(False), field, why))
+
+    def _split(self, source: str) -> Checked:
+        cells, schema = self._cells, SCHEMAS[self._kind]
+        defaults = {"source": source} | (_DEFAULTS if self._kind in TIMED else {})
+        values = self._values | {"row": cells["row"]}
+        events = pl.DataFrame(
+            {
+                field: values[field].cast(dtype)
+                if field in values
+                else filled(defaults.get(field), dtype, cells.height)
+                for field, dtype in schema.items()
+            }
+        )
+        if not self._faults:
+            return Checked(events, pl.DataFrame(), self._passed)
+        bad = reduce(or_, (rows for rows, _, _ in self._faults))
+        faulty = cells.filter(bad)
+        reasons = filled(None, pl.String, faulty.height)
+        for rows, field, why in self._faults:
+            here = rows.filter(bad) & reasons.is_null()
+            texts = faulty[field].filter(here).cast(pl.String)
+            reasons.scatter(here.arg_true(), per_value(texts, partial(_reason, field, why), pl.String))
+        return Checked(events.filter(~bad), faulty.with_columns(fault=reasons), self._passed)
+
+
+def _reason(field: str, why: Why, text: str) -> str | None:
+    if field == "fault":
+        return text
+    return f"{field} is missing" if not bare(text) or folded(text) == "nan" else f"{field} {why(text)}"
+
+
+def _written(cells: pl.Series) -> pl.Series:
+    return ~per_value(cells.cast(pl.String), is_blank, pl.Boolean)
+
+
+def _whole(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = cells.str.strip_chars().str.strip_suffix(".0")
+    return cells.cast(pl.Int64, strict=False)
+
+
+def _sku(pattern: str, text: str) -> str | None:
+    match = re.match(pattern, bare(text[:1000]))
+    return code(match[1] or text if match else text)
+
+
+def _label(text: str) -> str | None:
+    return text[: MAX_CODE_LENGTH * 5].strip() or None

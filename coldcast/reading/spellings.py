@@ -1,0 +1,107 @@
+"""One written day or clock time, and what it can mean. Times are microseconds; days count from 1970."""
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+from coldcast.reading.cells import folded
+from coldcast.reading.options import DateOrder
+
+SECOND = 10**6
+DAY = 86_400 * SECOND
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_SERIAL_OF_EPOCH = 25_569
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
+_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/., 年]+(\d{1,2}|[a-z]{3,9})[-/., 月]+(\d{1,4})[.日]?")
+_CLOCK = re.compile(
+    r"(?P<before>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<after>[ap](?=\.?m))?(?(after)\.?m\.?)"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?"
+)
+
+
+class Moment(NamedTuple):
+    wall: int | None = None
+    offset: int | None = None  # none for a local time
+    timed: bool = False
+
+
+def days(text: str) -> dict[DateOrder, int]:
+    """The day that the text names under each order that can read it."""
+    text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)).strip()
+    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text) or _PARTS.fullmatch(text)
+    if not match:
+        return {}
+    a, b, c = match.groups()
+    if a.isalpha():
+        return _every_order(_day(c, a, b))
+    if len(a) == 4 or "年" in text:
+        return _every_order(_day(a, b, c))
+    if b.isalpha():
+        return _every_order(_day(c, b, a))
+    found = {DateOrder.DAY: _day(c, b, a), DateOrder.MONTH: _day(c, a, b), DateOrder.YEAR: _day(a, b, c)}
+    return {order: day for order, day in found.items() if day is not None}
+
+
+def stamp(text: str) -> Moment:
+    """A time written as one number: a spreadsheet's serial, 20260303090500, or a Unix time."""
+    if re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        wall = round((float(text.replace(",", ".")) - _SERIAL_OF_EPOCH) * 86_400) * SECOND
+        return Moment(wall, timed=not text.isdigit())
+    if match := re.fullmatch(r"((?:19|20)\d{6})[t ]?(\d\d)(\d\d)(\d\d)?(z|[+-]\d{4})?", text):
+        day, time = days(match[1]).get(DateOrder.YEAR), clock(f"{match[2]}:{match[3]}:{match[4] or 0}{match[5] or ''}")
+        if day is not None and time.wall is not None:
+            return time._replace(wall=day * DAY + time.wall)
+    if match := re.fullmatch(r"(1[0-8]\d{8}|19[0-7]\d{7}|20[0-1]\d{7})(?:\.(\d+)|((?:\d{3}){0,3}))", text):
+        return Moment(int(match[1]) * SECOND + _microseconds(match[2] or match[3]), 0, timed=True)
+    return Moment()
+
+
+def clock(text: str) -> Moment:
+    match = _CLOCK.fullmatch(folded(text))
+    if not match:
+        return Moment()
+    hour, half = int(match["hour"]), match["before"] or match["after"]
+    afternoon = half in ("p", "下午")
+    if half and hour <= 12:
+        hour = hour % 12 + 12 * afternoon
+    elif half and not afternoon:
+        return Moment()
+    wall = (hour * 3600 + int(match["minute"]) * 60 + int(match["second"] or 0)) * SECOND
+    wall += _microseconds(match["fraction"])
+    offset = 0 if match["utc"] else None
+    if match["sign"]:
+        offset = int(match["sign"] + "1") * (int(match["hours"]) * 3600 + int(match["minutes"] or 0) * 60) * SECOND
+    return Moment(wall, offset, timed=True) if wall <= DAY else Moment()
+
+
+def lone_clock(text: str) -> str | None:
+    """The cell of a time column as a clock time, if it holds no day. A workbook puts such times on its day zero."""
+    text = re.sub(r"^(1899-12-3[01]|190[04]-01-01)[t ]", "", folded(text))
+    if re.fullmatch(r"0?[.,]\d+|0", text):
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return f"{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}"
+    if match := re.fullmatch(r"(\d\d)(\d\d)(\d\d)?", text):
+        return ":".join(match.groups("00"))
+    return text if _CLOCK.fullmatch(text) else None
+
+
+def _every_order(day: int | None) -> dict[DateOrder, int]:
+    return {} if day is None else dict.fromkeys(DateOrder, day)
+
+
+def _day(year: str, month: str, day: str) -> int | None:
+    if len(year) not in (2, 4) or len(day) > 2:
+        return None
+    century = 0 if len(year) == 4 else 2000 if int(year) < 80 else 1900
+    try:
+        return date(century + int(year), _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
+    except ValueError:
+        return None
+
+
+def _microseconds(fraction: str | None) -> int:
+    return int((fraction or "")[:6].ljust(6, "0"))

@@ -1,0 +1,44 @@
+"""Bytes into text."""
+
+import gzip
+import io
+from pathlib import Path
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from coldcast.domain.errors import ColdcastError
+
+BLOCK_BYTES = 2**23
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
+_SAMPLE_BYTES = 2**16
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    """Every kind of line end reads as a line feed, and the byte order mark is gone."""
+    text = io.TextIOWrapper(open_bytes(path), encoding)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text
+
+
+def encoding_of(path: Path) -> str:
+    """Judged on the first lines that are not ASCII, wherever in the file they stand."""
+    with open_bytes(path) as file:
+        sample = file.read(_SAMPLE_BYTES)
+        if sample.count(0) < len(sample) // 8:  # else it is UTF-16, whose lines cannot be cut as bytes
+            block = sample + file.readline(BLOCK_BYTES)
+            while block and block.isascii():
+                block = file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
+            sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:500])
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    if not matches:
+        raise ColdcastError("it is not text in a known encoding, a workbook or Parquet; if it is text, give --encoding")
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    return "utf_8" if "utf_8" in fitting and b"\0" not in sample[:2] else fitting[0]

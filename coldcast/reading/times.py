@@ -1,0 +1,165 @@
+"""Columns of times. Only a day such as 03/04/2026 has several readings, and the rest of the column must decide."""
+
+import re
+from datetime import timedelta
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import INSTANT
+from coldcast.reading.cells import Dtype, columns_per_value, filled, folded, per_value, remembered
+from coldcast.reading.options import DateOrder
+from coldcast.reading.spellings import DAY, Moment, clock, days, lone_clock, stamp
+
+_WALL = pl.Datetime("us")
+_MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
+_LONGEST = 80
+_DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_MINUTE = r"[0-2][0-9]:[0-5][0-9]"
+# Formats that polars reads quickly, each with the exact shape of the texts that may be left to it.
+_ISO = {"%Y-%m-%d": f"{_DATE}$"} | {
+    f"%Y-%m-%d{gap}%H:%M{format}": f"{_DATE}{gap}{_MINUTE}{shape}$"
+    for gap in "T "
+    for format, shape in {
+        "": "",
+        ":%S": ":[0-5][0-9]",
+        ":%S%.f": r":[0-5][0-9](\.[0-9]{1,6})?",
+        ":%S%.f%#z": r":[0-5][0-9](\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])",
+    }.items()
+}
+_CLOCK_PART = r"(?:上午|下午)?\s?\d{1,2}[:\x{ff1a}]\d.*$"
+
+
+class Times:
+    """Reads one column. With `learn` it takes the order from the days so far, and `settle` has the last word."""
+
+    def __init__(self, zone: str, order: DateOrder | None, *, learn: bool) -> None:
+        self.order = order
+        self._zone = zone
+        self._learning = learn and not order
+        self._open: dict[str, dict[DateOrder, int]] = {}  # the days whose reading depends on the order
+        self._used: set[DateOrder] = set()
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The instants, null where there is none, and whether each had a time of day."""
+        if cells.dtype != pl.String:
+            return self._instants(cells), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
+        first = (cells.first(ignore_nulls=True) if cells.has_nulls() else cells[0]) or ""
+        format = next((format for format, shape in _ISO.items() if re.match(shape, str(first))), None)
+        if not format:
+            return self._spelled(cells)
+        plain = cells.str.contains(_ISO[format])
+        texts = cells if plain.all() else cells.set(~plain, None)
+        instants = self._instants(texts.str.to_datetime(format, time_unit="us", strict=False, cache=False))
+        timed = filled("%H" in format, pl.Boolean, len(cells))
+        if instants.null_count() > cells.null_count():
+            rest = instants.is_null().arg_true()
+            for whole, part in zip((instants, timed), self._spelled(cells[rest]), strict=True):
+                whole.scatter(rest, part)
+        return instants, timed
+
+    def read_days(self, cells: pl.Series) -> pl.Series:
+        return self.read(cells)[0].dt.convert_time_zone(self._zone).dt.date()
+
+    def why(self, text: str) -> str:
+        day = re.sub(r"\d{1,2}:\d.*", "", text[:_LONGEST])
+        if not (readings := _day_readings(day)) or _is_certain(readings):
+            return "is not a date or time that can be read"
+        if self.order:
+            return f"cannot be read {self.order}"
+        return "could be day-first or month-first; give --date-order"
+
+    def settle(self, *, needed_as: str | None) -> bool:
+        """Fix the order. True if the column must be read again."""
+        if not self._learning or not self._open:
+            return False
+        self._learning = False
+        best, *rivals = self._likeliest()
+        doubts = [text for text, read in self._open.items() if any(read.get(each) != read.get(best) for each in rivals)]
+        misfits = [text for text, read in self._open.items() if best not in read]
+        fits = [text for text, read in self._open.items() if list(read) == [best]]
+        mixed = len(misfits) * 20 > max(len(fits), 1) and any(len(self._open[text]) == 1 for text in misfits)
+        self.order = None if doubts or mixed else best
+        if needed_as and mixed:
+            other = next(text for text, read in self._open.items() if best in read)
+            raise ColdcastError(
+                f"{needed_as} mixes day-first and month-first dates, such as {(fits or [other])[0]!r} and "
+                f"{misfits[0]!r}; mend them, or give --date-order to reject one kind"
+            )
+        if needed_as and doubts:
+            orders = " or ".join((best, *rivals))
+            raise ColdcastError(
+                f"{needed_as} holds {doubts[0]!r}, and no date shows the order; give --date-order {orders}"
+            )
+        return self._used != {self.order}
+
+    def _likeliest(self) -> list[DateOrder]:
+        """The orders that read the most days. Taking days for years scatters them, which tells 13/03/26 from 26/03/13."""
+        read = {order: [each[order] for each in self._open.values() if order in each] for order in DateOrder}
+        most = [order for order in DateOrder if len(read[order]) == max(map(len, read.values()))]
+        span = {order: max(read[order]) - min(read[order]) for order in most}
+        return [order for order in most if span[order] < min(span.values()) + 360]
+
+    def _spelled(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        cells = cells.set(cells.str.len_bytes() > _LONGEST, None).fill_null("")
+        clocks = cells.str.extract(_CLOCK_PART, 0).fill_null("")
+        day_texts = cells.str.strip_suffix(clocks)
+        if self._learning:
+            found = {text.strip(): _day_readings(text) for text in day_texts.unique()}
+            self._open |= {text: read for text, read in found.items() if read and not _is_certain(read)}
+            if self._open:
+                self.order = self._likeliest()[0]
+                self._used.add(self.order)
+        day = columns_per_value(day_texts, self._day, _MOMENT)
+        time = columns_per_value(clocks, _clock, _MOMENT)
+        wall = (day["wall"] + time["wall"]).set(day["timed"] & time["timed"], None)
+        exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
+        return exact.fill_null(self._instants(wall.cast(_WALL))), day["timed"] | time["timed"]
+
+    def _day(self, text: str) -> Moment:
+        readings = _day_readings(text)
+        if not readings:
+            return stamp(folded(text))
+        found = {readings.get(self.order)} if self.order else set(readings.values())
+        day = found.pop() if len(found) == 1 else None
+        return Moment(None if day is None else day * DAY)
+
+    def _instants(self, times: pl.Series) -> pl.Series:
+        """A local time that the clock repeats is the first. One that it skips keeps the offset of the day before."""
+        if getattr(times.dtype, "time_zone", None):
+            return times.cast(INSTANT)
+        wall = times.cast(_WALL)
+        if self._zone == "UTC":
+            return wall.cast(INSTANT)
+        local = wall.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null").cast(INSTANT)
+        if local.null_count() == wall.null_count():
+            return local
+        day = timedelta(days=1)
+        before = (wall - day).dt.replace_time_zone(self._zone, ambiguous="latest", non_existent="null")
+        return local.fill_null(before.cast(INSTANT) + day)
+
+
+def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
+    """One column of two. A time that has its own day stands alone; a clock time goes with the date."""
+    dates, times = dates.cast(pl.String), times.cast(pl.String)
+    whole = times.str.contains(r"^20\d\d-")  # spares most long columns the slow look at each value
+    if whole.all(ignore_nulls=False):
+        return times
+    clocks = per_value(times.set(whole, None), lone_clock, pl.String)
+    day_texts = per_value(dates, lambda text: re.sub(r"[T ]\s*\d{1,2}:\d.*", "", text) or None, pl.String)
+    alone = times.set(clocks.is_not_null() | (times.str.strip_chars() == ""), None)
+    return (day_texts + " " + clocks).fill_null(alone).fill_null(dates)
+
+
+def _is_certain(readings: dict[DateOrder, int]) -> bool:
+    return len(readings) == len(DateOrder) and len(set(readings.values())) == 1
+
+
+@remembered
+def _day_readings(text: str) -> dict[DateOrder, int]:
+    return days(re.sub(r"(?<=\d)t$|,$| at$", "", folded(text)))
+
+
+@remembered
+def _clock(text: str) -> Moment:
+    return clock(text) if text else Moment(0)

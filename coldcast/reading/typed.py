@@ -1,0 +1,106 @@
+"""Workbooks and Parquet, whose cells have types."""
+
+import io
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading.forms import DATES, NUMBERS
+from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Unfit, key
+from coldcast.reading.limits import MAX_WORKBOOK_BYTES
+from coldcast.reading.numbers import EXACT
+
+_BLOCK_ROWS = 2**20
+
+
+class Sheet:
+    point_is_usual = False
+
+    def __init__(self, book: fastexcel.ExcelReader, name: str, finder: Finder) -> None:
+        self.name, self._book = name, book
+        self.description = f"the sheet {name!r}"
+        self._texts = self._load("string")
+        top = self._texts.head(HEADER_ROWS).fill_null("")
+        self._above, self._layout = finder.header(top.iter_rows())
+
+    def blocks(self) -> Iterator[Block]:
+        # Only cells that are numbers can be loaded as booleans, which tells the number 1.234 from the text.
+        numeric = self._load("boolean")
+        columns = {}
+        for field, place in self._layout.columns.items():
+            texts, is_number = self._texts.to_series(place), numeric.to_series(place).is_not_null()
+            if field in NUMBERS:
+                texts = (texts + EXACT).zip_with(is_number & texts.str.contains(".", literal=True), texts)
+            elif field not in DATES:
+                # A workbook keeps 15 digits, so a longer code that it holds as a number has lost its end.
+                lost = is_number & texts.str.contains(r"^\d{16,}$")
+                texts = (texts.str.head(1) + "E+" + (texts.str.len_bytes() - 1).cast(pl.String)).zip_with(lost, texts)
+            columns[field] = texts.set(texts == "", None)
+        cells = pl.DataFrame(columns).with_columns(row=pl.int_range(1, pl.len() + 1, dtype=pl.Int64))
+        yield Block(self._layout, cells.slice(self._above + 1))
+
+    def _load(self, dtype: fastexcel.DType) -> pl.DataFrame:
+        return self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
+    """Those that the user named, else the one named after the kind of input, else the only one that holds it."""
+    if data.startswith(b"PK"):
+        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if unpacked > MAX_WORKBOOK_BYTES:
+            raise ColdcastError(f"the workbook unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as CSV")
+    book = fastexcel.read_excel(data)
+    names = book.sheet_names
+    chosen = [name for name in names if key(name) == finder.kind]
+    chosen = chosen or [name for name in names if key(name) in map(key, wanted)]
+    if len(names) == 1 or chosen:
+        return [Sheet(book, name, finder) for name in chosen or names]
+    if wanted:
+        raise ColdcastError(f"--sheet names none of its sheets, which are {', '.join(map(repr, names))}")
+    found, unfit = [], []
+    for name in names:
+        try:
+            found.append(Sheet(book, name, finder))
+        except Unfit as error:
+            unfit.append(error)
+    if not found:
+        raise max(unfit, key=lambda error: error.found)
+    if len(found) > 1:
+        listed = ", ".join(repr(sheet.name) for sheet in found)
+        raise ColdcastError(f"the sheets {listed} could each hold {finder.kind}; give --sheet for each one to read")
+    return found
+
+
+class Parquet:
+    description = "Parquet"
+    point_is_usual = True
+
+    def __init__(self, source: Path | bytes, finder: Finder) -> None:
+        self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        self._schema = self._scan.collect_schema()
+        _, self._layout = finder.header([self._schema.names()])
+
+    def blocks(self) -> Iterator[Block]:
+        columns = {field: self._column(field, place) for field, place in self._layout.columns.items()}
+        cells = self._scan.select(**columns)
+        for start in range(0, self._scan.select(pl.len()).collect().item(), _BLOCK_ROWS):
+            block = cells.slice(start, _BLOCK_ROWS).collect()
+            yield Block(self._layout, block.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int64) + start + 1))
+
+    def _column(self, field: str, place: int) -> pl.Expr:
+        column, dtype = pl.nth(place), self._schema.dtypes()[place]
+        if dtype.is_nested():
+            raise ColdcastError(f"the column {self._layout.names[place]!r} holds lists or structs, not {field}")
+        if field in DATES and dtype in (pl.Date, pl.Datetime):
+            return column
+        if field in NUMBERS and field != "discount" and dtype.is_numeric():
+            # By way of text, a 32-bit 0.1 stays 0.1.
+            return (column.cast(pl.String) if dtype == pl.Float32 else column).cast(pl.Float64)
+        if dtype.is_float():
+            # pandas turns whole numbers into floats as soon as one is missing.
+            return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return column.cast(pl.String)

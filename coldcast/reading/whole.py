@@ -1,0 +1,109 @@
+"""The rules that need a whole file: what no single row can show."""
+
+import re
+from datetime import timedelta
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import DEFAULT_WAREHOUSE, Kind
+from coldcast.domain.settings import Site
+from coldcast.reading.account import Account
+from coldcast.reading.blocks import as_text, rejections
+from coldcast.reading.cells import folded
+from coldcast.reading.clutter import TOTAL
+from coldcast.reading.profile import TIMED
+
+_FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
+_SAMPLE_ROWS = 200_000
+
+
+def check(account: Account, site: Site) -> None:
+    if account.kind not in TIMED or account.events.is_empty():
+        return
+    _reject_lone_times(account)
+    _pass_over_dated_totals(account)
+    _refuse_mixed_units(account)
+    if account.kind is Kind.BALANCES:
+        _refuse_unnamed_warehouses(account)
+    else:
+        _mark_daily_totals(account, site)
+        _note_shared_ids(account)
+
+
+def local_days(times: pl.Series, site: Site) -> pl.Series:
+    return times.unique().dt.convert_time_zone(site.time_zone).dt.date().unique().sort()
+
+
+def _reject_lone_times(account: Account) -> None:
+    """A few rows years from all others are slips of the pen. So many that they are history, one in 1,000, stay."""
+    events = account.events
+    if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=_FAR_DAYS):
+        return
+    day = pl.col("time").dt.date()
+    eras = events.group_by(day=day).len().sort("day")
+    eras = eras.with_columns(era=(pl.col("day").diff().dt.total_days() > _FAR_DAYS).fill_null(False).cum_sum())
+    size = pl.col("len").sum().over("era")
+    lone = eras.filter(size <= max(1, events.height // 1000), size < size.max())["day"]
+    if lone.is_empty():
+        return
+    is_lone = day.is_in(lone.implode())
+    faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
+    faulty = faulty.with_columns(fault=pl.lit("time is years from those of all other rows"))
+    account.rejected = pl.concat([account.rejected, rejections(as_text(faulty), account.source)]).sort("row")
+    account.events = events.filter(~is_lone)
+
+
+def _pass_over_dated_totals(account: Account) -> None:
+    """An item may be called Total. It is a totals row only if its rows add up to all the others."""
+    for field in ("sku", "warehouse"):
+        events = account.events
+        named = [code for code in events[field].unique().cast(pl.String) if re.search(TOTAL, folded(code))]
+        if named:
+            is_total = pl.col(field).cast(pl.String).is_in(named)
+            totals, rest = events.filter(is_total), events.filter(~is_total)
+            if abs(totals["quantity"].sum() - rest["quantity"].sum()) <= 1e-3 * abs(rest["quantity"].sum()) > 0:
+                account.events = rest
+                account.passed["totals row"] += totals.height
+            elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
+                account.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
+
+
+def _refuse_mixed_units(account: Account) -> None:
+    seen: dict[str, str] = {}
+    for sku, unit in sorted((sku, folded(unit).rstrip("s.")) for sku, unit in account.units):
+        if unit and seen.setdefault(sku, unit) != unit:
+            raise ColdcastError(
+                f"the item {sku!r} comes in both {seen[sku]!r} and {unit!r}; name a column of one unit with "
+                "--column quantity=NAME, or give --column unit= to add them up as they are"
+            )
+
+
+def _refuse_unnamed_warehouses(account: Account) -> None:
+    """Balances of several places, taken for one place's, would overwrite each other."""
+    if account.layout and "warehouse" not in account.layout.columns and account.layout.profile != "erpnext":
+        sample = account.events.head(_SAMPLE_ROWS)
+        readings = sample.group_by("time", "sku", "location").agg(pl.col("quantity").n_unique())
+        if sample["warehouse"][0] == DEFAULT_WAREHOUSE and (readings["quantity"] > 1).sum() * 2 > readings.height:
+            raise ColdcastError(
+                "most items have several balances at one time, and no column is known as the warehouse or bin; "
+                "give --column warehouse=NAME or --column location=NAME"
+            )
+
+
+def _mark_daily_totals(account: Account, site: Site) -> None:
+    """Where every time is midnight, midnight means only the day."""
+    midnight = pl.col("time").dt.convert_time_zone(site.time_zone).dt.time() == pl.time(0)
+    events = account.events
+    if all(part.select((midnight | ~pl.col("timed")).all()).item() for part in (events.head(100), events)):
+        account.events = events.with_columns(timed=False)
+
+
+def _note_shared_ids(account: Account) -> None:
+    """The engine keeps one row of a line. That loses sales if the column holds an order's number and not a line's."""
+    lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
+    if repeats := lines.height - lines.n_unique(["id", "warehouse", "sku", "revision"]):
+        account.notes.append(
+            f"at least {repeats:,} rows repeat a line's id, and each line counts once; "
+            "if the column is no line id, give --column id="
+        )
