@@ -1,12 +1,13 @@
 """What files and messages both do with a block of cells, before and after its rows are checked."""
 
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from coldcast.domain.events import REJECTED
+from coldcast.domain.events import REJECTED, SCHEMAS, Kind
 from coldcast.reading.cells import filled
 from coldcast.reading.forms import NUMBERS
 from coldcast.reading.limits import MAX_CODE_LENGTH
@@ -26,9 +27,17 @@ def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame
     return cells.with_columns(time=joined(dates=cells["date"], times=cells["time"])).drop("date")
 
 
+def in_order(events: list[pl.DataFrame], kind: Kind) -> pl.DataFrame:
+    """The events of one source's blocks, by row."""
+    if len(events) == 1:
+        return events[0]
+    whole = pl.concat([SCHEMAS[kind].to_frame(), *events])
+    return whole if whole["row"].is_sorted() else whole.sort("row", maintain_order=True)
+
+
 def rejections(faulty: Iterable[Mapping[str, Any]], source: str) -> pl.DataFrame:
     """From rows that hold `row`, `fault` and the fields that were read, which is why nothing personal is in them."""
-    rows = [(source, row["row"], row["fault"], _content(row)) for row in faulty]
+    rows = [(source, row["row"], row["fault"], _content(row)) for row in sorted(faulty, key=itemgetter("row"))]
     return pl.DataFrame(rows, REJECTED, orient="row") if rows else _NONE
 
 

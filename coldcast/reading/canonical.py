@@ -1,8 +1,11 @@
 """Events as the JSON that needs no settings to be read back."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
+from types import GenericAlias
 from typing import Any
 
 import msgspec
@@ -26,6 +29,39 @@ def message_type(kind: Kind) -> type[msgspec.Struct]:
             name = "status" if name == "cancelled" else name
             fields.append((name, plain) if name in REQUIRED[kind] else (name, plain | None, None))
     return msgspec.defstruct(kind.title().removesuffix("s"), fields, kw_only=True, forbid_unknown_fields=True, gc=False)
+
+
+def sift(kind: Kind, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
+    """The cells of the texts that are canonical objects or arrays of them, and the places of the other texts."""
+    decode = _decoder(kind).decode
+    found: list[Any] = []
+    found_rows: list[int] = []
+    others = []
+    for place, text in enumerate(texts):
+        try:
+            value = decode(text)
+        except (msgspec.MsgspecError, ValueError):
+            others.append(place)
+            continue
+        if type(value) is list:
+            found += value
+            found_rows += [rows[place]] * len(value)
+        else:
+            found.append(value)
+            found_rows.append(rows[place])
+    columns = [pl.Series("row", found_rows, pl.Int64)]
+    for name in message_type(kind).__struct_fields__ if found else ():
+        values = list(map(attrgetter(name), found))
+        if values[0] is not None or values.count(None) < len(values):
+            dtype = SCHEMAS[kind].get(name, pl.String)
+            columns.append(pl.Series(name, values, dtype if dtype.is_numeric() else pl.String, strict=False))
+    return pl.DataFrame(columns), others
+
+
+@cache
+def _decoder(kind: Kind) -> msgspec.json.Decoder[Any]:
+    one: Any = message_type(kind)
+    return msgspec.json.Decoder(one | GenericAlias(list, one))
 
 
 def encode(kind: Kind, events: pl.DataFrame, site: Site) -> pl.Series:
@@ -69,4 +105,4 @@ def _source_digest(source: str) -> str:
 
 def digest(path: Path) -> str:
     with open_bytes(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

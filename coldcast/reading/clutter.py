@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from coldcast.domain.errors import ColdcastError
 from coldcast.reading.cells import bare, folded
 from coldcast.reading.layout import Layout, key
 from coldcast.reading.profile import Profile
@@ -20,8 +21,10 @@ def clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | Non
     texts = {field: text for field, text in texts.items() if text}
     if not texts:
         return "blank row"
-    names = {key(layout.names[place]) for place in layout.columns.values()}
-    if sum(key(text) in names for text in texts.values()) * 2 > len(texts):
+    names = {field: key(layout.names[place]) for field, place in layout.columns.items()}
+    if len(echoes := [field for field, text in texts.items() if key(text) in names.values()]) * 2 > len(texts):
+        if len(echoes) > 1 and any(key(texts[field]) != names.get(field) for field in echoes if field != "time"):
+            raise ColdcastError(f"row {row['row']} starts a table with its columns in another order; give it as a file")
         return "repeated header"
     dated = re.match(r"\d", when := texts.get("time", texts.get("start", ""))) and not re.search(TOTAL, folded(when))
     labelled = any(re.search(TOTAL, folded(text)) for text in texts.values())
@@ -38,7 +41,7 @@ def clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | Non
 
 
 class Continuation:
-    """Gives the later lines of an order the fields that only its first line has. It remembers one line between blocks."""
+    """Gives the later lines of an order the fields that only its first line has, even across blocks."""
 
     def __init__(self) -> None:
         self.filled = 0

@@ -7,13 +7,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading import text
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Layout
+
+if TYPE_CHECKING:
+    import _csv
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
@@ -60,7 +63,8 @@ class Delimited:
     def _irregular(self, lines: str, rest: IO[str], first_row: int) -> pl.DataFrame:
         """Reads on into `rest` if the block ends inside a quoted cell."""
         reader = _records(chain(io.StringIO(lines), iter(rest.readline, "")), self._separator)
-        width, count, rows = len(self._layout.names), lines.count("\n"), []
+        width, count = len(self._layout.names), lines.count("\n")
+        rows: list[list[str]] = []
         while (before := reader.line_num) < count:
             try:
                 row = next(reader)
@@ -79,7 +83,7 @@ class Delimited:
 
 
 def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
-    """A row that is too long has its cells shifted. Empty extra cells show that only if the last column can be empty."""
+    """A row that is too long has shifted cells. Empty extra cells show that only if the last column may be empty."""
     usual = max(width, Counter(map(len, rows)).most_common(1)[0][0])
     may_end_empty = any(len(row) == usual and not row[width - 1] and any(row) for row in rows)
     ragged = [
@@ -97,7 +101,7 @@ def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 
-def _records(lines: Iterable[str], separator: str) -> "csv.Reader":
+def _records(lines: Iterable[str], separator: str) -> "_csv.Reader":
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

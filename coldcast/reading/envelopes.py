@@ -19,25 +19,30 @@ Fields = dict[str, Any]
 Row = tuple[Layout, Fields]
 LayOut = Callable[[tuple[str, ...]], Layout]
 
+_TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep"
 _UNREADABLE = (msgspec.MsgspecError, ValueError, OverflowError)
 _LOCAL_TIMES = {"Date": 86_400e6, "Timestamp": 1e3, "MicroTimestamp": 1, "NanoTimestamp": 1e-3}  # in microseconds
 _CLOCKS = {"Time": 1e3, "MicroTime": 1, "NanoTime": 1e-3}
 
 
-def parse(data: bytes | str) -> Any:
-    too_deep = ColdcastError(f"the JSON is nested more than {MAX_NESTING} deep")
+def parse(data: bytes) -> Any:
     try:
         value = msgspec.json.decode(data)
     except RecursionError:
-        raise too_deep from None
+        raise ColdcastError(_TOO_DEEP) from None
     except _UNREADABLE:
+        # Python's json module writes a missing number as NaN.
+        if (mended := re.sub(rb"(?<=[:,\[]) ?(NaN|-?Infinity)(?= ?[,}\]])", b"null", data)) != data:
+            return parse(mended)
         raise ColdcastError("it is not valid JSON") from None
+    if data.count(b"{") + data.count(b"[") <= MAX_NESTING:
+        return value
     level = [value]
     for _ in range(MAX_NESTING + 1):
         if not (level := [each for each in level if isinstance(each, (dict, list))]):
             return value
         level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
-    raise too_deep
+    raise ColdcastError(_TOO_DEEP)
 
 
 def rows(value: Any, lay_out: LayOut, *, key: bytes | None = None, event: Fields | None = None) -> Iterator[Row | str]:
@@ -80,7 +85,7 @@ def _data(event: Fields) -> Any:
         with suppress(ValueError):
             return parse(base64.b64decode(packed))
     data = event.get("data")
-    return parse(data) if isinstance(data, str) else data
+    return parse(data.encode()) if isinstance(data, str) else data
 
 
 def _is_change(item: Any) -> bool:

@@ -5,10 +5,10 @@ import gzip
 import re
 import zipfile
 import zlib
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import fastexcel
 import polars as pl
@@ -18,7 +18,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading import text, whole
 from coldcast.reading.account import Account
-from coldcast.reading.blocks import as_text, completed, rejections
+from coldcast.reading.blocks import as_text, completed, in_order, rejections
 from coldcast.reading.canonical import SHEET_MARK
 from coldcast.reading.clutter import Continuation, clutter
 from coldcast.reading.delimited import Delimited
@@ -90,11 +90,10 @@ def _read(table: Table, source: str, finder: Finder, site: Site, reading: Readin
     return account
 
 
-def _fill(account: Account, blocks: Any, finder: Finder, now: datetime, *, reported: bool) -> None:
+def _fill(account: Account, blocks: Iterable[Block], finder: Finder, now: datetime, *, reported: bool) -> None:
     """`reported` tables were laid out for people, and may have clutter and cells left blank."""
     kind, continuation = finder.kind, Continuation()
-    events, faulty = [account.events], []
-    block: Block
+    events, faulty = [], []
     for block in blocks:
         if block.cells.is_empty():
             continue
@@ -118,6 +117,6 @@ def _fill(account: Account, blocks: Any, finder: Finder, now: datetime, *, repor
                 faulty.append(row)
         if len(faulty) > max(_HOPELESS, sum(map(len, events))):
             break
-    account.events, account.rejected = pl.concat(events), rejections(faulty, account.source)
+    account.events, account.rejected = in_order(events, kind), rejections(faulty, account.source)
     if continuation.filled:
         account.notes.append(f"{continuation.filled:,} lines with no date took it from their order's first line")

@@ -138,7 +138,7 @@ def _check_series(events: Events) -> list[str]:
         first, last = events[kind].select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
         if (last - first).days > MAX_YEARS[kind] * 366:
             raise ColdcastError(
-                f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {MAX_YEARS[kind]} years; leave out the oldest."
+                f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {MAX_YEARS[kind]} years."
             )
         skus.update(series["sku"].unique().cast(pl.String))
     usual: dict[str, str] = {}

@@ -47,13 +47,21 @@ class Finder:
         self.kind = kind
         self.named = _pairs(reading.column, kind)
         self.constants = _pairs(reading.constant, kind)
-        self._forced = reading.profile
-        load(self._forced or "plain")
+        self._forced = reading.profile if reading.profile and load(reading.profile).covers(kind) else None
+
+    @property
+    def has_usual_names(self) -> bool:
+        return not (self._forced or self.named)
 
     def header(self, rows: Iterable[Sequence[str]]) -> tuple[int, Layout]:
         """The row that places the most fields, and its layout. Titles may stand above it."""
         best: tuple[int, int, Layout | Unfit] = (0, 0, Unfit(self._no_header(), 0))
+        profiles = ("plain", self._forced) if self._forced else BUILT_IN
+        tiers = (tier for name in profiles for field in _tiers(name, self.kind).values() for tier in field)
+        known = set(map(key, self.named.values())).union(*tiers) - {""}
         for place, names in enumerate(rows):
+            if not _Header(names).has_any(known):
+                continue
             try:
                 layout = self.layout(names)
                 best = max(best, (len(layout.columns), place, layout), key=lambda each: each[0])
@@ -74,7 +82,9 @@ class Finder:
         found = {}
         for field in FIELDS[self.kind]:
             plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
-            found[field] = header.find([*own.get(field, []), *plain])
+            # A profile that one stray name can bring in must not outrank the field's own name.
+            first = [] if self._forced or profile.detect or name == "plain" else [[key(field)]]
+            found[field] = header.find([*first, *own.get(field, []), *plain])
         if self.kind is Kind.BALANCES and found["warehouse"] == found["location"]:
             found["warehouse"] = []
         self._override(found, header)
@@ -106,7 +116,7 @@ class Finder:
             options = " ".join(f"--column {field}=NAME" for field in missing)
             single = ", or --constant sku=NAME if all rows are of one item" if "sku" in missing else ""
             raise Unfit(f"no column is known as {' or '.join(missing)}; give {options}{single}", len(found))
-        if profile.detect and not profile.section(self.kind):
+        if not profile.covers(self.kind):
             raise Unfit(f"these are the columns of {profile.title}, which holds no {self.kind}", len(found))
         for field, places in found.items():
             if len(places) > 1:
@@ -115,7 +125,7 @@ class Finder:
 
     def _no_header(self) -> str:
         fields = ", ".join(REQUIRED[self.kind])
-        return f"none of the first {HEADER_ROWS} rows names the columns ({fields}); add a header or give --column FIELD=NAME"
+        return f"none of the first {HEADER_ROWS} rows names a column ({fields}); add a header, or give --column"
 
 
 class _Header:
@@ -135,6 +145,9 @@ class _Header:
                 if found := [place for name in tier for place in places.get(name, [])]:
                     return found
         return []
+
+    def has_any(self, keys: set[str]) -> bool:
+        return not (keys.isdisjoint(self._whole) and keys.isdisjoint(self._less_unit))
 
     def named(self, name: str) -> list[int]:
         exact = [place for place, each in enumerate(self._names) if each.strip() == name]

@@ -63,7 +63,7 @@ class Signs:
         if self._learning:
             self._forward += int((taken > 0).sum())
             self._backward += int((taken < 0).sum())
-            self._net += taken.sum()
+            self._net += float(taken.sum())
 
     def settle(self, *, of_orders: bool) -> bool:
         """True if the file must be read again."""

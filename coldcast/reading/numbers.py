@@ -17,7 +17,8 @@ _UNITS = (
 )
 _MONEY = r"[$€£¥元]|usd|eur|gbp|cny|rmb|chf"
 _SHAPE = re.compile(
-    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_MONEY})? ?(?P<inner>-)?(?P<digits>[\d.,' ]*\d[.,]?)(?P<power>e[+-]?\d{{1,3}})?"
+    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_MONEY})? ?(?P<inner>-)?(?P<digits>[\d.,' ]*\d[.,]?)"
+    r"(?P<power>e[+-]?\d{1,3})?"
     rf" ?(?P<trailing>-)? ?(?:{_MONEY}|(?P<unit>{_UNITS}|%|折)\.?)?(?(open)\))"
 )
 _WITH_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?")

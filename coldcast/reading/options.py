@@ -1,6 +1,5 @@
 """The settings that settle what a file or a message leaves open."""
 
-import codecs
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -51,6 +50,6 @@ class Reading:
             if "=" not in pair:
                 raise ColdcastError(f"--column and --constant take FIELD=TEXT, such as sku=Article, not {pair!r}.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "a".encode(self.encoding or "utf-8")
         except LookupError:
             raise ColdcastError(f"{self.encoding!r} is not an encoding; give a name such as gb18030.") from None

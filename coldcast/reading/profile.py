@@ -62,6 +62,9 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def section(self, kind: Kind) -> Section | None:
         return getattr(self, kind, Section())
 
+    def covers(self, kind: Kind) -> bool:
+        return bool(self.section(kind)) or not any(map(self.section, TIMED))
+
     def names(self, kind: Kind, field: str) -> Names | None:
         """The profile's own names for a field, best first. An empty list forbids the plain names too."""
         lists = [each.columns[field] for each in (self.section(kind), self) if each and field in each.columns]
@@ -91,7 +94,7 @@ def load(name: str) -> Profile:
 def _check(profile: Profile) -> None:
     sections = [section for kind in TIMED if (section := profile.section(kind))]
     tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel)]
-    named = {field for each in (profile.columns, *(each.columns for each in sections), *tests) for field in each}
+    named = set(profile.columns).union(*(each.columns for each in sections), *tests)
     if unknown := sorted({*named, *profile.per_order} - ALL_FIELDS):
         raise ValueError(f"{unknown[0]!r} is not a field")
     for patterns in (*tests, profile.price_types):

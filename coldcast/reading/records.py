@@ -1,8 +1,8 @@
 """JSON values gathered into blocks of cells, whether they come from a file or from Kafka."""
 
-import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,16 @@ from typing import Any
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading import envelopes, text
+from coldcast.reading import envelopes
+from coldcast.reading.canonical import sift
 from coldcast.reading.envelopes import Fields
 from coldcast.reading.forms import NUMBERS
 from coldcast.reading.layout import Block, Finder, Layout, Unfit
 from coldcast.reading.numbers import EXACT
-from coldcast.reading.profile import FIELDS, REQUIRED
+from coldcast.reading.profile import FIELDS, REQUIRED, TIMED
+from coldcast.reading.text import open_text
 
+_BLOCK_BYTES = 2**22
 _NO_LAYOUT = Layout("plain", (), {})
 
 
@@ -27,6 +30,23 @@ class Records:
         self._finder = finder
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[str, tuple[Layout, list[Fields]]] = {}
+        self._sifted: list[Block] = []
+
+    def add_canonical(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> Sequence[int]:
+        """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
+        if self._finder.kind not in TIMED or not self._finder.has_usual_names:
+            return range(len(texts))
+        cells, others = sift(self._finder.kind, texts, rows)
+        if cells.height:
+            names = tuple(cells.columns[1:])
+            self._sifted.append(Block(Layout("plain", names, {name: names.index(name) for name in names}), cells))
+        return others
+
+    def add_text(self, row: int, text: bytes, *, key: bytes | None = None, event: Fields | None = None) -> None:
+        try:
+            self.add(row, envelopes.parse(text), key=key, event=event)
+        except ColdcastError as error:
+            self.refuse(row, str(error))
 
     def add(self, row: int, value: Any, *, key: bytes | None = None, event: Fields | None = None) -> None:
         refused = set()
@@ -46,8 +66,9 @@ class Records:
         self._keep(row, _NO_LAYOUT, {"fault": reason})
 
     def drain(self) -> list[Block]:
-        groups, self._groups = self._groups, {}
-        return [Block(layout, self._cells(rows)) for layout, rows in groups.values()]
+        blocks = self._sifted + [Block(layout, self._cells(rows)) for layout, rows in self._groups.values()]
+        self._sifted, self._groups = [], {}
+        return blocks
 
     def _keep(self, row: int, layout: Layout, fields: Fields) -> None:
         fields["row"] = row
@@ -99,36 +120,21 @@ class JsonFile:
         self.description = f"JSON in {encoding.replace('_', '-')}"
 
     def blocks(self) -> Iterator[Block]:
-        records = Records(self._finder)
-        with text.open_text(self._path, self._encoding) as file:
-            for row, line in enumerate(self._values(file), 1):
-                if isinstance(line, str):
-                    _add_line(records, row, line)
-                else:
-                    records.add(row, line[0])
-                if row % 100_000 == 0:
-                    yield from records.drain()
+        records, done = Records(self._finder), 0
+        with open_text(self._path, self._encoding) as file:
+            lines = file.readlines(_BLOCK_BYTES)
+            if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
+                lines += file.readlines()
+                with suppress(ColdcastError):  # else it is arrays, or items, one a line
+                    whole = envelopes.parse("".join(lines).encode())
+                    for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
+                        records.add(row, item)
+                    lines = []
+            while lines:
+                for place in records.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
+                    line = lines[place].strip().removesuffix(",")
+                    if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
+                        records.add_text(done + 1 + place, line.encode())
+                yield from records.drain()
+                done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
         yield from records.drain()
-
-    def _values(self, file: Any) -> Iterator[Any]:
-        first = file.readline()
-        if first.lstrip().startswith("[") or first.strip() == "{":
-            first += file.read()
-            try:
-                whole = envelopes.parse(first)
-                yield from ([item] for item in (whole if isinstance(whole, list) else [whole]))
-                return
-            except ColdcastError:
-                pass
-        yield from io.StringIO(first)
-        yield from file
-
-
-def _add_line(records: Records, row: int, line: str) -> None:
-    line = line.strip().removesuffix(",")
-    if not line or re.match(r"//|#|```|[\[\]]$", line):
-        return
-    try:
-        records.add(row, envelopes.parse(line))
-    except ColdcastError as error:
-        records.refuse(row, str(error))

@@ -4,11 +4,9 @@ import re
 from datetime import date
 from typing import NamedTuple
 
+from coldcast.domain.clock import DAY, SECOND
 from coldcast.reading.cells import folded
 from coldcast.reading.options import DateOrder
-
-SECOND = 10**6
-DAY = 86_400 * SECOND
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25_569
@@ -16,8 +14,10 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
 _PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/., 年]+(\d{1,2}|[a-z]{3,9})[-/., 月]+(\d{1,4})[.日]?")
+_PACKED = re.compile(r"(\d{4}(?=\d{4}$)|\d\d(?=[a-z]))(\d\d|[a-z]{3})(\d\d|\d{4})")  # 20260303, 03MAR2026
 _CLOCK = re.compile(
-    r"(?P<before>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"(?P<before>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>[0-5]?\d)"
+    r"(?::(?P<second>[0-5]?\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<after>[ap](?=\.?m))?(?(after)\.?m\.?)"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?"
 )
@@ -32,7 +32,7 @@ class Moment(NamedTuple):
 def days(text: str) -> dict[DateOrder, int]:
     """The day that the text names under each order that can read it."""
     text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)).strip()
-    match = re.fullmatch(r"(\d{4})(\d\d)(\d\d)", text) or _PARTS.fullmatch(text)
+    match = _PARTS.fullmatch(text) or _PACKED.fullmatch(text)
     if not match:
         return {}
     a, b, c = match.groups()
@@ -84,7 +84,7 @@ def lone_clock(text: str) -> str | None:
     if re.fullmatch(r"0?[.,]\d+|0", text):
         seconds = round(float(text.replace(",", ".")) * 86_400)
         return f"{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}"
-    if match := re.fullmatch(r"(\d\d)(\d\d)(\d\d)?", text):
+    if match := re.fullmatch(r"([0-2]?\d)(?:([0-5]\d)([0-5]\d)?)?", text):
         return ":".join(match.groups("00"))
     return text if _CLOCK.fullmatch(text) else None
 

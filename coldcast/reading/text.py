@@ -14,10 +14,10 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
 _SAMPLE_BYTES = 2**16
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
     with path.open("rb") as file:
         packed = file.read(2) == b"\x1f\x8b"
-    return gzip.open(path) if packed else path.open("rb")  # type: ignore[return-value]
+    return gzip.open(path) if packed else path.open("rb")
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

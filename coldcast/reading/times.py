@@ -5,11 +5,12 @@ from datetime import timedelta
 
 import polars as pl
 
+from coldcast.domain.clock import DAY
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
 from coldcast.reading.cells import Dtype, columns_per_value, filled, folded, per_value, remembered
 from coldcast.reading.options import DateOrder
-from coldcast.reading.spellings import DAY, Moment, clock, days, lone_clock, stamp
+from coldcast.reading.spellings import Moment, clock, days, lone_clock, stamp
 
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
@@ -61,6 +62,10 @@ class Times:
     def read_days(self, cells: pl.Series) -> pl.Series:
         return self.read(cells)[0].dt.convert_time_zone(self._zone).dt.date()
 
+    def spelled_days(self) -> set[int]:
+        """The days that were written day-first or month-first, unless the user gave the order."""
+        return {read[self.order] for read in self._open.values() if self.order and self.order in read}
+
     def why(self, text: str) -> str:
         day = re.sub(r"\d{1,2}:\d.*", "", text[:_LONGEST])
         if not (readings := _day_readings(day)) or _is_certain(readings):
@@ -87,18 +92,19 @@ class Times:
                 f"{misfits[0]!r}; mend them, or give --date-order to reject one kind"
             )
         if needed_as and doubts:
-            orders = " or ".join((best, *rivals))
-            raise ColdcastError(
-                f"{needed_as} holds {doubts[0]!r}, and no date shows the order; give --date-order {orders}"
-            )
+            options = " or ".join((best, *rivals))
+            raise ColdcastError(f"{needed_as} holds {doubts[0]!r}, and no date settles it; give --date-order {options}")
         return self._used != {self.order}
 
     def _likeliest(self) -> list[DateOrder]:
-        """The orders that read the most days. Taking days for years scatters them, which tells 13/03/26 from 26/03/13."""
+        """The orders that read the most days, less any that takes days for years, as in 13/03/26 and 26/03/13."""
         read = {order: [each[order] for each in self._open.values() if order in each] for order in DateOrder}
-        most = [order for order in DateOrder if len(read[order]) == max(map(len, read.values()))]
-        span = {order: max(read[order]) - min(read[order]) for order in most}
-        return [order for order in most if span[order] < min(span.values()) + 360]
+        most = max(map(len, read.values()))
+        years = {order: {day // 365.25 for day in found} for order, found in read.items() if len(found) >= 0.8 * most}
+        tight = min(years.values(), key=len)
+        # Dates on the 1st of each month look tight too when misread, but then they fall in 2001.
+        kept = [order for order, each in years.items() if len(each) < len(tight) + 2 or max(each) > max(tight) + 10]
+        return [order for order in kept if len(read[order]) == max(len(read[each]) for each in kept)]
 
     def _spelled(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         cells = cells.set(cells.str.len_bytes() > _LONGEST, None).fill_null("")
@@ -147,7 +153,7 @@ def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
         return times
     clocks = per_value(times.set(whole, None), lone_clock, pl.String)
     day_texts = per_value(dates, lambda text: re.sub(r"[T ]\s*\d{1,2}:\d.*", "", text) or None, pl.String)
-    alone = times.set(clocks.is_not_null() | (times.str.strip_chars() == ""), None)
+    alone = times.set(times.str.strip_chars() == "", None)
     return (day_texts + " " + clocks).fill_null(alone).fill_null(dates)
 
 

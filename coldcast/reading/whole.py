@@ -1,5 +1,6 @@
 """The rules that need a whole file: what no single row can show."""
 
+import math
 import re
 from datetime import timedelta
 
@@ -21,6 +22,7 @@ _SAMPLE_ROWS = 200_000
 def check(account: Account, site: Site) -> None:
     if account.kind not in TIMED or account.events.is_empty():
         return
+    _refuse_swapped_dates(account, site)
     _reject_lone_times(account)
     _pass_over_dated_totals(account)
     _refuse_mixed_units(account)
@@ -33,6 +35,21 @@ def check(account: Account, site: Site) -> None:
 
 def local_days(times: pl.Series, site: Site) -> pl.Series:
     return times.unique().dt.convert_time_zone(site.time_zone).dt.date().unique().sort()
+
+
+def _refuse_swapped_dates(account: Account, site: Site) -> None:
+    """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
+    texts = set(pl.Series(sorted(account.forms.times["time"].spelled_days()), dtype=pl.Date))
+    if not texts or any(day.day <= 12 for day in texts):
+        return
+    converted = set(local_days(account.events["time"], site)) - texts
+    if converted and all(day.day <= 12 for day in converted):
+        as_read, swapped = texts | converted, texts | {day.replace(month=day.day, day=day.month) for day in converted}
+        if max(swapped) - min(swapped) < max(as_read) - min(as_read):
+            raise ColdcastError(
+                "a spreadsheet seems to have swapped day and month in the dates up to the 12th; "
+                "export it again, or give --date-order to take the dates as they are"
+            )
 
 
 def _reject_lone_times(account: Account) -> None:
@@ -62,7 +79,7 @@ def _pass_over_dated_totals(account: Account) -> None:
         if named:
             is_total = pl.col(field).cast(pl.String).is_in(named)
             totals, rest = events.filter(is_total), events.filter(~is_total)
-            if abs(totals["quantity"].sum() - rest["quantity"].sum()) <= 1e-3 * abs(rest["quantity"].sum()) > 0:
+            if rest.height and math.isclose(totals["quantity"].sum(), rest["quantity"].sum(), rel_tol=1e-3):
                 account.events = rest
                 account.passed["totals row"] += totals.height
             elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
@@ -81,7 +98,7 @@ def _refuse_mixed_units(account: Account) -> None:
 
 def _refuse_unnamed_warehouses(account: Account) -> None:
     """Balances of several places, taken for one place's, would overwrite each other."""
-    if account.layout and "warehouse" not in account.layout.columns and account.layout.profile != "erpnext":
+    if account.layout and "warehouse" not in account.layout.columns:
         sample = account.events.head(_SAMPLE_ROWS)
         readings = sample.group_by("time", "sku", "location").agg(pl.col("quantity").n_unique())
         if sample["warehouse"][0] == DEFAULT_WAREHOUSE and (readings["quantity"] > 1).sum() * 2 > readings.height:
