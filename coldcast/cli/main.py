@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from coldcast.cli.inspect import inspect
 from coldcast.cli.options import Command, with_settings
 from coldcast.cli.simulate import simulate
 from coldcast.domain.errors import ColdcastError
@@ -13,7 +14,7 @@ from coldcast.reading.options import Reading
 from coldcast.simulator.settings import Scenario
 
 SETTINGS = (Site, Tuning, Reading, Writing, Scenario)
-COMMANDS: list[Command] = [simulate]
+COMMANDS: list[Command] = [simulate, inspect]
 STUDIES: list[Command] = []
 
 

@@ -106,6 +106,8 @@ class Finder:
             found["time"] = found["date"] = []
         if given.get("quantity"):
             found["plus"] = []
+        if found.get("kind") in given.values():
+            found["kind"] = []
         found |= {field: places for field, places in given.items() if places or not self.named[field]}
 
     def _check(self, found: dict[str, list[int]], profile: Profile, names: Sequence[str]) -> None:

@@ -60,6 +60,11 @@ class Numbers:
             return values
         return values.scatter(odd.arg_true(), per_value(cells.filter(odd), self._value, pl.Float64))
 
+    def witness(self, cells: pl.Series) -> None:
+        """Learn from cells that are not taken."""
+        if self._learning and cells.dtype == pl.String:
+            self._learn(cells, cells.cast(pl.Float64, strict=False))
+
     def why(self, text: str) -> str:
         point, comma, unit = _readings(text[:64])
         if point is None and comma is None:

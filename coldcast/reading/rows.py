@@ -75,14 +75,14 @@ class Rows:
         if rules.take:
             other |= ~(matching(rules.take, cells) | reverse)
         if self._kind is Kind.BALANCES and (unknown := self._unknown_balances()) is not None:
-            self._pass_over(unknown, ["blank balance"])
+            self._pass_over(unknown, "blank balance")
             return reverse.filter(~unknown)
         if not other.any():
             return reverse
         if "fault" in cells:
             other &= cells["fault"].is_null()
         labels = [field for field in ("kind", "status") if field in cells]
-        self._pass_over(other, [f"not {self._kind}", *labels])
+        self._pass_over(other, f"not {self._kind}", *labels)
         return reverse.filter(~other)
 
     def _unknown_balances(self) -> pl.Series | None:
@@ -94,9 +94,11 @@ class Rows:
             unknown &= self._cells["fault"].is_null()
         return unknown if unknown.any() else None
 
-    def _pass_over(self, rows: pl.Series, label: list[str]) -> None:
-        why, *fields = label
-        for *texts, count in self._cells.filter(rows).group_by(pl.lit(why), *fields).len().iter_rows():
+    def _pass_over(self, rows: pl.Series, why: str, *fields: str) -> None:
+        passed = self._cells.filter(rows)
+        self._forms.times["time"].witness(passed["time"])
+        self._forms.numbers["quantity"].witness(passed["quantity"])
+        for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)
 

@@ -62,6 +62,11 @@ class Times:
     def read_days(self, cells: pl.Series) -> pl.Series:
         return self.read(cells)[0].dt.convert_time_zone(self._zone).dt.date()
 
+    def witness(self, cells: pl.Series) -> None:
+        """Learn from cells that are not taken."""
+        if self._learning:
+            self.read(cells)
+
     def spelled_days(self) -> set[int]:
         """The days that were written day-first or month-first, unless the user gave the order."""
         return {read[self.order] for read in self._open.values() if self.order and self.order in read}

@@ -1,0 +1,100 @@
+"""How the input files would be read, as lines of text. Nothing is imputed, forecast or written."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+import polars as pl
+
+from coldcast.domain.clock import Clock
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.domain.settings import Site
+from coldcast.engine.engine import Engine
+from coldcast.reading.account import Account, printable
+from coldcast.reading.files import Inputs, Paths, combine, read_accounts
+from coldcast.reading.layout import Finder
+from coldcast.reading.options import Reading
+from coldcast.reading.profile import TIMED, load
+
+_SHOWN = 12
+
+
+def inspection(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> Iterator[str]:
+    """Each file is described before the run is judged, so that a refusal comes with its evidence."""
+    if not paths:
+        raise ColdcastError("Give a file of orders, or one of another kind with an option such as --balances.")
+    accounts, notes = read_accounts(paths, site, reading, now=now)
+    for account in accounts:
+        yield printable(f"{account.source}: {account.kind}, {account.description}")
+        for label, text in (*_columns(account, reading), *_forms(account, site), *_rows(account)):
+            yield printable(f"  {label:<16}{text}")
+        yield ""
+    inputs = combine(accounts, notes, site, reading)
+    yield from inputs.summary
+    for kind in TIMED:
+        if inputs.events[kind].height:
+            yield printable(_extent(kind, inputs.events[kind], site))
+    if inputs.events[Kind.ORDERS].height:
+        yield f"\n{'week of':<10}{'sold':>18}{'returned':>18}"
+        for week, sold, returned, complete in weekly_totals(inputs, site).iter_rows():
+            yield f"{week}{_figure(sold):>18}{_figure(returned):>18}{'' if complete else '  incomplete'}"
+
+
+def weekly_totals(inputs: Inputs, site: Site) -> pl.DataFrame:
+    """Over all series, from the engine that `replay` uses."""
+    engine = Engine(site)
+    events = inputs.events | {Kind.BALANCES: SCHEMAS[Kind.BALANCES].to_frame()}
+    engine.apply(Kind.ORDERS, events[Kind.ORDERS])
+    list(engine.advance(Clock.at_end(events, site.zone, weekly=inputs.weekly)))
+    return engine.take_weeks().group_by("week").agg(pl.sum("sold", "returned"), pl.all("complete")).sort("week")
+
+
+def _columns(account: Account, reading: Reading) -> Iterator[tuple[str, str]]:
+    if not (layout := account.layout):
+        return
+    yield "profile", f"{layout.profile} ({load(layout.profile).title})"
+    for field, place in layout.columns.items():
+        example = account.examples.get("time" if field == "date" and "time" not in layout.columns else field)
+        yield field, f"column {layout.names[place].strip()!r}" + (f", such as {example[:60]!r}" if example else "")
+    for field, text in Finder(account.kind, reading).constants.items():
+        yield field, f"{text!r} wherever there is no value"
+    unread = [name.strip() for place, name in enumerate(layout.names) if place not in layout.columns.values()]
+    if any(unread):
+        yield "not read", ", ".join(filter(None, unread))
+
+
+def _forms(account: Account, site: Site) -> Iterator[tuple[str, str]]:
+    forms = account.forms
+    if account.kind in (*TIMED, Kind.PROMOTIONS):
+        days_only = "timed" in account.events and not account.events["timed"].any()
+        clock = "days only" if days_only else f"in {site.time_zone} unless they have an offset"
+        yield "dates", f"{forms.times['time'].order or 'only one reading'}, {clock}"
+    if quantity := forms.numbers.get("quantity"):
+        yield "numbers", ", ".join([f"decimal {quantity.mark or 'point'}", *(f"in {unit}" for unit in quantity.units)])
+    if forms.signs.sign:
+        yield "sign", forms.signs.sign
+    for field, labels in account.labels.items():
+        if labels:
+            yield f"{field} values", ", ".join(sorted(labels)[:_SHOWN]) + ", …" * (len(labels) > _SHOWN)
+
+
+def _rows(account: Account) -> Iterator[tuple[str, str]]:
+    yield "taken", f"{account.events.height:,}"
+    for what, count in account.passed.most_common(_SHOWN):
+        yield "passed over", f"{count:,}: {what}"
+    for reason, count in Counter(account.rejected["reason"]).most_common(_SHOWN):
+        _, row, _, content = account.rejected.filter(pl.col("reason") == reason).row(0)
+        yield "rejected", f"{count:,}: {reason}; first in row {row}, {content}"
+
+
+def _extent(kind: Kind, events: pl.DataFrame, site: Site) -> str:
+    local = pl.col("time").dt.convert_time_zone(site.time_zone)
+    first, last = events.select(first=local.min(), last=local.max()).row(0)
+    warehouses = events["warehouse"].unique().cast(pl.String).sort()
+    names = ", ".join(warehouses.head(_SHOWN)) + ", …" * (len(warehouses) > _SHOWN)
+    return f"{kind}: {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}; items: {events['sku'].n_unique():,}; at {names}"
+
+
+def _figure(quantity: float) -> str:
+    return f"{quantity:,.3f}".rstrip("0").rstrip(".")
