@@ -2,35 +2,32 @@
 
 from datetime import UTC, datetime
 
-import typer
-
-from coldcast.cli.inputs import Balances, Orders, Products, Promotions, Receipts, Warehouses
+from coldcast.cli import inputs
 from coldcast.domain.settings import Site
 from coldcast.reading.options import Reading
 
 
 def inspect(
+    *,
+    orders: inputs.Orders = None,
+    balances: inputs.Balances = None,
+    receipts: inputs.Receipts = None,
+    promotions: inputs.Promotions = None,
+    warehouses: inputs.Warehouses = None,
+    products: inputs.Products = None,
     site: Site,
     reading: Reading,
-    orders: Orders = None,
-    balances: Balances = None,
-    receipts: Receipts = None,
-    promotions: Promotions = None,
-    warehouses: Warehouses = None,
-    products: Products = None,
 ) -> None:
     """Show how files would be read: columns, forms, what became of each row, and totals by week."""
-    from coldcast.domain.events import Kind
     from coldcast.offline.inspection import inspection
 
-    given = {
-        Kind.ORDERS: orders,
-        Kind.BALANCES: balances,
-        Kind.RECEIPTS: receipts,
-        Kind.PROMOTIONS: promotions,
-        Kind.WAREHOUSES: warehouses,
-        Kind.PRODUCTS: products,
-    }
-    paths = {kind: files for kind, files in given.items() if files}
+    paths = inputs.by_kind(
+        orders=orders,
+        balances=balances,
+        receipts=receipts,
+        promotions=promotions,
+        warehouses=warehouses,
+        products=products,
+    )
     for line in inspection(paths, site, reading, now=datetime.now(UTC)):
-        typer.echo(line)
+        print(line, flush=True)

@@ -7,7 +7,6 @@ from datetime import datetime
 import polars as pl
 
 from coldcast.domain.clock import Clock
-from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Site
 from coldcast.engine.engine import Engine
@@ -22,8 +21,6 @@ _SHOWN = 12
 
 def inspection(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> Iterator[str]:
     """Each file is described before the run is judged, so that a refusal comes with its evidence."""
-    if not paths:
-        raise ColdcastError("Give a file of orders, or one of another kind with an option such as --balances.")
     accounts, notes = read_accounts(paths, site, reading, now=now)
     for account in accounts:
         yield printable(f"{account.source}: {account.kind}, {account.description}")

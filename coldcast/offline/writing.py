@@ -11,29 +11,38 @@ import polars as pl
 import xlsxwriter
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.offline.options import Format, Writing
 
+_LIST = ".coldcast-outputs"  # the names of the files in the folder that are ours
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SHEET_ROWS = 2**20 - 1  # below the header
 _MAX_SHEETS = 5
 
 
 class Outputs:
-    """`tables` names all that the command may write. Those that this run does not write are removed as stale."""
+    """`tables` names all that the command may write. Those that only an earlier run wrote are removed as stale."""
 
     def __init__(
         self, folder: Path, site: Site, writing: Writing, *, inputs: Iterable[Path], tables: Iterable[str]
     ) -> None:
         self._folder, self._zone, self._format = folder, site.time_zone, writing.format
-        self._replaced = [folder / f"{name}.{format}" for name in tables for format in Format]
         self._parts: dict[str, list[Path]] = {}
+        self._list = folder / _LIST
+        self._ours = set(self._list.read_text("utf-8", "replace").split()) if self._list.is_file() else set()
+        possible = [folder / f"{name}.{format}" for name in tables for format in Format]
+        self._earlier = [path for path in possible if path.name in self._ours and path.exists()]
+        targets = [path for path in possible if path.suffix == f".{self._format}" and path.exists()]
         sources = [path for path in inputs if path.exists()]
-        for path in self._replaced:
-            if path.is_dir():
-                raise ColdcastError(f"{path} is a folder, where an output must go; give another --out.")
-            if path.exists() and any(path.samefile(source) for source in sources):
+        for path in (*targets, *self._earlier):
+            if any(path.samefile(source) for source in sources):
                 raise ColdcastError(f"{path} is an input, and an output would replace it; give another --out.")
+            # Users name their own data balances.csv too.
+            if path.is_dir() or (path.stem in list(Kind) and path.name not in self._ours):
+                raise ColdcastError(
+                    f"{path} is not an output of coldcast, and one would replace it; give another --out."
+                )
 
     def __enter__(self) -> Self:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -69,10 +78,18 @@ class Outputs:
                 pl.scan_ipc(self._parts[name], glob=False).sink_parquet(path)
             elif self._format is Format.XLSX:
                 _write_workbook(pl.scan_ipc(self._parts[name], glob=False), name, path)
-        written = [path.replace(self._folder / path.name) for path in whole.values()]
-        for path in self._replaced:
-            if path not in written:
-                path.unlink(missing_ok=True)
+        written = {path.name for path in whole.values()}
+        self._record(self._ours | written)
+        for path in whole.values():
+            path.replace(self._folder / path.name)
+        stale = [path for path in self._earlier if path.name not in written]
+        for path in stale:
+            path.unlink(missing_ok=True)
+        self._record((self._ours | written) - {path.name for path in stale})
+
+    def _record(self, names: set[str]) -> None:
+        (draft := self._scratch / _LIST).write_text("".join(f"{name}\n" for name in sorted(names)), "utf-8")
+        draft.replace(self._list)
 
 
 def _times_as_text(frame: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ class Account:
         self.passed: Counter[str] = Counter()
         self.notes: list[str] = []
         self.layout: Layout | None = None
+        self.sheet: str | None = None
         self.examples: dict[str, str] = {}  # the first row taken, as it was written
         self.labels: dict[str, set[str]] = {}  # the kinds and statuses of the rows taken
         self.units: set[tuple[str, str]] = set()  # (sku, unit)

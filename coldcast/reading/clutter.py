@@ -59,7 +59,9 @@ class Continuation:
         order = pl.col("order") if "order" in cells else pl.lit(None, pl.String)
         undated = pl.all_horizontal(pl.col(when).is_null())
         same_order = order == order.forward_fill().shift()
-        is_item = ~pl.col("sku").str.to_lowercase().str.contains(f"^\\s*({TOTAL})") if "sku" in cells else pl.lit(False)
+        is_item = pl.col("quantity").is_not_null() if "quantity" in cells else pl.lit(True)
+        if "sku" in cells:
+            is_item &= ~pl.col("sku").str.to_lowercase().str.contains(rf"^\s*({TOTAL})|({TOTAL})\W*$")
         follows = is_item.fill_null(False) & undated & (order.is_null() | same_order.fill_null(False))
         if profile.per_order:
             follows |= same_order.fill_null(False)

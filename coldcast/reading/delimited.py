@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -84,7 +83,7 @@ class Delimited:
 
 def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
     """A row that is too long has shifted cells. Empty extra cells show that only if the last column may be empty."""
-    usual = max(width, Counter(map(len, rows)).most_common(1)[0][0])
+    usual = min((len(row) for row in rows if len(row) >= width and any(row)), default=width)
     may_end_empty = any(len(row) == usual and not row[width - 1] and any(row) for row in rows)
     ragged = [
         len(row) > width and (any(map(str.strip, row[width:])) or (may_end_empty and len(row) > usual and any(row)))

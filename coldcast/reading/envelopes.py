@@ -111,11 +111,12 @@ def _change(item: Fields, lay_out: LayOut, key: bytes | None) -> Iterator[Row]:
             raise ColdcastError("the Debezium change does not fit its schema") from None
         return layout, fields
 
+    before = change.get("before")
+    if deleted and not (isinstance(before, dict) and len(before) > 2 and side("before")[1].get("sku", "?")):
+        raise ColdcastError("the Debezium delete lacks the old row; set the table's REPLICA IDENTITY to FULL")
     layout, fields = side("before" if deleted else "after")
     if fields["id"] is None and change["op"] in ("u", "d"):
         raise ColdcastError("the Debezium change has neither a key nor an id, so its row is unknown")
-    if deleted and fields.get("sku") in (None, ""):
-        raise ColdcastError("the Debezium delete lacks the old row; set the table's REPLICA IDENTITY to FULL")
     yield layout, fields | ({"cancelled": True} if deleted else {})
     if change["op"] == "u":
         # A cancellation would be for good, and the row may yet move back, so its old self is revised to nothing.

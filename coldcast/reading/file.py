@@ -86,6 +86,7 @@ def _read(table: Table, source: str, finder: Finder, site: Site, reading: Readin
     if forms.settle():
         account = Account(source, finder.kind, table.description, forms)
         _fill(account, table.blocks(), finder, now, reported=not isinstance(table, JsonFile))
+    account.sheet = table.name if isinstance(table, Sheet) else None
     whole.check(account, site)
     return account
 

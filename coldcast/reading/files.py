@@ -20,6 +20,7 @@ from coldcast.reading.limits import MAX_SERIES, MAX_YEARS
 from coldcast.reading.options import Reading
 from coldcast.reading.overlap import distinct_files, settle_overlap
 from coldcast.reading.profile import TIMED
+from coldcast.reading.typed import named_sheets
 from coldcast.reading.whole import local_days
 
 Paths = Mapping[Kind, Sequence[Path]]
@@ -49,6 +50,7 @@ def read_accounts(paths: Paths, site: Site, reading: Reading, *, now: datetime) 
 
 def combine(accounts: list[Account], notes: list[str], site: Site, reading: Reading) -> Inputs:
     _check_named_columns(accounts, reading)
+    _check_named_sheets(accounts, reading)
     _check_rejections(accounts)
     for first, second in combinations(accounts, 2):
         if first.kind is second.kind and "id" in first.events:
@@ -77,6 +79,14 @@ def _check_named_columns(accounts: list[Account], reading: Reading) -> None:
         found |= {(field, name) for field, name in pairs if key(name) in names}
     if missing := sorted(named - found):
         raise ColdcastError(f"No input has the column {missing[0][1]!r} that --column names as the {missing[0][0]}.")
+
+
+def _check_named_sheets(accounts: list[Account], reading: Reading) -> None:
+    read = {key(each.sheet) for each in accounts if each.sheet}
+    for account in accounts:
+        for found, name in named_sheets(reading.sheet, account.kind).items():
+            if found not in read:
+                raise ColdcastError(f"No input has the sheet {name!r} that --sheet names.")
 
 
 def _check_rejections(accounts: list[Account]) -> None:
@@ -113,7 +123,7 @@ def _merge_warehouses(events: Events) -> list[str]:
         if "warehouse" in frame:
             counts.update(dict(frame["warehouse"].drop_nulls().value_counts().iter_rows()))
     usual: dict[str, str] = {}
-    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name))
     spelling = {name: usual.setdefault(folded(name).rstrip("."), name) for name in ranked}
     if not (changes := {name: other for name, other in spelling.items() if name != other}):
         return []

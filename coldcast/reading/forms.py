@@ -8,10 +8,7 @@ from coldcast.reading.options import Mark, Reading
 from coldcast.reading.profile import FIELDS, REQUIRED
 from coldcast.reading.times import Times
 
-NUMBERS = (
-    *("quantity", "plus", "unit_price", "discount", "latitude", "longitude"),
-    *("shelf_life_days", "lead_time_days", "case_size"),
-)
+NUMBERS = ("quantity", "plus", "unit_price", "shelf_life_days", "lead_time_days", "case_size")
 DATES = ("time", "date", "start", "end", "expires")
 
 
@@ -26,7 +23,7 @@ class Forms:
         self.numbers = {
             field: Numbers(reading.decimal or mark, learn=learn, point_is_usual=point_is_usual)
             for field in NUMBERS
-            if field in FIELDS[kind]
+            if field in FIELDS[kind] and field != "plus"  # which is read as part of the quantity
         }
         main, optional = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
         self.times = {"time": main, "start": main, "end": main, "expires": optional}

@@ -46,7 +46,8 @@ class Signs:
         """The quantities, and the rows whose sign is at odds with their kind."""
         self._unsigned = self._unsigned and not (quantity < 0).any()
         self.sign = self._given or rules.sign
-        if self._unsigned and rules.reverse and (self.sign is Sign.NEGATIVE or reverse.any()):
+        kind_gives_direction = self.sign is Sign.NEGATIVE and bool(rules.take and rules.reverse)
+        if self._unsigned and (kind_gives_direction or reverse.any()):
             self.sign = Sign.UNSIGNED
             self._used.add(self.sign)
         if self.sign is Sign.NEGATIVE:
@@ -54,7 +55,7 @@ class Signs:
         elif self.sign is Sign.UNSIGNED:
             quantity = (0 - quantity).zip_with(reverse, quantity)
         at_odds = reverse & (quantity > 0) if reverse.any() else reverse
-        if self.sign is Sign.NEGATIVE and rules.reverse:
+        if kind_gives_direction and self.sign is Sign.NEGATIVE:
             at_odds |= ~reverse & (quantity < 0)
         return quantity, at_odds
 

@@ -15,6 +15,7 @@ EXACT = "e0"
 _UNITS = (
     r"kgs?|g|t|lbs?|oz|l|ml|pcs?|ea|units?|box(?:es)?|cases?|ctn|stk?|days?|千克|公斤|斤|克|吨|件|个|箱|盒|袋|瓶|天"
 )
+_SHARES = ("%", "折")
 _MONEY = r"[$€£¥元]|usd|eur|gbp|cny|rmb|chf"
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_MONEY})? ?(?P<inner>-)?(?P<digits>[\d.,' ]*\d[.,]?)"
@@ -67,7 +68,7 @@ class Numbers:
 
     def why(self, text: str) -> str:
         point, comma, unit = _readings(text[:64])
-        if point is None and comma is None:
+        if (point is None and comma is None) or unit in _SHARES:
             return "is not a number"
         if unit and not self._takes_units:
             return "has a unit written beside it"
@@ -117,7 +118,7 @@ class Numbers:
     def _value(self, text: str) -> float | None:
         point, comma, unit = _readings(text[:64])
         if unit:
-            if not self._takes_units:
+            if not self._takes_units or unit in _SHARES:
                 return None
             self.units.add(unit)
         if self.mark:
@@ -125,6 +126,11 @@ class Numbers:
         if point is None or comma is None:
             return comma if point is None else point
         return point if point == comma or (self._point_is_usual and "." in text) else None
+
+
+def degrees(text: str) -> float | None:
+    """No coordinate has thousands, so a comma is a point."""
+    return _readings(text[:64].replace(",", ".").removesuffix("°")).point
 
 
 def share(text: str) -> float | None:

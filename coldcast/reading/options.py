@@ -42,7 +42,7 @@ class Reading:
     decimal: Mark | None = setting(None, "The decimal mark, which says how to read 1,250 and 1.250.")
     sign: Sign | None = setting(None, "The sign of a sale; unsigned if only a row's kind marks a return.")
     overlap: Overlap | None = setting(None, "Whether rows with no id that two files share count once or add up.")
-    sheet: tuple[str, ...] = setting((), "The sheet of a workbook to read. Repeat for more.", metavar="NAME")
+    sheet: tuple[str, ...] = setting((), "A sheet to read, or balances=NAME for one input.", metavar="NAME")
     encoding: str | None = setting(None, "The encoding of text files, such as gb18030.", metavar="NAME")
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """The rules for single rows, the same for files and messages: cells go in, and events and rejections come out."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from coldcast.reading.cells import bare, code, code_fault, filled, folded, is_bl
 from coldcast.reading.forms import Forms
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
 from coldcast.reading.movements import matching
-from coldcast.reading.numbers import share
+from coldcast.reading.numbers import degrees, share
 from coldcast.reading.profile import REQUIRED, TIMED, Profile, load
 
 _POSITIVE = (1e-9, MAX_QUANTITY)
@@ -28,6 +29,7 @@ _RANGES = {
     "lead_time_days": (0, MAX_QUANTITY),
     "case_size": _POSITIVE,
 }
+_SMALL = {"discount": share, "latitude": degrees, "longitude": degrees}
 _DEFAULTS = {"warehouse": DEFAULT_WAREHOUSE, "cancelled": False}
 
 Why = Callable[[str], str | None]
@@ -153,9 +155,11 @@ class Rows:
         forms, cells = self._forms, self._cells
         for field in (field for field in cells.columns if field in SCHEMAS[self._kind]):
             if field in _RANGES:
-                numbers, (low, high) = forms.numbers[field], _RANGES[field]
-                is_share = field == "discount" and cells[field].dtype == pl.String
-                values = per_value(cells[field], share, pl.Float64) if is_share else numbers.read(cells[field])
+                low, high = _RANGES[field]
+                if field in _SMALL:
+                    values = per_value(cells[field].cast(pl.String), _SMALL[field], pl.Float64)
+                else:
+                    values = forms.numbers[field].read(cells[field])
                 if (outside := (values < low) | (values > high)).any():
                     values = values.set(outside, None)
                 self._take(field, values, lambda _: "is not a number in its range")
@@ -235,4 +239,4 @@ def _sku(pattern: str, text: str) -> str | None:
 
 
 def _label(text: str) -> str | None:
-    return text[: MAX_CODE_LENGTH * 5].strip() or None
+    return " ".join(unicodedata.normalize("NFC", text)[: MAX_CODE_LENGTH * 5].split()) or None

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from pathlib import Path
 from typing import IO
 
@@ -41,4 +42,9 @@ def encoding_of(path: Path) -> str:
     if not matches:
         raise ColdcastError("it is not text in a known encoding, a workbook or Parquet; if it is text, give --encoding")
     fitting = [name for match in matches for name in match.could_be_from_charset]
-    return "utf_8" if "utf_8" in fitting and b"\0" not in sample[:2] else fitting[0]
+    if "utf_8" in fitting and b"\0" not in sample[:2]:
+        return "utf_8"
+    # A few words are too little for the library's statistics: an accent is one high byte, a Chinese character two.
+    runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
+    likelier = "cp1252" if runs.count(1) * 2 > len(runs) else "gb18030"
+    return likelier if likelier in fitting and b"\0" not in sample[:4] else fitting[0]

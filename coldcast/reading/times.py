@@ -15,6 +15,7 @@ from coldcast.reading.spellings import Moment, clock, days, lone_clock, stamp
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
 _LONGEST = 80
+_OPPOSITE = {DateOrder.DAY: DateOrder.MONTH, DateOrder.MONTH: DateOrder.DAY, DateOrder.YEAR: DateOrder.YEAR}
 _DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _MINUTE = r"[0-2][0-9]:[0-5][0-9]"
 # Formats that polars reads quickly, each with the exact shape of the texts that may be left to it.
@@ -86,14 +87,15 @@ class Times:
         self._learning = False
         best, *rivals = self._likeliest()
         doubts = [text for text, read in self._open.items() if any(read.get(each) != read.get(best) for each in rivals)]
-        misfits = [text for text, read in self._open.items() if best not in read]
-        fits = [text for text, read in self._open.items() if list(read) == [best]]
-        mixed = len(misfits) * 20 > max(len(fits), 1) and any(len(self._open[text]) == 1 for text in misfits)
+        fits, misfits = (
+            [text for text, read in self._open.items() if one in read and other not in read]
+            for one, other in ((best, _OPPOSITE[best]), (_OPPOSITE[best], best))
+        )
+        mixed = len(misfits) * 20 > len(fits) > 0  # fewer are slips of the pen, and are rejected
         self.order = None if doubts or mixed else best
         if needed_as and mixed:
-            other = next(text for text, read in self._open.items() if best in read)
             raise ColdcastError(
-                f"{needed_as} mixes day-first and month-first dates, such as {(fits or [other])[0]!r} and "
+                f"{needed_as} mixes day-first and month-first dates, such as {fits[0]!r} and "
                 f"{misfits[0]!r}; mend them, or give --date-order to reject one kind"
             )
         if needed_as and doubts:

@@ -9,6 +9,7 @@ import fastexcel
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
 from coldcast.reading.forms import DATES, NUMBERS
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Unfit, key
 from coldcast.reading.limits import MAX_WORKBOOK_BYTES
@@ -48,19 +49,17 @@ class Sheet:
 
 
 def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
-    """Those that the user named, else the one named after the kind of input, else the only one that holds it."""
+    """Those that the user named, or else the only one that could hold this kind of input."""
     if data.startswith(b"PK"):
         unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > MAX_WORKBOOK_BYTES:
             raise ColdcastError(f"the workbook unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as CSV")
     book = fastexcel.read_excel(data)
     names = book.sheet_names
-    chosen = [name for name in names if key(name) == finder.kind]
-    chosen = chosen or [name for name in names if key(name) in map(key, wanted)]
-    if len(names) == 1 or chosen:
-        return [Sheet(book, name, finder) for name in chosen or names]
-    if wanted:
-        raise ColdcastError(f"--sheet names none of its sheets, which are {', '.join(map(repr, names))}")
+    if chosen := [name for name in names if key(name) in named_sheets(wanted, finder.kind)]:
+        return [Sheet(book, name, finder) for name in chosen]
+    if finder.kind in map(key, names):
+        names = [name for name in names if key(name) == finder.kind or key(name) not in list(Kind)]
     found, unfit = [], []
     for name in names:
         try:
@@ -68,11 +67,17 @@ def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
         except Unfit as error:
             unfit.append(error)
     if not found:
-        raise max(unfit, key=lambda error: error.found)
+        raise max(unfit, key=lambda error: error.found, default=ColdcastError("the workbook has no sheets"))
     if len(found) > 1:
         listed = ", ".join(repr(sheet.name) for sheet in found)
         raise ColdcastError(f"the sheets {listed} could each hold {finder.kind}; give --sheet for each one to read")
     return found
+
+
+def named_sheets(wanted: Sequence[str], kind: Kind) -> dict[str, str]:
+    """By their keys. KIND=NAME holds for that kind of input alone."""
+    pairs = [text.split("=", 1) if text.partition("=")[0] in list(Kind) else [kind, text] for text in wanted]
+    return {key(name): name for scope, name in pairs if scope == kind}
 
 
 class Parquet:
@@ -97,7 +102,7 @@ class Parquet:
             raise ColdcastError(f"the column {self._layout.names[place]!r} holds lists or structs, not {field}")
         if field in DATES and dtype in (pl.Date, pl.Datetime):
             return column
-        if field in NUMBERS and field != "discount" and dtype.is_numeric():
+        if field in NUMBERS and dtype.is_numeric():
             # By way of text, a 32-bit 0.1 stays 0.1.
             return (column.cast(pl.String) if dtype == pl.Float32 else column).cast(pl.Float64)
         if dtype.is_float():
