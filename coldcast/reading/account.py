@@ -20,6 +20,7 @@ class Account:
         self.passed: Counter[str] = Counter()
         self.notes: list[str] = []
         self.layout: Layout | None = None
+        self.blank_warehouses = False
         self.sheet: str | None = None
         self.examples: dict[str, str] = {}  # the first row taken, as it was written
         self.labels: dict[str, set[str]] = {}  # the kinds and statuses of the rows taken
@@ -31,6 +32,7 @@ class Account:
             self.layout = layout
         if checked.events.is_empty():
             return
+        self.blank_warehouses |= "warehouse" in cells and cells["warehouse"].has_nulls()
         if not self.examples:
             first = cells.filter(pl.col("row") == checked.events["row"][0]).cast(pl.String).row(0, named=True)
             self.examples = {field: text for field, text in first.items() if text}

@@ -24,6 +24,8 @@ def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame
         return cells
     if "time" not in cells:
         return cells.rename({"date": "time"})
+    if cells.is_empty():
+        return cells.drop("date")
     return cells.with_columns(time=joined(dates=cells["date"], times=cells["time"])).drop("date")
 
 

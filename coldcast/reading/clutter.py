@@ -1,7 +1,8 @@
 """What reports put around and between their rows: titles, totals, repeated headers and cells left blank."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -11,14 +12,24 @@ from coldcast.reading.cells import bare, folded
 from coldcast.reading.layout import Layout, key
 from coldcast.reading.profile import Profile
 
+RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
 TOTAL = r"\b(sub|grand)?totals?\b|\b(sum|summe|gesamt|gesamtsumme|ergebnis)\b|[合总小共累][ \u3000]*计|汇总"
 _OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "cancelled", "counterpart")
 
 
-def clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | None:
+def count_titles(above: Sequence[Sequence[str]], layout: Layout) -> int:
+    """The rows above the header, which must not be data, as they are in a file whose lines were sorted."""
+    places = [layout.columns.get(field) for field in ("date" if "date" in layout.columns else "time", "quantity")]
+    for number, row in enumerate(above, 1):
+        cells = [row[place] for place in places if place is not None and place < len(row)]
+        if len(cells) == 2 and re.match(r"\s*\d{2}", cells[0]) and re.fullmatch(r"[-\d.,\s]*\d\s*", cells[1]):
+            raise ColdcastError(f"row {number} looks like data but stands above the header; move the header to the top")
+    return len(above)
+
+
+def _clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | None:
     """What a row that cannot be read is, if it was never meant as data."""
-    texts = {field: bare(text) for field, text in row.items() if isinstance(text, str) and field != "fault"}
-    texts = {field: text for field, text in texts.items() if text}
+    texts = {field: text for field, cell in row.items() if isinstance(cell, str) and (text := bare(cell))}
     if not texts:
         return "blank row"
     names = {field: key(layout.names[place]) for field, place in layout.columns.items()}
@@ -40,14 +51,37 @@ def clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | Non
     return None
 
 
-class Continuation:
-    """Gives the later lines of an order the fields that only its first line has, even across blocks."""
+class Tidy:
+    """Follows one table through its blocks, and counts what it passes over."""
 
-    def __init__(self) -> None:
+    def __init__(self, constants: Mapping[str, str], *, titles: int) -> None:
+        self.passed = Counter({"title or note": titles})
         self.filled = 0
+        self._constants = constants
+        self._first_row: int | None = None
         self._head: pl.DataFrame | None = None
 
-    def fill(self, cells: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+    def before(self, cells: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+        """The cells as they are to be checked."""
+        if all(column.has_nulls() for column in cells.drop("row")):
+            written = cells.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+            self.passed["blank row"] += cells.height - written.height
+            cells = written
+        if cells.is_empty():
+            return cells
+        self._first_row = self._first_row or cells["row"][0]
+        return self._continued(cells, profile)
+
+    def excuses(self, row: Mapping[str, Any], layout: Layout) -> bool:
+        """Whether a row that failed its check is clutter."""
+        own = {field: text for field, text in row.items() if field != "fault" and text != self._constants.get(field)}
+        what = row["fault"] != RAGGED and _clutter(own, layout, first=row["row"] == self._first_row)
+        if what:
+            self.passed[what] += 1
+        return bool(what)
+
+    def _continued(self, cells: pl.DataFrame, profile: Profile) -> pl.DataFrame:
+        """The later lines of an order get the fields that only its first line has."""
         when = [field for field in ("time", "date") if field in cells]
         if not when or not (profile.continued or "order" in cells):
             return cells

@@ -12,13 +12,14 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading import text
+from coldcast.reading.clutter import RAGGED, count_titles
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Layout
+from coldcast.reading.limits import MAX_LINE_LENGTH
 
 if TYPE_CHECKING:
     import _csv
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
 
 
 class Delimited:
@@ -29,14 +30,17 @@ class Delimited:
         candidates = [(each, place, row) for each in SEPARATORS for place, row in enumerate(_top_rows(top, each))]
         chosen, self._layout = finder.header(row for _, _, row in candidates)
         self._separator, self._above, _ = candidates[chosen]
+        self.titles = count_titles([row for _, _, row in candidates[chosen - self._above : chosen]], self._layout)
         self.description = f"text in {encoding.replace('_', '-')} split by {SEPARATORS[self._separator]}"
         self.point_is_usual = self._separator == ","
 
     def blocks(self) -> Iterator[Block]:
         with text.open_text(self._path, self._encoding) as file:
             row = sum(1 for _ in islice(_records(file, self._separator), self._above + 1)) + 1
-            while lines := file.read(text.BLOCK_BYTES) + file.readline(text.BLOCK_BYTES):
-                lines = lines.removesuffix("\n") + "\n"
+            while lines := file.read(text.BLOCK_BYTES):
+                if len(end := file.readline(MAX_LINE_LENGTH)) == MAX_LINE_LENGTH:
+                    raise ColdcastError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
+                lines = (lines + end).removesuffix("\n") + "\n"
                 data = lines.encode()
                 cells = self._regular(data) if self._is_regular(data) else self._irregular(lines, file, row)
                 yield Block(self._layout, cells.with_columns(row=pl.int_range(row, row + cells.height, dtype=pl.Int64)))
@@ -70,7 +74,7 @@ class Delimited:
             except csv.Error:
                 row = None
             if row is None or (reader.line_num > before + 1 and self._swallows(row)):
-                raise ColdcastError(f"row {first_row + len(rows)} opens a quote that takes in the rows below; close it")
+                raise ColdcastError(f"row {first_row + len(rows)} opens a quote that is not closed, or has a huge cell")
             rows.append(row)
         return _cells(rows, width, self._layout)
 
@@ -96,7 +100,7 @@ def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
         for field, place in layout.columns.items()
     }
     if any(ragged):
-        columns["fault"] = [_RAGGED if shifted else None for shifted in ragged]
+        columns["fault"] = [RAGGED if shifted else None for shifted in ragged]
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 

@@ -5,9 +5,7 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 
 import fastexcel
@@ -20,10 +18,10 @@ from coldcast.reading import text, whole
 from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, completed, in_order, rejections
 from coldcast.reading.canonical import SHEET_MARK
-from coldcast.reading.clutter import Continuation, clutter
+from coldcast.reading.clutter import Tidy
 from coldcast.reading.delimited import Delimited
 from coldcast.reading.forms import Forms
-from coldcast.reading.layout import Block, Finder
+from coldcast.reading.layout import Finder
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
 from coldcast.reading.records import JsonFile
@@ -77,47 +75,34 @@ def _tables(path: Path, finder: Finder, reading: Reading) -> list[Table]:
 
 
 def _read(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
-    blocks = table.blocks()
-    first = next(blocks, None)
-    mark = load(first.layout.profile).decimal if first else None
+    """A second time if a late row shows that the early ones have another form than was assumed."""
+    mark = load(finder.forced or "plain").decimal
     forms = Forms(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
-    account = Account(source, finder.kind, table.description, forms)
-    _fill(account, chain([first] if first else [], blocks), finder, now, reported=not isinstance(table, JsonFile))
+    account = _account(table, source, finder, forms, now)
     if forms.settle():
-        account = Account(source, finder.kind, table.description, forms)
-        _fill(account, table.blocks(), finder, now, reported=not isinstance(table, JsonFile))
-    account.sheet = table.name if isinstance(table, Sheet) else None
+        account = _account(table, source, finder, forms, now)
     whole.check(account, site)
     return account
 
 
-def _fill(account: Account, blocks: Iterable[Block], finder: Finder, now: datetime, *, reported: bool) -> None:
-    """`reported` tables were laid out for people, and may have clutter and cells left blank."""
-    kind, continuation = finder.kind, Continuation()
+def _account(table: Table, source: str, finder: Finder, forms: Forms, now: datetime) -> Account:
+    account = Account(source, finder.kind, table.description, forms)
+    account.sheet = table.name if isinstance(table, Sheet) else None
+    # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
+    tidy = None if isinstance(table, JsonFile) else Tidy(finder.constants, titles=table.titles)
     events, faulty = [], []
-    for block in blocks:
-        if block.cells.is_empty():
-            continue
-        first_row = block.cells["row"][0] if not account.layout else None
+    for block in table.blocks():
         profile = load(block.layout.profile)
-        cells = continuation.fill(block.cells, profile) if reported else block.cells
-        cells = completed(cells, finder.constants)
-        checked = Rows(kind, profile, account.forms, cells).check(source=account.source, now=now)
+        cells = completed(tidy.before(block.cells, profile) if tidy else block.cells, finder.constants)
+        checked = Rows(finder.kind, profile, forms, cells).check(source=source, now=now)
         account.note(block.layout, cells, checked)
         events.append(checked.events)
-        unsplit = set(cells.filter(pl.col("fault").is_not_null())["row"]) if "fault" in cells else set()
-        for row in as_text(checked.faulty):
-            own = {field: text for field, text in row.items() if text != finder.constants.get(field)}
-            if (
-                reported
-                and row["row"] not in unsplit
-                and (what := clutter(own, block.layout, first=row["row"] == first_row))
-            ):
-                account.passed[what] += 1
-            else:
-                faulty.append(row)
+        faulty += [row for row in as_text(checked.faulty) if not (tidy and tidy.excuses(row, block.layout))]
         if len(faulty) > max(_HOPELESS, sum(map(len, events))):
             break
-    account.events, account.rejected = in_order(events, kind), rejections(faulty, account.source)
-    if continuation.filled:
-        account.notes.append(f"{continuation.filled:,} lines with no date took it from their order's first line")
+    account.events, account.rejected = in_order(events, finder.kind), rejections(faulty, source)
+    if tidy:
+        account.passed += tidy.passed
+        if tidy.filled:
+            account.notes.append(f"lines with no date that took it from their order's first line: {tidy.filled:,}")
+    return account

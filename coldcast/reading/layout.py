@@ -47,16 +47,16 @@ class Finder:
         self.kind = kind
         self.named = _pairs(reading.column, kind)
         self.constants = _pairs(reading.constant, kind)
-        self._forced = reading.profile if reading.profile and load(reading.profile).covers(kind) else None
+        self.forced = reading.profile if reading.profile and load(reading.profile).covers(kind) else None
 
     @property
     def has_usual_names(self) -> bool:
-        return not (self._forced or self.named)
+        return not (self.forced or self.named)
 
     def header(self, rows: Iterable[Sequence[str]]) -> tuple[int, Layout]:
         """The row that places the most fields, and its layout. Titles may stand above it."""
         best: tuple[int, int, Layout | Unfit] = (0, 0, Unfit(self._no_header(), 0))
-        profiles = ("plain", self._forced) if self._forced else BUILT_IN
+        profiles = ("plain", self.forced) if self.forced else BUILT_IN
         tiers = (tier for name in profiles for field in _tiers(name, self.kind).values() for tier in field)
         known = set(map(key, self.named.values())).union(*tiers) - {""}
         for place, names in enumerate(rows):
@@ -77,13 +77,13 @@ class Finder:
         if len(names) > MAX_COLUMNS:
             raise Unfit(f"there are more than {MAX_COLUMNS:,} columns", len(ALL_FIELDS))
         header = _Header(names)
-        name = self._forced or next(name for name in BUILT_IN if self._detects(name, header))
+        name = self.forced or next(name for name in BUILT_IN if self._detects(name, header))
         profile, own = load(name), _tiers(name, self.kind)
         found = {}
         for field in FIELDS[self.kind]:
             plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
             # A profile that one stray name can bring in must not outrank the field's own name.
-            first = [] if self._forced or profile.detect or name == "plain" else [[key(field)]]
+            first = [] if self.forced or profile.detect or name == "plain" else [[key(field)]]
             found[field] = header.find([*first, *own.get(field, []), *plain])
         if self.kind is Kind.BALANCES and found["warehouse"] == found["location"]:
             found["warehouse"] = []

@@ -60,7 +60,7 @@ class Signs:
         return quantity, at_odds
 
     def count(self, taken: pl.Series) -> None:
-        """Note the quantities of rows that were taken, less those that their kind marks as returns."""
+        """Note the quantities that were taken, for `settle` to judge."""
         if self._learning:
             self._forward += int((taken > 0).sum())
             self._backward += int((taken < 0).sum())
@@ -73,7 +73,8 @@ class Signs:
         self._learning = False
         if self._used and not self._unsigned:
             return True
-        if of_orders and self._net < 0 and self._backward > max(self._forward, 1):
+        # In a ledger the receipts outweigh the sales, so beyond a handful of rows their count alone decides.
+        if of_orders and self._backward > max(self._forward, 1) and (self._net < 0 or self._backward >= 10):
             raise ColdcastError(
                 f"{self._backward:,} rows would be returns and {self._forward:,} sales; say which sign a sale has "
                 "with --sign negative or --sign positive, and if the file holds other movements too, give a --profile"

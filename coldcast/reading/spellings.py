@@ -1,6 +1,7 @@
 """One written day or clock time, and what it can mean. Times are microseconds; days count from 1970."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
@@ -32,6 +33,9 @@ class Moment(NamedTuple):
 def days(text: str) -> dict[DateOrder, int]:
     """The day that the text names under each order that can read it."""
     text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)).strip()
+    if re.fullmatch(r"\d{4}-?w\d\d", text):
+        with suppress(ValueError):
+            return _every_order(date.fromisoformat(text.upper()).toordinal() - _EPOCH)
     match = _PARTS.fullmatch(text) or _PACKED.fullmatch(text)
     if not match:
         return {}

@@ -1,18 +1,21 @@
 """Workbooks and Parquet, whose cells have types."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import fastexcel
 import polars as pl
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
+from coldcast.reading.clutter import count_titles
 from coldcast.reading.forms import DATES, NUMBERS
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Unfit, key
-from coldcast.reading.limits import MAX_WORKBOOK_BYTES
+from coldcast.reading.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from coldcast.reading.numbers import EXACT
 
 _BLOCK_ROWS = 2**20
@@ -27,6 +30,7 @@ class Sheet:
         self._texts = self._load("string")
         top = self._texts.head(HEADER_ROWS).fill_null("")
         self._above, self._layout = finder.header(top.iter_rows())
+        self.titles = count_titles(top.head(self._above).rows(), self._layout)
 
     def blocks(self) -> Iterator[Block]:
         # Only cells that are numbers can be loaded as booleans, which tells the number 1.234 from the text.
@@ -51,9 +55,7 @@ class Sheet:
 def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
     """Those that the user named, or else the only one that could hold this kind of input."""
     if data.startswith(b"PK"):
-        unpacked = sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        if unpacked > MAX_WORKBOOK_BYTES:
-            raise ColdcastError(f"the workbook unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as CSV")
+        _check_size(zipfile.ZipFile(io.BytesIO(data)))
     book = fastexcel.read_excel(data)
     names = book.sheet_names
     if chosen := [name for name in names if key(name) in named_sheets(wanted, finder.kind)]:
@@ -74,6 +76,20 @@ def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
     return found
 
 
+def _check_size(book: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full grid, so one stray value in its far corner would take all the memory."""
+    if sum(member.file_size for member in book.infolist()) > MAX_WORKBOOK_BYTES:
+        raise ColdcastError(f"the workbook unpacks to more than {MAX_WORKBOOK_BYTES >> 30} GiB; save it as CSV")
+    for xml in (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/")):
+        far = set(re.findall(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>', xml))
+        last = re.match(rb'<c r="[A-Z]+(\d{1,7})', xml[max(xml.rfind(b'<c r="', 0, xml.rfind(b"</c>")), 0) :][:30])
+        width = max((xl_cell_to_rowcol(f"{letters.decode()}1")[1] for letters in far), default=0)
+        if last and width * int(last[1]) > MAX_SHEET_CELLS:
+            raise ColdcastError(
+                f"a sheet spans over {MAX_SHEET_CELLS:,} cells; delete any stray value far from the table"
+            )
+
+
 def named_sheets(wanted: Sequence[str], kind: Kind) -> dict[str, str]:
     """By their keys. KIND=NAME holds for that kind of input alone."""
     pairs = [text.split("=", 1) if text.partition("=")[0] in list(Kind) else [kind, text] for text in wanted]
@@ -82,6 +98,7 @@ def named_sheets(wanted: Sequence[str], kind: Kind) -> dict[str, str]:
 
 class Parquet:
     description = "Parquet"
+    titles = 0
     point_is_usual = True
 
     def __init__(self, source: Path | bytes, finder: Finder) -> None:

@@ -13,7 +13,7 @@ from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.cells import folded
 from coldcast.reading.clutter import TOTAL
-from coldcast.reading.profile import TIMED
+from coldcast.reading.profile import TIMED, load
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
 _SAMPLE_ROWS = 200_000
@@ -26,6 +26,7 @@ def check(account: Account, site: Site) -> None:
     _reject_lone_times(account)
     _pass_over_dated_totals(account)
     _refuse_mixed_units(account)
+    _note_assumptions(account)
     if account.kind is Kind.BALANCES:
         _refuse_unnamed_warehouses(account)
     else:
@@ -96,6 +97,15 @@ def _refuse_mixed_units(account: Account) -> None:
             )
 
 
+def _note_assumptions(account: Account) -> None:
+    layout = account.layout
+    if account.blank_warehouses and (account.events["warehouse"] == DEFAULT_WAREHOUSE).any():
+        account.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
+    kinds = sorted(account.labels.get("kind", ()))
+    if layout and len(kinds) > 1 and not load(layout.profile).rules(account.kind).take:
+        account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
+
+
 def _refuse_unnamed_warehouses(account: Account) -> None:
     """Balances of several places, taken for one place's, would overwrite each other."""
     if account.layout and "warehouse" not in account.layout.columns:
@@ -119,8 +129,7 @@ def _mark_daily_totals(account: Account, site: Site) -> None:
 def _note_shared_ids(account: Account) -> None:
     """The engine keeps one row of a line. That loses sales if the column holds an order's number and not a line's."""
     lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
-    if repeats := lines.height - lines.n_unique(["id", "warehouse", "sku", "revision"]):
+    if lines.height > lines.n_unique(["id", "warehouse", "sku", "revision"]):
         account.notes.append(
-            f"at least {repeats:,} rows repeat a line's id, and each line counts once; "
-            "if the column is no line id, give --column id="
+            "some rows repeat a line's id, and each line counts once; if the column is no line id, give --column id="
         )

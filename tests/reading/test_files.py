@@ -115,6 +115,14 @@ def test_a_rejected_row_has_its_place_its_reason_and_nothing_personal(read):
     assert found.rejected.drop("source").rows() == [(6, "quantity is not a number", content)]
 
 
+def test_every_row_is_accounted_for(read):
+    (line,) = read("Sales\n" + CLEAN + "\n2026-03-15,north,A,lots\nTotal,,,16.5\n").summary
+    assert line.endswith(
+        "2 rows of orders taken, 3 passed over (1: blank row; 1: title or note; 1: totals row), "
+        "1 rejected (1: quantity is not a number)"
+    )
+
+
 def test_an_item_may_be_called_total(read):
     assert lines(read(CLEAN.replace(",B,", ",TOTAL,")), "sku") == ["007", "TOTAL"]
 
@@ -164,6 +172,9 @@ def test_parquet_types(read):
         (HEADER + FIRST.replace("007", '"007') + SECOND + FIRST.replace("007", '7"'), "row 2 opens a quote"),
         (f'{HEADER.strip()},note\n{FIRST.strip()},"open\n{SECOND.strip()},\n', "row 2 opens a quote"),
         (CLEAN + "time,sku,warehouse,quantity\n2026-03-15,B,south,4\n", "another order"),
+        (FIRST + HEADER + SECOND, "above the header"),
+        (CLEAN + "x" * 10**7, "a line is longer"),
+        (workbook(only=[NAMES, *[[]] * 99_999, [None] * 16_000 + ["stray"]]), "stray value"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (SAME["Parquet"][:-20], "damaged"),
         (SAME["workbook"][:-200], "damaged"),
@@ -171,7 +182,7 @@ def test_parquet_types(read):
         (CLEAN + FIRST * 300 + "2026-03-03,north,A,many\n" * 21, "21 of 323 rows.*row 304"),
         (HEADER + "1985-03-03,north,A,1\n1985-03-04,north,A,1\n" + FIRST + SECOND, "limit is 30 years"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_a_refusal_names_its_cause(read, content, cause):
     with pytest.raises(ColdcastError, match=cause):

@@ -150,6 +150,11 @@ def test_negative_sales_with_no_kind_column_are_asked_about(read):
     assert lines(read(content, sign=Sign.NEGATIVE), "quantity") == [12, 8, -1]
 
 
+def test_a_ledger_with_no_kind_column_is_asked_about(read):
+    with pytest.raises(ColdcastError, match="--sign"):
+        read(HEADER + "2026-03-02,north,A,500\n" + "2026-03-03,north,A,-12\n" * 10)
+
+
 def test_a_blank_time_is_not_filled_from_another_order(read):
     found = read("invoice,date,sku,qty\n1,2026-03-03,A,1\n1,,B,2\n2,,C,3\n,,D,4\n")
     assert (lines(found, "sku"), found.rejected["row"].to_list()) == (["A", "B"], [4, 5])

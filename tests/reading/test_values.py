@@ -115,6 +115,7 @@ def test_a_lone_row_years_away_is_rejected_but_an_old_season_is_kept(read):
 def test_weekly_and_monthly_totals(read):
     mondays = dated("2026-03-02", "2026-03-09", "2026-03-23")
     assert read(mondays).weekly
+    assert lines(read(dated("2026-W10", "2026-W11", "2026-W13"))) == lines(read(mondays))
     assert not read(mondays, site=Site(grain=Grain.LINES)).weekly
     assert not read(dated("2026-03-02", "2026-03-09")).weekly
     assert not read(dated("2026-03-02 09:00", "2026-03-09 09:00", "2026-03-23 09:00")).weekly
