@@ -53,6 +53,8 @@ _FIELDS: dict[Kind, _Columns] = {
 
 # Fields that are optional for users may be null, except `warehouse` of a timed kind, `timed` and `cancelled`.
 SCHEMAS = {kind: pl.Schema({**fields, **_ORIGIN}) for kind, fields in _FIELDS.items()}
+# Balances come by the ten million, and categories halve their memory.
+SCHEMAS[Kind.BALANCES].update(dict.fromkeys(("warehouse", "sku", "location", "source"), pl.Categorical()))
 
 # `content` is the row as a JSON object, holding only the fields that we read, so nothing personal.
 REJECTED = pl.Schema({**_ORIGIN, "reason": pl.String, "content": pl.String})

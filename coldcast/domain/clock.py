@@ -1,0 +1,94 @@
+"""Event time as whole numbers: microseconds, hours, local days and Monday weeks, all counted from 1970."""
+
+from datetime import date, datetime, time, timedelta
+from typing import Self, TypeVar
+from zoneinfo import ZoneInfo
+
+import msgspec
+import polars as pl
+
+from coldcast.domain.arrays import Index
+from coldcast.domain.events import Events, Kind
+
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+_EPOCH = date(1970, 1, 1)  # a Thursday
+
+Count = TypeVar("Count", int, Index, pl.Expr)
+
+
+def week_of(day: Count) -> Count:
+    return (day + 3) // 7
+
+
+def monday_of(week: Count) -> Count:
+    return week * 7 - 3
+
+
+def date_of(day: int) -> date:
+    return _EPOCH + timedelta(days=day)
+
+
+def day_of(instant: int, zone: ZoneInfo) -> int:
+    return (datetime.fromtimestamp(instant // SECOND, zone).date() - _EPOCH).days
+
+
+def start_of(day: int, zone: ZoneInfo) -> int:
+    return int(datetime.combine(date_of(day), time(), zone).timestamp()) * SECOND
+
+
+def local_day(zone: ZoneInfo) -> pl.Expr:
+    return pl.col("time").dt.convert_time_zone(zone.key).dt.date().cast(pl.Int32)
+
+
+def hour_phase(zone: ZoneInfo) -> int:
+    """How long after a UTC hour the local hour strikes: 30 minutes in India, nothing in most places."""
+    return start_of(20_000, zone) % HOUR
+
+
+class Clock(msgspec.Struct, frozen=True, kw_only=True):
+    """How far the inputs reach. Orders close weeks and balances close hours, so neither feed makes the other late."""
+
+    first_order: int | None = None
+    orders: int | None = None  # every order before this instant is in
+    balances: int | None = None  # every reading up to this instant is in
+    weekly: bool = False  # the orders are weekly totals, so any week that they reach is complete
+
+    @classmethod
+    def at_end(cls, events: Events, zone: ZoneInfo, *, weekly: bool) -> Self:
+        """The end of a file closes the day of its last order and the hour of its last reading."""
+        first, last = _span(events[Kind.ORDERS])
+        _, read = _span(events[Kind.BALANCES])
+        return cls(
+            first_order=first,
+            orders=last and start_of(day_of(last, zone) + 1, zone),
+            balances=read and read + (hour_phase(zone) - read) % HOUR,
+            weekly=weekly,
+        )
+
+    def merge(self, other: "Clock") -> "Clock":
+        """The span that covers both. Time never runs back."""
+        return Clock(
+            first_order=min(filter(None, (self.first_order, other.first_order)), default=None),
+            orders=max(filter(None, (self.orders, other.orders)), default=None),
+            balances=max(filter(None, (self.balances, other.balances)), default=None),
+            weekly=self.weekly or other.weekly,
+        )
+
+    def complete_weeks(self, zone: ZoneInfo) -> range:
+        if not (self.first_order and self.orders):
+            return range(0)
+        first_day = day_of(self.first_order, zone)
+        if self.weekly:
+            return range(week_of(first_day), self.last_week(zone) + 1)
+        return range(week_of(first_day + 6), week_of(day_of(self.orders, zone)))
+
+    def last_week(self, zone: ZoneInfo) -> int:
+        """The latest week that has begun, or 0 before any order."""
+        return week_of(day_of(self.orders - 1, zone)) if self.orders else 0
+
+
+def _span(events: pl.DataFrame) -> tuple[int | None, int | None]:
+    instant = pl.col("time").dt.epoch("us")
+    return events.select(first=instant.min(), last=instant.max()).row(0)
