@@ -4,9 +4,12 @@ import sys
 
 import typer
 
+from coldcast.cli.backtest import backtest
 from coldcast.cli.inspect import inspect
 from coldcast.cli.options import Command, with_settings
+from coldcast.cli.replay import replay
 from coldcast.cli.simulate import simulate
+from coldcast.cli.study_forecast import forecast
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
@@ -14,8 +17,8 @@ from coldcast.reading.options import Reading
 from coldcast.simulator.settings import Scenario
 
 SETTINGS = (Site, Tuning, Reading, Writing, Scenario)
-COMMANDS: list[Command] = [simulate, inspect]
-STUDIES: list[Command] = []
+COMMANDS: list[Command] = [replay, backtest, simulate, inspect]
+STUDIES: list[Command] = [forecast]
 
 
 def build() -> typer.Typer:

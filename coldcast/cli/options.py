@@ -18,7 +18,7 @@ Command = Callable[..., None]
 def with_settings(command: Command, groups: tuple[type, ...]) -> Command:
     """Replace each parameter that is a settings dataclass by an option per field. The file may hold any of `groups`."""
     parameters = inspect.signature(command).parameters.values()
-    grouped = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
+    grouped: dict[str, Any] = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
     if not grouped:
         return command
 

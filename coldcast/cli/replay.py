@@ -1,0 +1,72 @@
+"""`coldcast replay`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coldcast.cli import inputs
+from coldcast.cli.progress import shown_progress
+from coldcast.domain.settings import Site, Tuning
+from coldcast.offline.options import Writing
+from coldcast.reading.options import Reading
+
+Model = Annotated[Path | None, typer.Option(help="A model to start from instead of the starter.", dir_okay=False)]
+
+
+def replay(
+    *,
+    orders: inputs.Orders = None,
+    balances: inputs.Balances = None,
+    receipts: inputs.Receipts = None,
+    promotions: inputs.Promotions = None,
+    warehouses: inputs.Warehouses = None,
+    products: inputs.Products = None,
+    out: inputs.Out,
+    model: Model = None,
+    site: Site,
+    tuning: Tuning,
+    reading: Reading,
+    writing: Writing,
+) -> None:
+    """Fill dropped balances, add up weeks, tune a model and forecast, from files."""
+    from coldcast.offline import replay as job
+    from coldcast.offline.summary import summary
+    from coldcast.offline.writing import Outputs
+    from coldcast.reading.files import read_inputs
+
+    paths = inputs.by_kind(
+        orders=orders,
+        balances=balances,
+        receipts=receipts,
+        promotions=promotions,
+        warehouses=warehouses,
+        products=products,
+    )
+    start = None
+    if model:
+        from coldcast.models.forecaster import Forecaster
+
+        start = Forecaster.from_bytes(model.read_bytes())
+    outputs = Outputs(out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES)
+    with shown_progress() as progress:
+        done = progress("Reading", 1)
+        given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+        done()
+        with outputs:
+            replayed = job.replay(
+                given.events,
+                site,
+                tuning,
+                weekly=given.weekly,
+                model=start,
+                on_balances=lambda rows: outputs.add("balances", rows),
+                progress=progress,
+            )
+            outputs.add("forecasts", replayed.forecasts)
+            outputs.add("weeks", replayed.weeks)
+            outputs.add("rejected", given.rejected)
+            if replayed.model:
+                (out / "model.safetensors").write_bytes(replayed.model.to_bytes())
+    print(*given.summary, *summary(replayed, site), f"Wrote {', '.join(job.TABLES)} to {out}.", sep="\n")

@@ -1,0 +1,87 @@
+"""The main job on history: fill the hours, add up the weeks, tune a model and forecast."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from coldcast.domain.clock import HOUR, Clock
+from coldcast.domain.events import Events, Kind
+from coldcast.domain.settings import Site, Tuning
+from coldcast.engine.catalog import KEY
+from coldcast.engine.engine import FORECASTS, Engine
+from coldcast.engine.hours import STRIDE
+from coldcast.offline.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from coldcast.models.forecaster import Forecaster
+
+TABLES = ("forecasts", "weeks", "balances", "rejected")
+_SLICE_ROWS = 2_000_000  # bounds the engine's working memory
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replayed:
+    weeks: pl.DataFrame
+    forecasts: pl.DataFrame
+    waiting: pl.DataFrame  # series with no complete week, and so no forecast
+    measured_hours: int
+    imputed_hours: int
+    model: "Forecaster | None"  # None when there was nothing to forecast
+    verdict: str  # of the tuner
+
+
+def replay(
+    events: Events,
+    site: Site,
+    tuning: Tuning,
+    *,
+    weekly: bool = False,
+    model: "Forecaster | None" = None,
+    on_balances: Callable[[pl.DataFrame], None] = lambda rows: None,
+    progress: Progress = silent,
+) -> Replayed:
+    """Tuning starts from `model`, or from the starter. Balances may be too many to hold, so they come in pieces."""
+    engine = Engine(site)
+    for kind, frame in events.items():
+        for piece in frame.iter_slices(_SLICE_ROWS):
+            engine.apply(kind, piece)
+
+    measured = imputed = 0
+    for rows in _close(engine, Clock.at_end(events, site.zone, weekly=weekly), events[Kind.BALANCES], progress):
+        filled = int((rows["source"] == "imputed").sum())
+        measured, imputed = measured + rows.height - filled, imputed + filled
+        on_balances(rows.sort("time", *KEY))
+
+    weeks, forecasts, verdict = engine.take_weeks(), FORECASTS.to_frame(), ""
+    if history := engine.history():
+        # Torch takes seconds to load, and balances alone do not need it.
+        from coldcast.models.forecaster import Forecaster
+
+        model = model or Forecaster.starter()
+        if tuning.trials:
+            from coldcast.tuning.retune import retune
+
+            outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
+            model, verdict = outcome.model, outcome.verdict
+        forecasts = engine.take_forecasts(model)
+    return Replayed(
+        weeks=weeks.sort(*KEY, "week"),
+        forecasts=forecasts.sort(*KEY, "horizon"),
+        waiting=engine.waiting(),
+        measured_hours=measured,
+        imputed_hours=imputed,
+        model=model if history else None,
+        verdict=verdict,
+    )
+
+
+def _close(engine: Engine, end: Clock, balances: pl.DataFrame, progress: Progress) -> Iterator[pl.DataFrame]:
+    if end.balances:
+        hours = (end.balances - balances.select(pl.col("time").dt.epoch("us").min()).item()) // HOUR
+        step = progress("Filling hours", hours // STRIDE + 1)
+    for rows in engine.advance(end):
+        step()
+        yield rows
+    yield engine.take_balances()
