@@ -4,7 +4,7 @@ import polars as pl
 
 from coldcast.engine.journal import MICRO
 from coldcast.engine.parts import Parts, Saved, Shelf
-from coldcast.imputation.online import STALE_hourS
+from coldcast.imputation.online import STALE_HOURS
 
 # `moment` is how far into the hour the reading was taken, in microseconds.
 READING = pl.Schema({"column": pl.UInt32, "hour": pl.Int32, "moment": pl.UInt32, "quantity": pl.Float64})
@@ -61,7 +61,7 @@ class Readings:
         self._waiting.forget(before=hours.stop)
         if (today := self._waiting.shelf.get(hours.stop // 24)) is not None:
             self._waiting.shelf[hours.stop // 24] = today.filter(_hour >= hours.stop)
-        self._bins.forget(before=hours.stop - 2 * STALE_hourS)
+        self._bins.forget(before=hours.stop - 2 * STALE_HOURS)
         return _standing(due)
 
     def parts(self) -> Parts:
@@ -71,7 +71,7 @@ class Readings:
         """In each hour that any bin was read, the sum of every bin's latest reading that is not stale."""
         return [
             _sum_bins(bins.lazy().filter(wanted)).filter(_hour >= hours.start).collect()
-            for bins in self._bins.within(range(hours.start - STALE_hourS, hours.stop))
+            for bins in self._bins.within(range(hours.start - STALE_HOURS, hours.stop))
         ]
 
 
@@ -81,7 +81,7 @@ SUMMED = 2**32 - 1  # the `moment` of a sum over bins: it outranks any single re
 def _sum_bins(bins: pl.LazyFrame) -> pl.LazyFrame:
     """A reading adds its quantity at its hour, and takes it away when its bin is next read or goes stale."""
     ordered = bins.sort("hour", "moment", "quantity").with_columns(step=(pl.col("quantity") * MICRO).round())
-    ends = pl.min_horizontal(_hour.shift(-1).over("column", "location"), _hour + STALE_hourS)
+    ends = pl.min_horizontal(_hour.shift(-1).over("column", "location"), _hour + STALE_HOURS)
     steps = [
         ordered.select("column", "hour", "step", read=True),
         ordered.select("column", ends.alias("hour"), -pl.col("step"), read=False),
