@@ -1,14 +1,103 @@
-from coldcast.domain.settings import Tuning
+import numpy as np
+import pytest
+import torch
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Device, Tuning
+from coldcast.models.about import About
 from coldcast.models.forecaster import Forecaster
-from coldcast.tuning.retune import retune
+from coldcast.models.network import Adapter
+from coldcast.tuning import retune as module
+from coldcast.tuning.gate import Contest
+from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
 
 
-def test_a_learnable_habit_is_promoted_by_a_wide_margin():
-    outcome = retune(
-        weekly(learnable_totals()), Forecaster.starter(), Tuning(trials=4), timed=False, on_trial=lambda: None
+def tune(totals, live=None, trials=4, device=Device.CPU, on_trial=lambda: None):
+    return retune(
+        weekly(totals), live or Forecaster.starter(), Tuning(trials, device=device), timed=False, on_trial=on_trial
     )
-    assert outcome.promoted
-    assert outcome.model.about.scores["candidate"] < 0.85 * outcome.model.about.scores["live"]
-    assert Forecaster.from_bytes(outcome.model.to_bytes()).name == outcome.model.name
+
+
+@pytest.fixture(scope="module")
+def learnt():
+    return tune(learnable_totals())
+
+
+def test_a_learnable_habit_is_promoted_by_a_wide_margin(learnt):
+    assert learnt.promoted
+    assert learnt.model.about.scores["candidate"] < 0.85 * learnt.model.about.scores["live"]
+    assert learnt.model.about.chosen_through == weekly(learnable_totals()).week(60 - GATE_WEEKS - 1)
+
+
+def test_a_retune_repeats_exactly_and_reports_each_trial(learnt):
+    calls = []
+    assert tune(learnable_totals(), on_trial=lambda: calls.append(1)).model.to_bytes() == learnt.model.to_bytes()
+    assert len(calls) == 4
+
+
+def test_the_gates_weeks_teach_nothing_and_stop_a_habit_that_has_ended(learnt):
+    totals = learnable_totals()
+    totals[:, -GATE_WEEKS:] = totals[:, -GATE_WEEKS - 5 : -GATE_WEEKS].mean(axis=1, keepdims=True)
+    outcome = tune(totals)
+    assert outcome.trials == learnt.trials
+    assert not outcome.promoted
+    assert outcome.model is Forecaster.starter()
+
+
+def test_no_model_is_judged_on_weeks_that_it_has_learnt_from(learnt):
+    outcome = tune(learnable_totals()[:, :-1], learnt.model)
+    assert (outcome.model, outcome.trials) == (learnt.model, ())
+
+
+def test_a_stale_model_is_replaced():
+    adapter = Adapter(8)
+    torch.nn.init.constant_(adapter.head.bias, 2)
+    totals = np.random.default_rng(0).poisson(50, (5, 40))
+    assert tune(totals, Forecaster(Forecaster.starter().network, adapter, About()), trials=1).promoted
+
+
+@pytest.mark.parametrize("totals", [[5] * 25, [0] * 60, [np.nan] * 50 + [5] * 10, [5] + [0] * 99])
+def test_too_little_history_keeps_the_live_model(totals):
+    outcome = tune(totals)
+    assert "too little history" in outcome.verdict
+    assert (outcome.model, outcome.promoted, outcome.trials) == (Forecaster.starter(), False, ())
+
+
+@pytest.mark.parametrize("totals", [[70] * 26, [5] * 10 + [0] * 30, [5, 6] * 15 + [1e9] + [5, 6] * 5])
+def test_a_single_odd_series_is_tuned_without_fault(totals):
+    outcome = tune(totals, trials=1)
+    assert np.isfinite(outcome.model.forecast(weekly(totals)).quantiles).all()
+
+
+def test_a_large_range_is_sampled_by_whole_skus(monkeypatch):
+    monkeypatch.setattr(module, "MAX_SERIES", 12)
+    sample = module._sample(weekly(np.ones((90, 30)), sku=np.arange(90) % 30), 20, seed=0)
+    assert np.unique(sample.sku, return_counts=True)[1].tolist() == [3] * 4
+
+
+@pytest.mark.parametrize(
+    ("candidate", "won"),
+    [
+        ([9, 9, 9, 9, 9, 9], True),
+        ([10] * 6, False),
+        ([9.99] * 6, False),
+        ([1, 10, 11, 10, 10, 10], False),
+        ([np.nan] * 6, False),
+    ],
+)
+def test_the_gate_wants_a_clear_and_steady_gain(candidate, won):
+    assert Contest(np.array(candidate), np.full(6, 10.0)).won == won
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
+def test_cuda_that_is_not_there_is_a_clear_error():
+    with pytest.raises(ColdcastError, match="CUDA"):
+        tune([5] * 3, device=Device.CUDA)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_learns_as_well_and_its_weights_load_on_a_cpu(learnt):
+    model = Forecaster.from_bytes(tune(learnable_totals(), device=Device.CUDA).model.to_bytes())
+    assert model.about.scores["candidate"] == pytest.approx(learnt.model.about.scores["candidate"], rel=0.1)

@@ -1,0 +1,61 @@
+"""`coldcast backtest`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from coldcast.cli import inputs
+from coldcast.cli.progress import shown_progress
+from coldcast.domain.settings import Site, Tuning
+from coldcast.offline.options import Writing
+from coldcast.reading.options import Reading
+
+
+def backtest(
+    *,
+    orders: Annotated[list[Path], typer.Argument(help="Files of order lines.", show_default=False)],
+    balances: inputs.Balances = None,
+    receipts: inputs.Receipts = None,
+    promotions: inputs.Promotions = None,
+    warehouses: inputs.Warehouses = None,
+    products: inputs.Products = None,
+    weeks: Annotated[int, typer.Option(help="How many past weeks to forecast from.", min=1)] = 12,
+    out: inputs.Out,
+    site: Site,
+    tuning: Tuning,
+    reading: Reading,
+    writing: Writing,
+) -> None:
+    """Forecast from past weeks with only what was known then, and score that beside simple rules."""
+    from coldcast.offline import backtest as job
+    from coldcast.offline.score_table import score_table
+    from coldcast.offline.writing import Outputs
+    from coldcast.reading.files import read_inputs
+
+    paths = inputs.by_kind(
+        orders=orders,
+        balances=balances,
+        receipts=receipts,
+        promotions=promotions,
+        warehouses=warehouses,
+        products=products,
+    )
+    outputs = Outputs(out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES)
+    given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+    with shown_progress() as progress, outputs:
+        result = job.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly, progress=progress)
+        outputs.add("forecasts", result.forecasts)
+        outputs.add("scores", result.scores)
+        outputs.add("rejected", given.rejected)
+    origins = result.forecasts["origin"].unique().sort()
+    print(
+        *given.summary,
+        *([f"Tuning: {result.verdict}"] if result.verdict else []),
+        f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against what was sold:",
+        *score_table(result.scores.filter(result.scores["horizon"].is_null())),
+        "Coverage is the share of weeks between q10 and q90, and should be near 80%.",
+        f"Wrote {', '.join(job.TABLES)} to {out}.",
+        sep="\n",
+    )

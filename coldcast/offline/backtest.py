@@ -1,0 +1,88 @@
+"""Forecasts from past weeks, each made by an engine that has been fed only what was known then, and their scores."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from coldcast.domain.clock import Clock, monday_of, start_of
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Events, Kind
+from coldcast.domain.settings import Site, Tuning
+from coldcast.engine.catalog import KEY
+from coldcast.engine.engine import QUANTILES, Engine
+from coldcast.models.forecaster import Forecaster
+from coldcast.models.metrics import point_scores, quantile_scores
+from coldcast.offline.progress import Progress, silent
+from coldcast.tuning.retune import retune
+
+TABLES = ("forecasts", "scores", "rejected")
+_METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same as last week", "four": "four-week mean"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backtested:
+    forecasts: pl.DataFrame
+    scores: pl.DataFrame  # a row for each method and horizon; a null horizon stands for all
+    verdict: str  # of the tuner
+
+
+def backtest(
+    events: Events, site: Site, tuning: Tuning, *, weeks: int, weekly: bool = False, progress: Progress = silent
+) -> Backtested:
+    """The origins are the `weeks` weeks before the last complete one. The model is tuned once, at the first."""
+    end = Clock.at_end(events, site.zone, weekly=weekly)
+    complete = end.complete_weeks(site.zone)
+    if len(complete) <= weeks:
+        advice = f"give --weeks {len(complete) - 1} or fewer" if len(complete) > 1 else "a backtest needs two"
+        raise ColdcastError(f"The orders cover only {len(complete)} complete weeks; {advice}.")
+    model, verdict, frames = Forecaster.starter(), "", []
+    step = progress("Forecasting", weeks)
+    for engine in _relive(events, site, end, complete[-weeks - 1 : -1]):
+        if not frames and tuning.trials and (history := engine.history()):
+            outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
+            model, verdict = outcome.model, outcome.verdict
+        frames.append(engine.take_forecasts(model))
+        step()
+    forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
+    return Backtested(forecasts=forecasts, scores=_scores(forecasts, _totals(events, site, end)), verdict=verdict)
+
+
+def _relive(events: Events, site: Site, end: Clock, origins: range) -> Iterator[Engine]:
+    """One engine, brought to the end of each origin in turn. Plans and catalogues count as known all along."""
+    engine, waiting = Engine(site), dict(events)
+    for origin in origins:
+        now = start_of(monday_of(origin + 1), site.zone)
+        for kind, frame in waiting.items():
+            known = pl.col("time").dt.epoch("us") < now if "time" in frame else pl.lit(True)
+            engine.apply(kind, frame.filter(known))
+            waiting[kind] = frame.filter(~known)
+        read = end.balances and min(end.balances, now)
+        deque(engine.advance(Clock(first_order=end.first_order, orders=now, balances=read, weekly=end.weekly)), 0)
+        yield engine
+
+
+def _totals(events: Events, site: Site, end: Clock) -> pl.DataFrame:
+    """What was sold in each complete week, as known at the end."""
+    engine = Engine(site)
+    engine.apply(Kind.ORDERS, events[Kind.ORDERS])
+    deque(engine.advance(Clock(first_order=end.first_order, orders=end.orders, weekly=end.weekly)), 0)
+    return engine.take_weeks().filter("complete").select(*KEY, "week", "sold").sort(*KEY, "week")
+
+
+def _scores(forecasts: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
+    four = pl.col("sold").rolling_mean(4, min_samples=1).over(KEY)
+    rules = totals.select(*KEY, origin="week", last="sold", four=four)
+    rows = forecasts.join(totals, on=[*KEY, "week"]).join(rules, on=[*KEY, "origin"]).sort(*KEY, "origin", "horizon")
+    if rows.is_empty():
+        raise ColdcastError("No series had an order before the last complete week, so there is nothing to score.")
+    scores = []
+    for horizon in (None, *rows["horizon"].unique().sort()):
+        part = rows.filter(horizon=horizon) if horizon else rows
+        actual = part["sold"].to_numpy()
+        spread = quantile_scores(actual=actual, quantiles=part.select(QUANTILES).to_numpy())
+        for column, method in _METHODS.items():
+            points = point_scores(actual=actual, forecast=part[column].to_numpy())
+            scores.append({"method": method, "horizon": horizon, **points, **(spread if column == "q50" else {})})
+    return pl.DataFrame(scores).fill_nan(None)
