@@ -67,7 +67,7 @@ def code_fault(text: str) -> str | None:
 
 def code(text: str) -> str | None:
     """A code stays text: 00420 is not 420, and NA is a code. Null if it is empty, the empty text if it is faulty."""
-    return "" if len(text) > 10 * MAX_CODE_LENGTH else _code(text)
+    return "" if len(text) > 2 * MAX_CODE_LENGTH else _code(text)
 
 
 @remembered

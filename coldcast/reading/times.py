@@ -18,6 +18,7 @@ _LONGEST = 80
 _OPPOSITE = {DateOrder.DAY: DateOrder.MONTH, DateOrder.MONTH: DateOrder.DAY, DateOrder.YEAR: DateOrder.YEAR}
 _DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _MINUTE = r"[0-2][0-9]:[0-5][0-9]"
+_OFFSET = r"(Z|[+-][01][0-9]:[0-5][0-9])"
 # Formats that polars reads quickly, each with the exact shape of the texts that may be left to it.
 _ISO = {"%Y-%m-%d": f"{_DATE}$"} | {
     f"%Y-%m-%d{gap}%H:%M{format}": f"{_DATE}{gap}{_MINUTE}{shape}$"
@@ -26,7 +27,8 @@ _ISO = {"%Y-%m-%d": f"{_DATE}$"} | {
         "": "",
         ":%S": ":[0-5][0-9]",
         ":%S%.f": r":[0-5][0-9](\.[0-9]{1,6})?",
-        ":%S%.f%#z": r":[0-5][0-9](\.[0-9]{1,6})?(Z|[+-][01][0-9]:[0-5][0-9])",
+        ":%S%#z": f":[0-5][0-9]{_OFFSET}",
+        ":%S%.f%#z": r":[0-5][0-9](\.[0-9]{1,6})?" + _OFFSET,
     }.items()
 }
 _CLOCK_PART = r"(?:上午|下午)?\s?\d{1,2}[:\x{ff1a}]\d.*$"
@@ -52,7 +54,7 @@ class Times:
             return self._spelled(cells)
         plain = cells.str.contains(_ISO[format])
         texts = cells if plain.all() else cells.set(~plain, None)
-        instants = self._instants(texts.str.to_datetime(format, time_unit="us", strict=False, cache=False))
+        instants = self._instants(_iso(texts, format))
         timed = filled("%H" in format, pl.Boolean, len(cells))
         if instants.null_count() > cells.null_count():
             rest = instants.is_null().arg_true()
@@ -162,6 +164,14 @@ def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
     day_texts = per_value(dates, lambda text: re.sub(r"[T ]\s*\d{1,2}:\d.*", "", text) or None, pl.String)
     alone = times.set(times.str.strip_chars() == "", None)
     return (day_texts + " " + clocks).fill_null(alone).fill_null(dates)
+
+
+def _iso(texts: pl.Series, format: str) -> pl.Series:
+    if not format.endswith("%S%#z"):
+        return texts.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+    # Polars is five times slower on a format with an offset, and a column has few distinct ones.
+    wall = _iso(texts.str.slice(0, 19), format.removesuffix("%#z")).to_physical()
+    return (wall - per_value(texts.str.slice(19), lambda text: _clock(f"0:00{text}").offset, pl.Int64)).cast(INSTANT)
 
 
 def _is_certain(readings: dict[DateOrder, int]) -> bool:
