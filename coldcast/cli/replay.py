@@ -12,6 +12,7 @@ from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
 from coldcast.reading.options import Reading
 
+_MODEL = "model.safetensors"
 Model = Annotated[Path | None, typer.Option(help="A model to start from instead of the starter.", dir_okay=False)]
 
 
@@ -49,7 +50,9 @@ def replay(
         from coldcast.models.forecaster import Forecaster
 
         start = Forecaster.from_bytes(model.read_bytes())
-    outputs = Outputs(out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES)
+    outputs = Outputs(
+        out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES, files=[_MODEL]
+    )
     with shown_progress() as progress:
         done = progress("Reading", 1)
         given = read_inputs(paths, site, reading, now=datetime.now(UTC))
@@ -67,6 +70,6 @@ def replay(
             outputs.add("forecasts", replayed.forecasts)
             outputs.add("weeks", replayed.weeks)
             outputs.add("rejected", given.rejected)
-            if replayed.model:
-                (out / "model.safetensors").write_bytes(replayed.model.to_bytes())
+            if kept := replayed.model or start:  # the start may be this folder's own, and must not go as stale
+                outputs.attach(_MODEL, kept.to_bytes())
     print(*given.summary, *summary(replayed, site), f"Wrote {', '.join(job.TABLES)} to {out}.", sep="\n")

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -22,20 +22,29 @@ _MAX_SHEETS = 5
 
 
 class Outputs:
-    """`tables` names all that the command may write. Those that only an earlier run wrote are removed as stale."""
+    """`tables` and `files` name all that the command may write. What only an earlier run wrote is removed as stale."""
 
     def __init__(
-        self, folder: Path, site: Site, writing: Writing, *, inputs: Iterable[Path], tables: Iterable[str]
+        self,
+        folder: Path,
+        site: Site,
+        writing: Writing,
+        *,
+        inputs: Iterable[Path],
+        tables: Sequence[str],
+        files: Sequence[str] = (),
     ) -> None:
         self._folder, self._zone, self._format = folder, site.time_zone, writing.format
         self._parts: dict[str, list[Path]] = {}
         self._list = folder / _LIST
         self._ours = set(self._list.read_text("utf-8", "replace").split()) if self._list.is_file() else set()
-        possible = [folder / f"{name}.{format}" for name in tables for format in Format]
-        self._earlier = [path for path in possible if path.name in self._ours and path.exists()]
-        targets = [path for path in possible if path.suffix == f".{self._format}" and path.exists()]
+        self._attached: set[str] = set()
+        names = [*files]
+        targets = [folder / name for name in (*names, *(f"{table}.{self._format}" for table in tables))]
+        names += [f"{table}.{format}" for table in tables for format in Format]
+        self._earlier = [folder / name for name in names if name in self._ours]
         sources = [path for path in inputs if path.exists()]
-        for path in (*targets, *self._earlier):
+        for path in filter(Path.exists, (*targets, *self._earlier)):
             if any(path.samefile(source) for source in sources):
                 raise ColdcastError(f"{path} is an input, and an output would replace it; give another --out.")
             # Users name their own data balances.csv too.
@@ -62,6 +71,11 @@ class Outputs:
             parts.append(self._scratch / f"{name}.{len(parts)}.part")
             frame.write_ipc(parts[-1], compression="lz4")
 
+    def attach(self, name: str, data: bytes) -> None:
+        """Write a file that is no table."""
+        (self._scratch / name).write_bytes(data)
+        self._attached.add(name)
+
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
@@ -78,10 +92,10 @@ class Outputs:
                 pl.scan_ipc(self._parts[name], glob=False).sink_parquet(path)
             elif self._format is Format.XLSX:
                 _write_workbook(pl.scan_ipc(self._parts[name], glob=False), name, path)
-        written = {path.name for path in whole.values()}
+        written = self._attached | {path.name for path in whole.values()}
         self._record(self._ours | written)
-        for path in whole.values():
-            path.replace(self._folder / path.name)
+        for name in written:
+            (self._scratch / name).replace(self._folder / name)
         stale = [path for path in self._earlier if path.name not in written]
         for path in stale:
             path.unlink(missing_ok=True)

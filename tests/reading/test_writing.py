@@ -16,7 +16,7 @@ ROWS = pl.DataFrame({"sku": CODES}).with_columns(
 
 
 def outputs(folder, format=Format.CSV, inputs=()):
-    return Outputs(folder, SITE, Writing(format), inputs=inputs, tables=("weeks", "balances"))
+    return Outputs(folder, SITE, Writing(format), inputs=inputs, tables=("weeks", "balances"), files=["page.html"])
 
 
 def write(folder, format=Format.CSV, name="weeks"):
@@ -49,6 +49,7 @@ def test_a_failed_run_leaves_the_earlier_outputs(tmp_path):
     def fail():
         with outputs(tmp_path) as out:
             out.add("weeks", ROWS[:1])
+            out.attach("page.html", b"half")
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -61,6 +62,14 @@ def test_stale_tables_go_and_other_files_stay(tmp_path):
     write(tmp_path, name="balances")
     write(tmp_path, Format.PARQUET)
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["notes.csv", "weeks.parquet"]
+
+
+def test_an_attached_file_goes_when_it_is_stale(tmp_path):
+    with outputs(tmp_path) as out:
+        out.attach("page.html", b"page")
+    assert (tmp_path / "page.html").read_bytes() == b"page"
+    write(tmp_path)
+    assert not (tmp_path / "page.html").exists()
 
 
 def test_a_file_that_we_did_not_write_is_never_lost(tmp_path):
