@@ -47,6 +47,14 @@ def hour_phase(zone: ZoneInfo) -> int:
     return start_of(20_000, zone) % HOUR
 
 
+class Silence(msgspec.Struct, frozen=True):
+    """Local days on which a warehouse's live order feed is believed to have been down."""
+
+    warehouse: str
+    first_day: int
+    last_day: int
+
+
 class Clock(msgspec.Struct, frozen=True, kw_only=True):
     """How far the inputs reach. Orders close weeks and balances close hours, so neither feed makes the other late."""
 
@@ -54,6 +62,7 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
     orders: int | None = None  # every order before this instant is in
     balances: int | None = None  # every reading up to this instant is in
     weekly: bool = False  # the orders are weekly totals, so any week that they reach is complete
+    silences: tuple[Silence, ...] = ()
 
     @classmethod
     def at_end(cls, events: Events, zone: ZoneInfo, *, weekly: bool) -> Self:
@@ -68,12 +77,13 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def merge(self, other: "Clock") -> "Clock":
-        """The span that covers both. Time never runs back."""
+        """The span that covers both, with the other's silences. Time never runs back."""
         return Clock(
             first_order=min(filter(None, (self.first_order, other.first_order)), default=None),
             orders=max(filter(None, (self.orders, other.orders)), default=None),
             balances=max(filter(None, (self.balances, other.balances)), default=None),
             weekly=self.weekly or other.weekly,
+            silences=other.silences,
         )
 
     def complete_weeks(self, zone: ZoneInfo) -> range:
@@ -83,6 +93,12 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
         if self.weekly:
             return range(week_of(first_day), self.last_week(zone) + 1)
         return range(week_of(first_day + 6), week_of(day_of(self.orders, zone)))
+
+    def today(self, zone: ZoneInfo) -> int:
+        """The first day whose orders are not all in, or 0 before any order."""
+        if not self.orders:
+            return 0
+        return monday_of(self.last_week(zone) + 1) if self.weekly else day_of(self.orders, zone)
 
     def last_week(self, zone: ZoneInfo) -> int:
         """The latest week that has begun, or 0 before any order."""

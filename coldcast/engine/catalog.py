@@ -1,10 +1,12 @@
 """What there is: the series, numbered as they appear, and what is known of warehouses and products."""
 
+import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.engine.parts import Parts, Saved, Table
+from coldcast.engine.weekly import padded
 
 KEY = ("warehouse", "sku")
 
@@ -16,6 +18,7 @@ class Catalog:
             kind: Table(kind, saved, SCHEMAS[kind].to_frame().drop("source", "row"))
             for kind in (Kind.WAREHOUSES, Kind.PRODUCTS)
         }
+        self._sku_numbers: Index = np.zeros(0, int)
 
     def __len__(self) -> int:
         return self.series.height
@@ -25,9 +28,12 @@ class Catalog:
         """The warehouse and SKU of each series, in the order of their numbers."""
         return self._series.frame
 
-    @property
-    def products(self) -> pl.DataFrame:
-        return self._details[Kind.PRODUCTS].frame
+    def described(self, series: Index) -> pl.DataFrame:
+        """The warehouse and SKU of these series, with what is known of the product."""
+        return self.series[series].join(self._details[Kind.PRODUCTS].frame, on="sku", how="left", maintain_order="left")
+
+    def of_skus(self, skus: pl.Series) -> Index:
+        return self.series["sku"].is_in(skus.implode()).arg_true().to_numpy()
 
     def coordinates(self) -> dict[str, tuple[float, float]]:
         return {name: (north, east) for name, north, east in self._details[Kind.WAREHOUSES].frame.iter_rows()}
@@ -46,7 +52,9 @@ class Catalog:
 
     def sku_numbers(self) -> Index:
         """(series,); equal for the warehouses of one SKU."""
-        return (self.series["sku"].rank("dense") - 1).to_numpy()
+        if len(self._sku_numbers) < len(self):
+            self._sku_numbers = (self.series["sku"].rank("dense") - 1).to_numpy()
+        return self._sku_numbers
 
     def describe(self, kind: Kind, rows: pl.DataFrame) -> None:
         """The latest row of each warehouse or product stands."""
@@ -56,3 +64,22 @@ class Catalog:
 
     def parts(self) -> Parts:
         return {name: part for table in (self._series, *self._details.values()) for name, part in table.parts().items()}
+
+
+class Due:
+    """Series that need attention. One brings the other warehouses of its SKU with it."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._due = catalog, np.zeros(0, bool)
+
+    def add(self, series: Index | None = None) -> None:
+        """These, or all."""
+        self._due = padded(self._due, len(self._catalog), False)
+        self._due[slice(None) if series is None else series] = True
+
+    def take(self, among: Index) -> Index:
+        self._due = padded(self._due, len(self._catalog), False)
+        skus = self._catalog.sku_numbers()[among]
+        due: Index = among[np.isin(skus, skus[self._due[among]])]
+        self._due[due] = False
+        return due

@@ -43,7 +43,8 @@ class Hours:
             self._ring[name][rows] = blank
         self._unsaved[rows] = True
         self.measure(readings)
-        return np.take(self._ring["reading"], rows, axis=0)
+        held: Array = self._ring["reading"][rows]
+        return held
 
     def measure(self, readings: pl.DataFrame) -> pl.DataFrame:
         """Enter the readings that outrank what their hours hold. Returns those that change a value."""
@@ -77,6 +78,16 @@ class Hours:
         place, column = np.nonzero(wanted)
         cells = {name: ring[name][wanted] for name in ("reading", "revised", "live", "low", "high")}
         return pl.DataFrame({"hour": changed[place], "column": column, **cells}, nan_to_null=True)
+
+    def cells(self, hours: range, columns: Index) -> dict[str, Array]:
+        """Each array as (columns, hours), all NaN for a column of -1."""
+        rows, held = np.array(hours)[:, None] % _ROWS, columns >= 0
+        cells: dict[str, Array] = {
+            name: np.full((len(columns), len(hours)), np.nan) for name in ("reading", "revised", "low", "high")
+        }
+        for name, values in cells.items():
+            values[held] = self._ring[name][rows, columns[held]].T
+        return cells
 
     def parts(self) -> Parts:
         unsaved, self._unsaved = self._unsaved, np.zeros(_ROWS, bool)

@@ -73,6 +73,9 @@ class Journal:
         self._append(entries.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0)))
         return entries
 
+    def entries(self) -> list[pl.DataFrame]:
+        return list(self._shelf.values())
+
     def flows(self, after: int, until: int) -> Iterator[pl.DataFrame]:
         """The series, time and signed quantity of entries in that span that have a time of day."""
         wanted = pl.col("time").is_between(after, until, closed="right"), pl.col("timed")

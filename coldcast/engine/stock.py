@@ -1,6 +1,6 @@
 """Closes hours by event time, and has the imputer fill those that have no reading."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.clock import HOUR, SECOND, hour_phase
-from coldcast.domain.events import INSTANT
+from coldcast.domain.events import INSTANT, Kind
 from coldcast.engine.catalog import Catalog
 from coldcast.engine.hours import STRIDE, Hours
 from coldcast.engine.journal import MICRO, Journal
@@ -18,14 +18,19 @@ from coldcast.engine.readings import Readings
 from coldcast.imputation.online import STALE_HOURS, Imputer
 
 SOURCES = pl.Enum(["measured", "imputed"])
+_SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
+# Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
+OnMeasured = Callable[[Index, Index, Array], None]
 
 
 class Stock:
     """Hour H holds what happened in (H - 1h, H]. Only series with a reading get a column."""
 
-    def __init__(self, zone: ZoneInfo, catalog: Catalog, orders: Journal, receipts: Journal, saved: Saved) -> None:
+    def __init__(
+        self, zone: ZoneInfo, catalog: Catalog, journals: dict[Kind, Journal], on_measured: OnMeasured, saved: Saved
+    ) -> None:
         self._zone, self._phase = zone, hour_phase(zone)
-        self._catalog, self._orders, self._receipts = catalog, orders, receipts
+        self._catalog, self._journals, self._on_measured = catalog, journals, on_measured
         own = saved.get("stock", {"closed": np.zeros(1, int), "series": np.zeros(0, np.uint32)})
         self._closed = int(own["closed"][0])
         self._series: Index = own["series"]  # of each column
@@ -37,6 +42,11 @@ class Stock:
             self._imputer.restore(saved["imputer"])
         self._imputer_unsaved = False
 
+    @property
+    def closed_at(self) -> int:
+        """The instant at which the last closed hour ended."""
+        return self._instant(self._closed)
+
     def place(self) -> None:
         self._imputer.place(self._catalog.coordinates())
         self._imputer_unsaved = True
@@ -44,7 +54,8 @@ class Stock:
     def too_old(self) -> pl.Expr:
         return self._hour(pl.col("time").dt.epoch("us")) <= self._closed - STALE_HOURS
 
-    def add(self, balances: pl.DataFrame) -> None:
+    def add(self, balances: pl.DataFrame) -> Index:
+        """Returns the series whose closed hours change."""
         if len(new := np.setdiff1d(balances["series"].unique().to_numpy(), self._series)):
             self._series = np.concatenate([self._series, new])
             self._hours.widen(len(new))
@@ -59,11 +70,14 @@ class Stock:
             "location",
         )
         late = self._hours.measure(self._readings.add(readings, closed=self._closed)).sort("hour", "column")
-        if not late.is_empty():
-            column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
+        column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
+        if len(column):
             revisions = self._imputer.correct(series=column.astype(int), hour=hour.astype(int), reading=quantity)
             self._hours.revise(revisions, closed=self._closed)
             self._imputer_unsaved = True
+            hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
+            self._tell(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
+        return np.unique(self._series[column])
 
     def close(self, until: int) -> Iterator[pl.DataFrame]:
         """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
@@ -79,6 +93,19 @@ class Stock:
     def take_rows(self) -> pl.DataFrame:
         return self._take(range(self._closed - STALE_HOURS + 1, self._closed + 1))
 
+    def recent(self, series: Index, hours: int) -> dict[str, Array]:
+        """The `reading`, `revised`, `low` and `high` of the last closed hours, as (series, hours), or NaN."""
+        return self._hours.cells(range(self._closed - hours + 1, self._closed + 1), self._columns()[series])
+
+    def latest(self, series: Index) -> pl.DataFrame:
+        """The `stock_time`, `on_hand` and `source` of the last closed hour, null where there is none."""
+        cells = pl.DataFrame({name: each[:, 0] for name, each in self.recent(series, 1).items()}, nan_to_null=True)
+        on_hand = pl.coalesce("reading", pl.col("revised").round(4))
+        known = pl.when(on_hand.is_not_null())
+        return cells.select(
+            stock_time=known.then(pl.lit(self.closed_at).cast(INSTANT)), on_hand=on_hand, source=known.then(_SOURCE)
+        )
+
     def parts(self) -> Parts:
         unsaved, self._imputer_unsaved = self._imputer_unsaved, False
         parts: Parts = {"stock": {"closed": np.array([self._closed]), "series": self._series}}
@@ -89,10 +116,11 @@ class Stock:
 
     def _step(self, hours: range) -> None:
         readings = self._hours.open(hours, self._readings.take(hours))
-        ordered, received = self._flows(self._orders, hours), self._flows(self._receipts, hours)
+        self._tell(hours, self._series, readings)
+        ordered, received = (self._flows(self._journals[kind], hours) for kind in (Kind.ORDERS, Kind.RECEIPTS))
         for row, hour in enumerate(hours):
             if self._imputer.active or not np.isnan(readings[row]).all():
-                local = datetime.fromtimestamp(self._instant(hour) // SECOND, self._zone)
+                local = self._local(hour)
                 step = self._imputer.step(
                     hour=hour,
                     hour_of_week=24 * local.weekday() + local.hour,
@@ -102,6 +130,10 @@ class Stock:
                 )
                 self._hours.fill(hour, step)
                 self._imputer_unsaved = True
+
+    def _tell(self, hours: range, series: Index, readings: Array) -> None:
+        starts = [self._local(hour - 1).replace(tzinfo=None) for hour in hours]
+        self._on_measured(np.array(starts, "datetime64[h]").astype(int), series, readings)
 
     def _flows(self, journal: Journal, hours: range) -> Array:
         """(hours, columns). The extra last column takes the series that have none."""
@@ -118,7 +150,7 @@ class Stock:
             (pl.col("hour") * HOUR + self._phase).cast(INSTANT).alias("time"),
             *self._catalog.series[self._series[rows["column"].to_numpy()]],
             pl.coalesce("reading", "revised").alias("quantity"),
-            pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES).alias("source"),
+            _SOURCE.alias("source"),
             "live",
             "low",
             "high",
@@ -135,6 +167,9 @@ class Stock:
 
     def _hour(self, instant: pl.Expr) -> pl.Expr:
         return (instant - self._phase - 1) // HOUR + 1
+
+    def _local(self, hour: int) -> datetime:
+        return datetime.fromtimestamp(self._instant(hour) // SECOND, self._zone)
 
     def _instant(self, hour: int) -> int:
         return hour * HOUR + self._phase

@@ -1,66 +1,73 @@
 """Weekly totals of every series, and which of their rows have changed."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.clock import monday_of
 from coldcast.domain.events import PRICE_TYPES
 from coldcast.engine.journal import MICRO
-from coldcast.engine.parts import Arrays, Parts, Saved, Shelf
+from coldcast.engine.parts import Parts, Saved
+from coldcast.engine.weekly import NEVER, Weekly, groups, padded
 from coldcast.models.smoothing import WINDOW, smooth
 
-# A week is an array (series, _WIDTH): net quantity by day, lines by price type, revenue and the quantity it is for.
+KEPT_WEEKS = 160
+
+# A series' week holds: net quantity by day, lines by price type, revenue and the quantity it is for.
 _DAYS = slice(0, 7)
 _PRICE_TYPES = slice(7, 7 + len(PRICE_TYPES))
 _REVENUE, _PRICED = _PRICE_TYPES.stop, _PRICE_TYPES.stop + 1
 _WIDTH = _PRICED + 1
-_NEVER = np.iinfo(np.int32).max
-
-
-def _padded(array: NDArray[Any], length: int, fill: float) -> NDArray[Any]:
-    """The array, grown along its first axis for series that it does not yet hold."""
-    if len(array) >= length:
-        return array
-    return np.concatenate([array, np.full((length - len(array), *array.shape[1:]), fill, array.dtype)])
 
 
 class Weeks:
     def __init__(self, saved: Saved) -> None:
-        self._weeks: Shelf[Arrays] = Shelf("week", saved)
+        self._sums = Weekly("week", saved, _WIDTH, np.float64)
+        self._lost = Weekly("lost", saved, 7, np.float32)
         spans = saved.get("spans", dict.fromkeys(("first", "last"), np.zeros(0, np.int32)))
         self.first, self._last = spans["first"].copy(), spans["last"].copy()  # weeks of first and last orders
-        self._changed_from = np.full_like(self.first, _NEVER)
+        self._changed_from = np.full_like(self.first, NEVER)
 
     def __contains__(self, week: int) -> bool:
-        return week in self._weeks
+        return week in self._sums
 
     def ordered(self) -> Index:
         """The series that have any order."""
-        return np.flatnonzero(self.first != _NEVER)
+        return np.flatnonzero(self.first != NEVER)
+
+    def started(self, complete: range) -> Index:
+        """The series that have a complete week."""
+        return np.flatnonzero(self.first < (complete.stop if complete else 0))
 
     def add(self, entries: pl.DataFrame) -> None:
         """Add signed journal entries to their days."""
-        series, week = entries["series"].to_numpy(), entries["week"].to_numpy()
+        series, week = entries["series"].to_numpy().astype(int), entries["week"].to_numpy()
         self._cover(series, week)
-        weeks = entries["week"].unique().sort().to_numpy()
-        shape = (len(weeks), len(self.first), _WIDTH)
-        cell = (np.searchsorted(weeks, week) * shape[1] + series) * _WIDTH
         sign, quantity = entries["sign"].to_numpy(), entries["quantity"].to_numpy()
-        sale = sign * (quantity > 0)
+        sale = (sign * (quantity > 0)).astype(float)
         price = entries["unit_price"].fill_null(0).to_numpy()
-        sums = np.zeros(np.prod(shape))
-        np.add.at(sums, cell + (entries["day"].to_numpy() - monday_of(week)), sign * quantity)
         price_type = entries["price_type"].to_physical().fill_null(0).to_numpy()
-        np.add.at(sums, cell + _PRICE_TYPES.start + price_type, sale.astype(float))
+        row = series * _WIDTH
+        terms = [(row + entries["day"].to_numpy() - monday_of(week), sign * quantity)]
+        terms += [(row + _PRICE_TYPES.start + price_type, sale)]
         if price.any():
-            np.add.at(sums, cell + _REVENUE, sale * np.rint(quantity * price))
-            np.add.at(sums, cell + _PRICED, sale * quantity * (price > 0))
-        for number, added in zip(weeks.tolist(), sums.reshape(shape), strict=True):
-            self._weeks[number] = {"sums": self._sums(number) + added}
+            terms += [
+                (row + _REVENUE, sale * np.rint(quantity * price)),
+                (row + _PRICED, sale * quantity * (price > 0)),
+            ]
+        for number, places in groups(week):
+            sums = self._sums.edit(number, len(self.first)).reshape(-1)
+            for cell, value in terms:
+                np.add.at(sums, cell[places], value[places])
+
+    def lose(self, series: Index, week: int, lost: Array) -> Index:
+        """Set the sales lost on each day of a week, (series, 7). Returns the series for which that is news."""
+        news = (lost != self._lost.read(series, range(week, week + 1))[:, 0]).any(axis=1)
+        changed: Index = series[news]
+        if len(changed):
+            self._lost.edit(week, len(self.first))[changed] = lost[news]
+            self._changed_from[changed] = np.minimum(self._changed_from[changed], week)
+        return changed
 
     def mark(self, week: int) -> None:
         """Every series' rows change from this week on."""
@@ -69,18 +76,20 @@ class Weeks:
     def take_rows(self, *, complete: range, last_week: int, forgotten: list[int]) -> pl.DataFrame:
         """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
         start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
-        self._changed_from = np.full_like(self.first, _NEVER)
+        self._changed_from = np.full_like(self.first, NEVER)
         series = np.flatnonzero(start <= stop)
         start, stop = start[series, None], stop[series, None]
         weeks = np.arange(start.min() - WINDOW + 1, stop.max() + 1) if len(series) else np.arange(1)
-        sold, returned = np.empty((2, len(series), len(weeks)))
+        sold, returned, lost = np.empty((3, len(series), len(weeks)))
         for place, week in enumerate(weeks.tolist()):
-            net = self._sums(week)[series, _DAYS]
+            net = self._sums.read(series, range(week, week + 1))[:, 0, _DAYS]
             sold[:, place], returned[:, place] = _sold(net).sum(-1) / MICRO, _sold(-net).sum(-1) / MICRO
+            lost[:, place] = self._lost.read(series, range(week, week + 1)).sum(axis=(1, 2), dtype=float)
+        demand = np.where(lost > 0, (sold + lost.round(4)).round(6), sold)
         whole = (weeks >= complete.start) & (weeks < complete.stop)
         smoothed = np.full_like(sold, np.nan)
         if whole.any():
-            smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], sold, np.nan)[:, whole])
+            smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
         wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, forgotten)
         row, column = np.nonzero(wanted)
         return pl.DataFrame(
@@ -89,41 +98,59 @@ class Weeks:
                 "week": pl.Series(monday_of(weeks[column]), dtype=pl.Int32).cast(pl.Date),
                 "sold": sold[wanted],
                 "returned": returned[wanted],
-                "demand": sold[wanted],
-                "smoothed": smoothed[wanted],
+                "demand": demand[wanted],
+                "smoothed": smoothed[wanted].round(4),
                 "complete": whole[column],
             },
             nan_to_null=True,
         )
 
+    def sold(self, series: Index, weeks: range) -> Array:
+        """(series, weeks, 7); NaN in weeks before a series starts."""
+        return self._days(self._sums.read(series, weeks), series, weeks)
+
+    def demand(self, series: Index, weeks: range) -> Array:
+        """The same, with the sales that were lost."""
+        demand: Array = self.sold(series, weeks) + self._lost.read(series, weeks)
+        return demand
+
+    def lines(self, series: Index, weeks: range) -> Array:
+        """(series, weeks)."""
+        lines: Array = self._sums.read(series, weeks)[..., _PRICE_TYPES].sum(axis=-1, dtype=np.float32)
+        return lines
+
     def sales(self, series: Index, weeks: range) -> dict[str, Array]:
-        """The fields of a History that come from orders."""
-        sums = np.stack([self._sums(week)[series].astype(np.float32) for week in weeks], axis=1)
-        days = _sold(sums[..., _DAYS]) / np.float32(MICRO)
-        days[np.array(weeks) < self.first[series, None]] = np.nan
-        priced = sums[..., _PRICED]
+        """The fields of a History that come from orders, as they would have been had nothing been lost."""
+        sums = self._sums.read(series, weeks).astype(np.float32)
+        sold = self._days(sums, series, weeks)
+        days = sold + self._lost.read(series, weeks)
+        demand, total, priced = days.sum(-1), sold.sum(-1), sums[..., _PRICED]
+        uplift = np.divide(demand, total, out=np.ones_like(total), where=total > 0)
         return {
-            "demand": days.sum(-1),
+            "demand": demand,
             "days": days,
-            "price_types": sums[..., _PRICE_TYPES],
+            "price_types": sums[..., _PRICE_TYPES] * uplift[..., None],
             "price": sums[..., _REVENUE] / np.where(priced > 0, priced, np.nan),
         }
 
     def forget(self, weeks: list[int]) -> None:
         for week in weeks:
-            self._weeks.pop(week, None)
+            self._sums.pop(week, None)
+        self._lost.forget(before=max(weeks, default=0) + 1)
 
     def parts(self) -> Parts:
-        return {**self._weeks.parts(), "spans": {"first": self.first.copy(), "last": self._last.copy()}}
+        spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy()}}
+        return self._sums.parts() | self._lost.parts() | spans
 
-    def _sums(self, week: int) -> Array:
-        sums = self._weeks[week]["sums"] if week in self._weeks else np.zeros((0, _WIDTH))
-        return _padded(sums, len(self.first), 0)
+    def _days(self, sums: Array, series: Index, weeks: range) -> Array:
+        days = _sold(sums[..., _DAYS].astype(np.float32)) / np.float32(MICRO)
+        days[np.array(weeks) < self.first[series, None]] = np.nan
+        return days
 
     def _cover(self, series: Index, week: Index) -> None:
         count = int(series.max()) + 1
-        self.first, self._last = _padded(self.first, count, _NEVER), _padded(self._last, count, 0)
-        self._changed_from = _padded(self._changed_from, count, _NEVER)
+        self.first, self._last = padded(self.first, count, NEVER), padded(self._last, count, 0)
+        self._changed_from = padded(self._changed_from, count, NEVER)
         # An order past a series' last one also brings the empty weeks between them.
         np.minimum.at(self._changed_from, series, np.minimum(week, self._last[series] + 1))
         np.minimum.at(self.first, series, week)

@@ -11,7 +11,8 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.settings import Site, Tuning
 from coldcast.engine.catalog import KEY
-from coldcast.engine.engine import QUANTILES, Engine
+from coldcast.engine.engine import Engine
+from coldcast.engine.forecasts import QUANTILES
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent

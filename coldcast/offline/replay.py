@@ -10,7 +10,8 @@ from coldcast.domain.clock import HOUR, Clock
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.settings import Site, Tuning
 from coldcast.engine.catalog import KEY
-from coldcast.engine.engine import FORECASTS, Engine
+from coldcast.engine.engine import Engine
+from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.hours import STRIDE
 from coldcast.offline.progress import Progress, silent
 

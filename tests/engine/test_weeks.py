@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.engine.engine import KEPT_WEEKS, Engine
+from coldcast.engine.engine import Engine
+from coldcast.engine.weeks import KEPT_WEEKS
 from coldcast.models.forecaster import Forecaster
 from tests.events import batch, event, instant, latest, only
 

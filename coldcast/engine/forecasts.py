@@ -1,0 +1,91 @@
+"""The latest forecast of every series, made again when its inputs change, and the record of earlier ones."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.domain.calendar import day_marks
+from coldcast.domain.clock import Clock, date_of, monday_of
+from coldcast.domain.settings import Site
+from coldcast.engine.catalog import KEY, Catalog, Due
+from coldcast.engine.parts import Saved
+from coldcast.engine.promotions import Promotions
+from coldcast.engine.record import Record
+from coldcast.engine.weekly import padded
+from coldcast.engine.weeks import KEPT_WEEKS, Weeks
+from coldcast.models.history import HORIZONS, Forecast, History
+
+if TYPE_CHECKING:
+    from coldcast.models.forecaster import Forecaster
+
+QUANTILES = [f"q{level}" for level in range(10, 100, 10)]
+FORECASTS = pl.Schema(
+    dict.fromkeys(KEY, pl.String)
+    | {"origin": pl.Date, "horizon": pl.Int64, "week": pl.Date}
+    | dict.fromkeys(["mean", *QUANTILES], pl.Float64)
+    | {"model": pl.String}
+)
+_SERIES_AT_ONCE = 5_000  # bounds the memory of a History
+
+
+class Forecasts:
+    def __init__(self, site: Site, catalog: Catalog, weeks: Weeks, promotions: Promotions, saved: Saved) -> None:
+        self._site, self._catalog, self._weeks, self._promotions = site, catalog, weeks, promotions
+        self.record = Record(weeks, saved)
+        self._untaken, self._stale = Due(catalog), Due(catalog)
+        # Not saved, since it can be made again: (series, HORIZONS, mean and QUANTILES).
+        self._latest: Array = np.zeros((0, HORIZONS, 1 + len(QUANTILES)))
+        self._model = ""
+
+    def outdate(self, series: Index | None = None) -> None:
+        """The inputs of these series changed, or of all."""
+        self._untaken.add(series)
+        self._stale.add(series)
+
+    def history(self, series: Index, clock: Clock) -> History:
+        weeks = clock.complete_weeks(self._site.zone)[-KEPT_WEEKS:]
+        span = range(weeks.start, weeks.stop + HORIZONS)
+        first_week = date_of(monday_of(weeks.start))
+        sales = self._weeks.sales(series, weeks)
+        if clock.weekly:
+            sales["days"][:] = np.nan
+        return History(
+            first_week=first_week,
+            sku=np.unique(self._catalog.sku_numbers()[series], return_inverse=True)[1],
+            calendar=day_marks(self._site, first_week, 7 * len(span)).reshape(len(span), 7, -1),
+            **sales,
+            **self._promotions.plan(self._catalog.series[series], span),
+        )
+
+    def latest(self, model: "Forecaster", series: Index, clock: Clock) -> Forecast:
+        """`series` holds all the started warehouses of each of its SKUs."""
+        if model.name != self._model:
+            self._model = model.name
+            self._stale.add()
+        self._latest = padded(self._latest, len(self._catalog), np.nan)
+        self._stale.add(series[np.isnan(self._latest[series, 0, 0])])
+        stale = self._stale.take(series)
+        skus = self._catalog.sku_numbers()[stale]
+        batch = np.searchsorted(np.sort(skus), skus) // _SERIES_AT_ONCE
+        for rows in (stale[batch == number] for number in np.unique(batch)):
+            forecast = model.forecast(self.history(rows, clock))
+            self._latest[rows] = np.dstack([forecast.mean, forecast.quantiles]).astype(float).round(4)
+        return Forecast(mean=self._latest[series, :, 0], quantiles=self._latest[series, :, 1:])
+
+    def take(self, model: "Forecaster", clock: Clock) -> pl.DataFrame:
+        complete = clock.complete_weeks(self._site.zone)
+        series = self._untaken.take(self._weeks.started(complete))
+        if not len(series):
+            return FORECASTS.to_frame()
+        self.record.add(series, complete.stop, self.latest(model, series, clock))
+        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, HORIZONS + 1), len(series))
+        columns = {
+            "origin": origin,
+            "horizon": horizon,
+            "week": origin + 7 * horizon,
+            **dict(zip(["mean", *QUANTILES], self._latest[series].reshape(len(horizon), -1).T, strict=True)),
+            "model": model.name,
+        }
+        return self._catalog.series[series.repeat(HORIZONS)].hstack(pl.DataFrame(columns)).cast(FORECASTS)

@@ -1,0 +1,103 @@
+"""Gathers what the outlook is made from: the stock now, the deliveries it came in, and the days just past."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.domain.clock import DAY, HOUR, day_of, monday_of, start_of
+from coldcast.domain.events import INSTANT, Kind
+from coldcast.engine.catalog import KEY
+from coldcast.engine.journal import MICRO
+from coldcast.engine.lines import REVISABLE_WEEKS
+from coldcast.engine.stock import SOURCES
+from coldcast.planning.days import PAST_WEEKS, Days, split
+from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
+from coldcast.planning.settings import Buying
+
+if TYPE_CHECKING:
+    from coldcast.engine.engine import Engine
+    from coldcast.models.forecaster import Forecaster
+
+_FIGURES = ("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy", *TERMS, "service_level")
+OUTLOOK = pl.Schema(
+    {
+        **dict.fromkeys(KEY, pl.String),
+        **{"date": pl.Date(), "stock_time": INSTANT, "on_hand": pl.Float64(), "source": SOURCES},
+        **dict.fromkeys(_FIGURES, pl.Float64),
+        "note": pl.String,
+        **dict.fromkeys(SHOWN_DAYS, pl.Float64),
+    }
+)
+_SERIES_AT_ONCE = 1_000  # their courses of demand stay in the processor's cache
+
+
+def today(engine: "Engine") -> int:
+    """The first day planned: the later of the orders' day and the stock's."""
+    zone = engine.site.zone
+    return max(engine.clock.today(zone), day_of(engine.stock.closed_at, zone))
+
+
+def days(engine: "Engine", model: "Forecaster", series: Index) -> Days:
+    forecast = engine.forecasts.latest(model, series, engine.clock)
+    return split(forecast, _past(engine, series), today(engine) - monday_of(engine.complete_weeks.stop))
+
+
+def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
+    if not len(series):
+        return OUTLOOK.to_frame()
+    first_day, ahead = today(engine), days(engine, model, series)
+    stock = engine.stock.latest(series)
+    if engine.stock.closed_at < start_of(first_day, engine.site.zone) - DAY:
+        stock = stock.clear(len(series))  # the balances end too long before the orders to say what is there now
+    items = pl.concat([engine.catalog.described(series).select(*KEY, *TERMS), stock], how="horizontal")
+    deliveries, frames = _deliveries(engine, first_day), []
+    for start in range(0, len(series), _SERIES_AT_ONCE):
+        part = slice(start, start + _SERIES_AT_ONCE)
+        lots, left = _lots(deliveries, series[part]), _day_left(engine, series[part], first_day)
+        frames.append(outlook(items[part], lots, ahead.select(part), left, buying))
+    return pl.concat(frames).with_columns(date=pl.lit(first_day).cast(pl.Date)).select(OUTLOOK.names())
+
+
+def _past(engine: "Engine", series: Index) -> Array:
+    week = engine.complete_weeks.stop
+    weeks = range(week - PAST_WEEKS, week + 1)
+    past = engine.weeks.demand(series, weeks).astype(float)
+    days = np.arange(monday_of(weeks.start), monday_of(weeks.stop)).reshape(-1, 7)
+    known = (days >= monday_of(engine.complete_weeks.start)) & (days < engine.clock.today(engine.site.zone))
+    return np.where(known & (not engine.clock.weekly), past, np.nan)
+
+
+def _day_left(engine: "Engine", series: Index, day: int) -> Array:
+    hour = max(engine.stock.closed_at - start_of(day, engine.site.zone), 0) // HOUR
+    week = engine.complete_weeks.stop
+    by_hour = engine.losses.by_hour(series, range(week - PAST_WEEKS, week)).clip(0) + 1e-6
+    left: Array = by_hour[:, hour:].sum(axis=1) / by_hour.sum(axis=1)
+    return left
+
+
+def _deliveries(engine: "Engine", day: int) -> pl.DataFrame:
+    """Those that the latest stock can hold, newest first."""
+    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, pl.col("time") <= engine.stock.closed_at
+    entries = [each.lazy().filter(*held) for each in engine.lines.journals[Kind.RECEIPTS].entries()]
+    if not entries:
+        return pl.DataFrame(schema=dict.fromkeys(("series", "quantity", "received", "last_day"), pl.Int64))
+    return (
+        pl.concat(entries)
+        .group_by("series", received=pl.col("day") - day, last_day=pl.col("expires").cast(pl.Int32) - day)
+        .agg((pl.col("quantity") * pl.col("sign")).sum() / MICRO)
+        .filter(pl.col("quantity") > 0)
+        .sort("series", "received", "last_day", descending=[False, True, True])
+        .collect()
+    )
+
+
+def _lots(deliveries: pl.DataFrame, series: Index) -> Lots:
+    own = deliveries.filter(np.isin(deliveries["series"].to_numpy(), series))
+    return Lots(
+        row=np.searchsorted(series, own["series"].to_numpy()),
+        quantity=own["quantity"].cast(pl.Float64).to_numpy(),
+        received=own["received"].to_numpy(),
+        last_day=own["last_day"].cast(pl.Float64).to_numpy(),
+    )

@@ -1,0 +1,53 @@
+"""The track record: forecasts of the coming week as they were first published, beside what then happened."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.engine.parts import Parts, Saved
+from coldcast.engine.weekly import Weekly
+from coldcast.engine.weeks import Weeks
+from coldcast.models.history import Forecast
+from coldcast.planning.days import LOW_MIDDLE_HIGH
+
+RECORD_WEEKS = 26
+
+
+class Errors(NamedTuple):
+    """Sums over the scored weeks and series. An error over `actual` is a WAPE."""
+
+    forecast: float  # absolute error of the median
+    last_week: float  # absolute error of "same as last week"
+    actual: float
+
+
+class Record:
+    def __init__(self, weeks: Weeks, saved: Saved) -> None:
+        self._weeks = weeks
+        self._published = Weekly("published", saved, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
+
+    def add(self, series: Index, week: int, forecast: Forecast) -> None:
+        """A later forecast of the same week, from late orders or a new model, changes nothing."""
+        new = np.isnan(self._published.read(series, range(week, week + 1))[:, 0, 0])
+        if new.any():
+            values = forecast.quantiles[new, 0][:, LOW_MIDDLE_HIGH]
+            self._published.edit(week, int(series.max()) + 1)[series[new]] = values
+        self._published.forget(before=week - RECORD_WEEKS)
+
+    def published(self, series: Index, weeks: range) -> Array:
+        """(series, weeks, LOW_MIDDLE_HIGH); NaN where there was none."""
+        return self._published.read(series, weeks)
+
+    def errors(self, complete: range) -> dict[int, Errors]:
+        """For each complete week that was forecast."""
+        series, scored = self._weeks.started(complete), {}
+        for week in sorted(week for week in self._published if week in complete):
+            middle = self.published(series, range(week, week + 1))[:, 0, 1]
+            rows = ~np.isnan(middle)
+            last, actual = self._weeks.demand(series[rows], range(week - 1, week + 1)).sum(axis=-1, dtype=float).T
+            scored[week] = Errors(*(float(abs(each).sum()) for each in (middle[rows] - actual, last - actual, actual)))
+        return scored
+
+    def parts(self) -> Parts:
+        return self._published.parts()

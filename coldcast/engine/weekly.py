@@ -1,0 +1,57 @@
+"""Arrays filed by week, with a row for each series."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from coldcast.domain.arrays import Index
+from coldcast.engine.parts import Arrays, Saved, Shelf
+
+NEVER = np.iinfo(np.int32).max  # a week later than all
+
+
+def padded(array: NDArray[Any], length: int, fill: float) -> NDArray[Any]:
+    """The array, grown along its first axis for series that it does not yet hold."""
+    if len(array) >= length:
+        return array
+    return np.concatenate([array, np.full((length - len(array), *array.shape[1:]), fill, array.dtype)])
+
+
+def groups(values: Index) -> Iterator[tuple[int, Index | slice]]:
+    """Each value that occurs, with its places."""
+    if len(values) and values.min() == values.max():
+        yield int(values[0]), slice(None)
+    elif len(values):
+        order = np.argsort(values, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
+            yield int(values[places[0]]), places
+
+
+class Weekly(Shelf[Arrays]):
+    """An array (series, width) for each week. What was never written reads as `blank`."""
+
+    def __init__(self, name: str, saved: Saved, width: int, dtype: DTypeLike, blank: float = 0) -> None:
+        super().__init__(name, saved)
+        self._none, self._blank = np.zeros((0, width), dtype), blank
+
+    def read(self, series: Index, weeks: range) -> NDArray[Any]:
+        """(series, weeks, width)."""
+        found = np.full((len(series), len(weeks), self._none.shape[1]), self._blank, self._none.dtype)
+        count = int(series.max(initial=0)) + 1
+        for place, week in enumerate(weeks):
+            if week in self:
+                found[:, place] = padded(self[week]["values"], count, self._blank)[series]
+        return found
+
+    def edit(self, week: int, count: int) -> NDArray[Any]:
+        """The week's array, for at least `count` series, to write into. One that was given as a part is left alone."""
+        held = self[week]["values"] if week in self else self._none
+        values = padded(held if week in self._unsaved else held.copy(), count, self._blank)
+        self[week] = {"values": values}
+        return values
+
+    def forget(self, *, before: int) -> None:
+        for week in [week for week in self if week < before]:
+            del self[week]

@@ -1,0 +1,18 @@
+"""How to buy."""
+
+from dataclasses import dataclass
+
+from coldcast.domain.settings import setting
+
+
+@dataclass(frozen=True)
+class Buying:
+    """A product's own terms outrank the ones given here."""
+
+    service_level: float = setting(
+        0.95, "The wanted chance that a purchase lasts until the next one arrives.", min=0.5, max=0.99
+    )
+    order_every_days: int = setting(1, "Days from one purchase to the next.", min=1, max=14)
+    lead_time_days: float | None = setting(None, "For products that give none: days until an order arrives.", min=0)
+    shelf_life_days: float | None = setting(None, "For products that give none: days that a delivery keeps.", min=1)
+    case_size: float | None = setting(None, "For products that give none: the quantity in a case.", min=0.001)

@@ -1,0 +1,121 @@
+"""Sales lost while stock was empty or the order feed was down.
+
+Demand in an hour is the day's rate times the hour's share of a day. Both are fitted in turn, to the hours that had
+stock, over the last WEEKS weeks. A day's rate leans on its week's, and a week's on the recent ones, so a sell-out in
+the first hour is not multiplied into a whole day of such hours.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.planning.ratio import ratio
+
+WEEKS = 8
+_BRIDGED_HOURS = 24  # two empty readings this close vouch for the hours between them
+_DELISTED_DAYS = 14  # without a sale; an empty shelf is then a choice
+_FADING = 0.7 ** np.arange(WEEKS - 1, -1, -1, dtype=np.float32)
+_PRIOR_DAYS = 2  # how much a week's rate trusts the recent ones, and a day's its week's
+_LINES_PER_WEEK_LOST = 25  # the cap: each so many lines in the window allow one mean week of uplift
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """The last WEEKS weeks. The loss is wanted for the last of them."""
+
+    sold: Array  # (series, WEEKS, 7)
+    lines: Array  # (series, WEEKS)
+    by_hour: Array  # (series, WEEKS, 24); sold in each hour of the day
+    empty: Array  # (series, WEEKS, 7, 24); share of each hour without stock
+    sellouts: Array  # (series, WEEKS, 7); times that a sale took the last of the stock
+    known: Mask  # (series, WEEKS, 7); days from the series' first sale that are over
+    silent: Mask  # (series, WEEKS, 7); days on which the order feed was down
+
+
+def empty_hours(*, empty: Mask, stocked: Mask, selling: Mask) -> tuple[Array, Mask]:
+    """The share of each hour without stock, and the hours in which a sale took the last of it.
+
+    All are (series, hours). `empty` and `stocked` are measurements at the hour's end; `selling` hours hold a sale.
+    """
+    before, after = _previous(empty | stocked), _next(empty | stocked)
+    between = _at(empty, before) & _at(empty, after) & (after - before <= _BRIDGED_HOURS)
+    # Where sales go on at zero, the zero stops nobody: a stuck sensor, back orders or goods that only pass through.
+    sales = np.cumsum(np.pad(between & selling, ((0, 0), (1, 1))), axis=1, dtype=np.int16)
+    believed = _at(sales, _next(stocked) + 1) - _at(sales, _previous(stocked) + 1) <= 1
+    edge = (empty | np.pad(empty[:, :-1], ((0, 0), (1, 0)))) & ~between
+    share = (between & ~selling) + np.float32(0.5) * edge
+    return share * believed, empty & edge & selling & believed
+
+
+def lost_sales(evidence: Evidence) -> Array:
+    """(series, 7), for the last week."""
+    usable = evidence.known & ~evidence.silent
+    sold = evidence.sold * usable
+    lines = evidence.lines.sum(axis=1)
+    # The line that takes the last of the stock is cut short, by half of what it asks beyond one unit.
+    line_size = ratio(evidence.sold.sum(axis=(1, 2)), lines)
+    cut = evidence.sellouts * usable * np.maximum(line_size - 1, 0)[:, None, None] / 2
+    rate, usual, exposure = _fit(evidence, sold + cut, usable)
+
+    lost = (rate * (1 - exposure) + cut) * (usable & _listed(sold, evidence.silent))
+    weeks = np.maximum(usable.sum(axis=(1, 2)) / 7, 1)
+    cap = sold.sum(axis=(1, 2)) / weeks * lines / _LINES_PER_WEEK_LOST
+    capped = lost[:, -1] * np.minimum(ratio(cap, lost[:, -1].sum(axis=1)), 1)[:, None]
+    unheard = np.maximum(usual - evidence.sold, 0) * (evidence.known & evidence.silent)
+    total: Array = capped + unheard[:, -1]
+    return total
+
+
+def _fit(evidence: Evidence, wanted: Array, usable: Mask) -> tuple[Array, Array, Array]:
+    """Each day's rate, its week's rate for that weekday, and the share of its custom that found stock."""
+    over = evidence.known[..., -1:]  # the hours of an open week hold sales of a day that is not over
+    by_hour = (evidence.by_hour * over).sum(axis=1)
+    timed = by_hour.sum(axis=1) > 0.5 * (wanted * over).sum(axis=(1, 2))
+    # Orders with only a date do not say when custom comes, so only whole days count.
+    whole_days = (evidence.empty.mean(axis=-1) > 0.9) & (wanted == 0)
+    rate = usable.astype(np.float32)
+    for _ in range(3):
+        weights = rate * (usable & over)
+        offered = weights.sum(axis=(1, 2))[:, None] - np.einsum("swdh,swd->sh", evidence.empty, weights)
+        pattern = ratio(by_hour, np.maximum(offered, _PRIOR_DAYS * rate.mean(axis=(1, 2))[:, None]))
+        missed = np.einsum("swdh,sh->swd", evidence.empty, ratio(pattern, pattern.sum(axis=1, keepdims=True)))
+        exposure = usable * (1 - np.where(timed[:, None, None], missed, whole_days))
+        usual = _usual(wanted, exposure)
+        rate = (wanted + _PRIOR_DAYS * usual) / (exposure + _PRIOR_DAYS)
+    return rate, usual, exposure
+
+
+def _usual(wanted: Array, exposure: Array) -> Array:
+    """A week's level times the weekday's factor, (series, WEEKS, 7)."""
+    mean = ratio(wanted.sum(axis=(1, 2)), exposure.sum(axis=(1, 2)))[:, None]
+    weekday = ratio(wanted.sum(axis=1) + 0.2 * mean, (exposure.sum(axis=1) + 0.2) * mean)[:, None]
+    total, days = wanted.sum(axis=2), (exposure * weekday).sum(axis=2)
+    recent = ratio(total @ _FADING, days @ _FADING)[:, None]
+    usual: Array = ((total + _PRIOR_DAYS * recent) / (days + _PRIOR_DAYS))[..., None] * weekday
+    return usual
+
+
+def _listed(sold: Array, silent: Mask) -> Mask:
+    alive = ((sold > 0) | silent).reshape(len(sold), -1)
+    unsold_days = np.arange(alive.shape[1]) - _previous(alive)
+    return (unsold_days <= _DELISTED_DAYS).reshape(sold.shape)
+
+
+def _previous(marks: Mask) -> Index:
+    """The place of the last mark before each place, or -1."""
+    places = np.where(marks[:, :-1], np.arange(marks.shape[1] - 1, dtype=np.int16), -1)
+    return np.maximum.accumulate(np.pad(places, ((0, 0), (1, 0)), constant_values=-1), axis=1)
+
+
+def _next(marks: Mask) -> Index:
+    """The place of the first mark at or after each place, or the length."""
+    places = np.where(marks, np.arange(marks.shape[1], dtype=np.int16), marks.shape[1])
+    return np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1]
+
+
+def _at(values: NDArray[Any], places: Index) -> NDArray[Any]:
+    """Places just outside either end give 0."""
+    return np.take_along_axis(np.pad(values, ((0, 0), (0, 1))), places, axis=1)
