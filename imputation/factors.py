@@ -1,0 +1,119 @@
+"""The factorisation of what the ledger and the clock leave unexplained, across the warehouses of one SKU.
+
+A site's standardised surprise is u = w.x + e, with factors x ~ N(q, I) and noise of variance 1 - |w|^2. The loadings W
+are fitted by EM under the penalty strength * (|W|^2 + GRAPH_WEIGHT tr(W' L W)).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from coldcast.domain.arrays import Array, Mask
+from coldcast.imputation.columns import Groups
+from coldcast.imputation.graph import laplacian
+from coldcast.imputation.lcurve import LCurve
+
+MAX_RANK = 8
+GRAPH_WEIGHT = 0.5
+_STRENGTHS = np.geomspace(2, 500, 5)  # in hours of evidence
+_SWEEPS = 6
+_LEAST_NOISE = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    loadings: Array  # (SKUs, sites, rank)
+    curve: LCurve
+    corner: Array  # (SKUs,)
+    strength: Array  # (SKUs,); the corner, unless another did clearly better on re-hidden readings
+
+
+def fit(*, surprise: Array, measured: Mask, coordinates: Array) -> Fit:
+    """For SKUs with equally many sites. `surprise` is (SKUs, sites, hours), and `coordinates` (SKUs, sites, 2)."""
+    rehidden = np.arange(surprise.shape[-1]) // 8 % 4 == 0
+    whole, hours = _correlation(surprise, measured)
+    kept, kept_hours = _correlation(surprise, measured & ~rehidden)
+    checked, _ = _correlation(surprise, measured & rehidden)
+    graph = laplacian(coordinates=coordinates, correlation=whole)
+    penalty = np.eye(graph.shape[-1]) + GRAPH_WEIGHT * graph
+    start = _principal(kept)
+
+    tried = _em(kept, start, penalty, _STRENGTHS[:, None] / kept_hours)
+    curve = LCurve(
+        strength=_STRENGTHS,
+        misfit=np.linalg.norm((kept - tried @ tried.mT) * (1 - np.eye(graph.shape[-1])), axis=(-2, -1)),
+        penalty=np.sqrt((tried * (penalty @ tried)).sum((-2, -1))),
+    )
+    corner = curve.corner()
+    errors = _error_from_others(tried, checked)
+    at_corner = _error_from_others(_em(kept, start, penalty, corner / kept_hours), checked)
+    strength = np.where(errors.min(0) < 0.995 * at_corner, _STRENGTHS[errors.round(9).argmin(0)], corner)
+    loadings = _em(whole, _principal(whole), penalty, strength / hours)
+    return Fit(loadings=loadings, curve=curve, corner=corner, strength=strength)
+
+
+def share(*, loadings: Array, surprise: Array, hunch: Array, heard: Array, groups: Groups) -> tuple[Array, Array]:
+    """Each site's surprise as the *other* sites and the LSTM imply it, and the variance that this explains.
+
+    `loadings` is (rank, series). `heard` is the share of a site's surprise that arose in this hour: 0 for no reading.
+    """
+    if not (rank := len(loadings)):
+        return np.zeros_like(surprise), np.zeros_like(surprise)
+    loadings = loadings.astype(float)
+    strength = np.square(loadings).sum(0)
+    noise = np.maximum(1 - strength, _LEAST_NOISE)
+    blur = heard * noise + 1 - heard
+    precision, evidence = heard / blur, np.sqrt(heard) * surprise / blur
+    outer = (loadings * precision)[:, None] * loadings
+    terms = [outer.reshape(rank**2, -1), loadings * evidence, loadings * (hunch / noise), [strength / noise]]
+    sums = groups.sums(np.concatenate(terms))
+    prior = sums[-rank - 1 : -1] / (1 + sums[-1])  # q: the sites' hunches, projected on the factors
+    covariance = np.linalg.inv(sums[: rank**2].T.reshape(-1, rank, rank) + np.eye(rank))
+    spread = (covariance.transpose(1, 2, 0).take(groups.of_series, -1) * loadings).sum(1)
+    mean = (spread * (sums[rank**2 : -rank - 1] + prior).take(groups.of_series, -1)).sum(0)
+    variance = (spread * loadings).sum(0)
+    # Take the site's own reading out again, so that measured hours show the network what missing ones do.
+    others = 1 - variance * precision
+    return ((mean - variance * evidence) / others).astype(np.float32), (strength - variance / others).astype(np.float32)
+
+
+def _correlation(surprise: Array, measured: Mask) -> tuple[Array, Array]:
+    """Over the hours in which both sites were read, and the mean number of those."""
+    values, present = surprise * measured.astype(float), measured.astype(float)
+    pairs = present @ present.mT
+    moments = values @ values.mT / (pairs + 5)
+    size = np.sqrt(np.diagonal(moments, 0, -2, -1) + 0.01)
+    itself = np.eye(pairs.shape[-1], dtype=bool)
+    correlation = np.where(itself, 1, np.clip(moments / size[..., None] / size[..., None, :], -1, 1))
+    return correlation, pairs.mean((-2, -1)) + 1
+
+
+def _principal(correlation: Array) -> Array:
+    rank = min(MAX_RANK, (correlation.shape[-1] + 2) // 3)
+    values, vectors = np.linalg.eigh(correlation)
+    return np.asarray(vectors[..., -rank:] * np.sqrt(np.maximum(values[..., None, -rank:] - 1, 0)))
+
+
+def _noise(loadings: Array) -> Array:
+    return np.asarray(np.maximum(1 - np.square(loadings).sum(-1, keepdims=True), _LEAST_NOISE))
+
+
+def _em(correlation: Array, loadings: Array, penalty: Array, strength: Array) -> Array:
+    """The penalty couples the sites. Bounding it by a multiple of I leaves one small solve for all of them."""
+    strength, identity = strength[..., None, None], np.eye(loadings.shape[-1])
+    bound = np.diagonal(penalty, 0, -2, -1).max(-1)[..., None, None]
+    for _ in range(_SWEEPS):
+        weighted = loadings / _noise(loadings)
+        posterior = np.linalg.inv(identity + loadings.mT @ weighted)
+        reader = weighted @ posterior
+        cross = correlation @ reader
+        moment = posterior + reader.mT @ cross + strength * bound * identity
+        loadings = (cross + strength * (bound * loadings - penalty @ loadings)) @ np.linalg.inv(moment)
+    return loadings
+
+
+def _error_from_others(loadings: Array, correlation: Array) -> Array:
+    """The squared error when each reading is hidden in turn and filled from the other sites."""
+    precision = np.linalg.inv(loadings @ loadings.mT + _noise(loadings) * np.eye(loadings.shape[-2]))
+    residual = precision / np.diagonal(precision, 0, -2, -1)[..., None]
+    return np.asarray((residual @ correlation * residual).sum((-2, -1)))

@@ -1,0 +1,56 @@
+"""Which warehouse and SKU each series is, and the weekly refit of each SKU's loadings."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from coldcast.domain.arrays import Index, Mask
+from coldcast.imputation import factors
+from coldcast.imputation.columns import Groups
+from coldcast.imputation.history import HOURS, MEASURED, History, unpack
+
+REFIT_HOURS = 7 * 24
+_REFIT_SPACING_HOURS = 12  # SKUs take turns, so that no one hour holds up the stream
+_UNPLACED = (np.nan, np.nan)
+
+
+class Sites:
+    def __init__(self) -> None:
+        self.coordinates: dict[str, tuple[float, float]] = {}
+        self.sku = np.zeros(0, np.int64)
+        self.groups = Groups(self.sku)
+        self._warehouses: list[str] = []
+        self._numbers: dict[str, int] = {}
+        self._refit_hour = np.zeros(0, np.int64)
+
+    def add(self, warehouses: Sequence[str], skus: Sequence[str]) -> None:
+        numbers = np.array([self._numbers.setdefault(sku, len(self._numbers)) for sku in skus], np.int64)
+        digests = np.array([zlib.crc32(sku.encode()) for sku in skus], np.int64)
+        self._warehouses += warehouses
+        self.sku = np.append(self.sku, numbers)
+        self.groups = Groups(self.sku)
+        self._refit_hour = np.append(self._refit_hour, digests * _REFIT_SPACING_HOURS % REFIT_HOURS)
+
+    def due(self, hour: int) -> Mask:
+        return np.equal(self._refit_hour, hour % REFIT_HOURS)
+
+    def fits(self, history: History, series: Index, hour: int) -> Iterator[tuple[Index, factors.Fit]]:
+        """Fits the SKUs with equally many of these series together. Yields their series, (SKUs, sites), by name."""
+        by_sku, by_size = defaultdict(list), defaultdict(list)
+        for one in sorted(series.tolist(), key=self._warehouses.__getitem__):
+            by_sku[self.sku[one]].append(one)
+        for members in by_sku.values():
+            if len(members) > 1:
+                by_size[len(members)].append(members)
+        for alike in by_size.values():
+            index = np.array(alike)
+            cells = np.arange(hour - HOURS + 1, hour) % HOURS, index[..., None]
+            places = [self.coordinates.get(self._warehouses[one], _UNPLACED) for one in index.flat]
+            fit = factors.fit(
+                surprise=unpack(history.surprise[cells]),
+                measured=history.weight[cells] == MEASURED,
+                coordinates=np.reshape(places, (*index.shape, 2)),
+            )
+            yield index, fit
