@@ -1,29 +1,34 @@
 """The `coldcast` command: its subcommands, and how a fault reaches the user."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
 from coldcast.cli.backtest import backtest
 from coldcast.cli.inspect import inspect
+from coldcast.cli.models import models
 from coldcast.cli.options import Command, with_settings
 from coldcast.cli.replay import replay
+from coldcast.cli.service import tuner, worker
 from coldcast.cli.simulate import simulate
+from coldcast.cli.status import status
 from coldcast.cli.study_forecast import forecast
+from coldcast.cli.topics import publish, tail
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import Site, Tuning
+from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning
 from coldcast.offline.options import Writing
 from coldcast.reading.options import Reading
 from coldcast.simulator.settings import Scenario
 
-SETTINGS = (Site, Tuning, Reading, Writing, Scenario)
-COMMANDS: list[Command] = [replay, backtest, simulate, inspect]
+SETTINGS = (Site, Tuning, Reading, Writing, Scenario, Servers, Streaming, Monitoring)
+COMMANDS: list[Command] = [replay, backtest, simulate, inspect, worker, tuner, publish, tail, status, models]
 STUDIES: list[Command] = [forecast]
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(help="Forecasts for cold-chain warehouses.", no_args_is_help=True, pretty_exceptions_enable=False)
-    study = typer.Typer(help="Rerun the papers' comparisons on your own data.", no_args_is_help=True)
+    app = typer.Typer(help="Forecasts for cold-chain warehouses.", pretty_exceptions_enable=False)
+    study = typer.Typer(help="Rerun the papers' comparisons on your own data.")
     for group, commands in ((app, COMMANDS), (study, STUDIES)):
         for command in commands:
             group.command()(with_settings(command, SETTINGS))
@@ -32,8 +37,13 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the console cannot show ends nothing
     try:
-        build()(prog_name="coldcast")
+        sys.exit(build()(sys.argv[1:] or ["--help"], prog_name="coldcast", standalone_mode=False))
+    except typer.TyperException as error:
+        print(f"coldcast: {error.format_message()}", file=sys.stderr)
+        sys.exit(2)
     except ColdcastError as error:
         sys.exit(f"coldcast: {error}")
     except OSError as error:

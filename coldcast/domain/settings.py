@@ -1,7 +1,9 @@
 """Settings, each declared once. The command line makes an option, a variable and a TOML key of every field."""
 
+import re
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -54,3 +56,53 @@ class Tuning:
     trials: int = setting(20, "Trials of Bayesian optimisation; 0 skips tuning.", min=0)
     seed: int = setting(0, "Seeds the search and the training.", min=0, max=2**31 - 1)
     device: Device = setting(Device.AUTO, "Where to train; auto takes CUDA when there is one.")
+
+
+class Mechanism(StrEnum):
+    PLAIN = "PLAIN"
+    SCRAM_256 = "SCRAM-SHA-256"
+    SCRAM_512 = "SCRAM-SHA-512"
+
+
+@dataclass(frozen=True, repr=False)  # it holds passwords
+class Servers:
+    """How to reach Kafka and Redis."""
+
+    kafka: str = setting("127.0.0.1:9092", "Kafka's brokers, with commas between.", metavar="HOST:PORT")
+    redis: str = setting("redis://127.0.0.1:6379", "Redis, as redis://:PASSWORD@HOST or rediss://.", metavar="URL")
+    prefix: str = setting("", "Goes before every topic, group and key, to keep installations apart.")
+    partitions: int = setting(4, "Partitions of each topic that must be created.", min=1, max=1024)
+    kafka_tls: bool = setting(False, "Use TLS to Kafka. Any certificate or user name below turns it on too.")
+    kafka_ca: Path | None = setting(None, "Certificates to trust instead of the system's.", exists=True)
+    kafka_certificate: Path | None = setting(None, "A client certificate with its key, as PEM.", exists=True)
+    kafka_user: str | None = setting(None, "The SASL user name.")
+    kafka_password: str | None = setting(None, "The SASL password. Prefer the variable or the file to the option.")
+    kafka_mechanism: Mechanism = setting(Mechanism.PLAIN, "The SASL mechanism.")
+    kafka_insecure: bool = setting(False, "Allow SASL without TLS, on a network that you trust.")
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w.-]{0,100}", self.prefix, re.ASCII):
+            raise ColdcastError("The prefix may hold up to 100 letters, digits, dots, dashes and underscores.")
+        if not re.fullmatch(r"([\w.:\[\]-]+:\d{1,5},?)+", self.kafka):
+            raise ColdcastError("Give Kafka as HOST:PORT, or several of them with commas between.")
+        if bool(self.kafka_user) != bool(self.kafka_password):
+            raise ColdcastError("SASL needs both --kafka-user and --kafka-password.")
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    """Where operators look in."""
+
+    http: str | None = setting(
+        None, "Serve /health, /ready and /metrics here; by default on loopback.", metavar="HOST:PORT"
+    )
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """How a worker paces itself."""
+
+    grace_minutes: float = setting(10.0, "How long an hour or a week stays open for stragglers.", min=0, max=1440)
+    checkpoint_seconds: float = setting(2.0, "How often open weeks are published and state is saved.", min=0.1, max=60)
+    session_seconds: float = setting(15.0, "How long after a worker dies its shards move.", min=2, max=120)
+    skip_lost_events: bool = setting(False, "Go on although Kafka deleted input that was never read.")

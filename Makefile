@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := out/demo
+
+.PHONY: install demo test lint bench
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("coldcast needs Python 3.11 or newer; name one with PYTHON=.")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/coldcast simulate --out $(DEMO)/simulated
+	$(BIN)/coldcast replay $(DEMO)/simulated/orders.csv \
+		$(foreach kind,balances receipts promotions warehouses products,--$(kind) $(DEMO)/simulated/$(kind).csv) \
+		--country CN --time-zone Asia/Shanghai --out $(DEMO)
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check . scripts/services
+	$(BIN)/ruff format --check . scripts/services
+	$(BIN)/mypy
+	$(BIN)/lint-imports

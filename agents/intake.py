@@ -1,0 +1,83 @@
+"""The intake: it moves events from the input topics to the shard log, and only then notes how far it is."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import msgspec
+import polars as pl
+from faust.types import TP
+
+from coldcast.agents import metrics
+from coldcast.agents.driver import App
+from coldcast.agents.inbox import Inbox
+from coldcast.agents.routing import Routed, Router, Source
+from coldcast.agents.sender import Sender
+from coldcast.domain.settings import Site
+from coldcast.transport.encoding import encode
+from coldcast.transport.marks import Mark, source_id
+from coldcast.transport.store import Store
+from coldcast.transport.topics import Own
+
+_FULL_BYTES = 6 * 2**20
+
+
+class Intake:
+    def __init__(self, app: App, store: Store, sender: Sender, router: Router, site: Site) -> None:
+        self._app, self._store, self._sender, self._router, self._site = app, store, sender, router, site
+        self._kinds = {topic.name: kind for kind, topic in store.topics.inputs.items()}
+        self._lock = asyncio.Lock()
+        self._marks: dict[TP, Mark] = {}
+        self.inboxes: dict[TP, Inbox] = {}
+
+    async def claim(self, assigned: set[TP]) -> None:
+        """Go on from the mark in Redis, or from its copy in Kafka's committed offsets, or from the start."""
+        partitions = [partition for partition in assigned if partition.topic in self._kinds]
+        async with self._lock:
+            self.inboxes, self._marks = {}, {}
+            starts = await self._app.consumer.start_offsets(partitions)
+            notes = await self._app.consumer.committed_notes(partitions)
+            stored = await asyncio.to_thread(self._store.marks.read)
+            for partition in partitions:
+                source = self._source(partition)
+                known = [stored[source.id]] if source.id in stored else []
+                known += [msgspec.json.decode(notes[partition], type=Mark)] if partition in notes else []
+                mark = max(known, key=lambda each: each.offset, default=Mark(kind=source.kind, offset=0))
+                if not known or self._app.streaming.skip_lost_events:
+                    mark = msgspec.structs.replace(mark, offset=max(mark.offset, starts[partition]))
+                self._marks[partition] = mark
+            await self._save(self._marks)
+            self.inboxes = {partition: Inbox(mark.offset) for partition, mark in self._marks.items()}
+
+    async def work(self, *, only_if_full: bool = False) -> None:
+        if only_if_full and sum(inbox.size for inbox in self.inboxes.values()) < _FULL_BYTES:
+            return
+        async with self._lock:
+            routed, marks, now = Routed(), {}, datetime.now(UTC)
+            for partition, inbox in self.inboxes.items():
+                if inbox.since:
+                    records, end = inbox.take()
+                    mark = msgspec.structs.replace(self._marks[partition], offset=end)
+                    source = self._source(partition)
+                    marks[partition] = await asyncio.to_thread(self._router.route, source, records, mark, now, routed)
+            if not marks:
+                return
+            await self._sender.append(routed.envelopes)
+            if routed.rejected and (rejected := pl.concat(routed.rejected)).height:
+                messages = encode(Own.REJECTED, rejected, version=pl.col("row"), time_zone=self._site.time_zone)
+                await self._sender.send(Own.REJECTED, 0, messages)
+                metrics.REJECTED.inc(rejected.height)
+            await asyncio.to_thread(self._store.marks.add_order_days, routed.order_days)
+            await self._save(marks)
+            self._marks |= marks
+            metrics.EVENTS.inc(routed.events)
+
+    async def _save(self, marks: dict[TP, Mark]) -> None:
+        await asyncio.to_thread(self._store.marks.write, {self._source(tp).id: mark for tp, mark in marks.items()})
+        await self._app.consumer.commit_noted(
+            {partition: (mark.offset, msgspec.json.encode(mark).decode()) for partition, mark in marks.items()}
+        )
+
+    def _source(self, partition: TP) -> Source:
+        kind = self._kinds[partition.topic]
+        topic = self._store.topics.inputs[kind]
+        return Source(kind, f"{topic.name}/{partition.partition}", source_id(topic, partition.partition))

@@ -1,0 +1,29 @@
+"""What a worker tells Prometheus."""
+
+import polars as pl
+from prometheus_client import Counter, Gauge
+
+from coldcast.transport.topics import Own
+
+EVENTS = Counter("coldcast_events", "Events routed to shards.")
+REJECTED = Counter("coldcast_rejected", "Events rejected.")
+BALANCES = Counter("coldcast_balances", "Hourly balances published, revisions included.", ["source"])
+LAG = Gauge("coldcast_lag_records", "Records not yet routed or applied.", ["topic", "partition"])
+WATERMARK = Gauge("coldcast_watermark_seconds", "The event time that a shard has closed.", ["shard", "feed"])
+MODEL = Gauge("coldcast_model", "1 for the model that a shard serves.", ["shard", "model"])
+MODEL_AGE = Gauge("coldcast_model_age_seconds", "Time since the live model was promoted; 0 for the starter.")
+SILENT = Gauge("coldcast_warehouse_silent", "1 for a warehouse whose order feed has stopped.", ["warehouse"])
+
+
+def count_output(topic: Own, rows: pl.DataFrame) -> None:
+    if topic is Own.REJECTED:
+        REJECTED.inc(rows.height)
+    elif topic is Own.BALANCES:
+        for source, count in rows["source"].value_counts().iter_rows():
+            BALANCES.labels(source).inc(count)
+
+
+def show_silent(warehouses: set[str]) -> None:
+    SILENT.clear()
+    for warehouse in warehouses:
+        SILENT.labels(warehouse).set(1)

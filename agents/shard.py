@@ -1,0 +1,57 @@
+"""One shard, free of I/O: records of its log go in, and rows of the output tables come out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+
+import polars as pl
+
+from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.engine.engine import Engine
+from coldcast.models.forecaster import Forecaster
+from coldcast.transport import frames
+from coldcast.transport.checkpoints import Checkpoint
+from coldcast.transport.log import Advance, Envelope, Record, Repeat, Swap
+from coldcast.transport.topics import Own
+
+Output = tuple[Own, pl.DataFrame]
+
+
+class Shard:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.header = checkpoint.header
+        self.engine = Engine(self.header.site, checkpoint.saved)
+
+    def step(self, records: Iterable[Record], end: int, load: Callable[[str], Forecaster]) -> Iterator[Output]:
+        """Apply the log up to offset `end`, which is the version of every row that this gives."""
+        self.header.offset = end
+        for _, run in groupby(records, type):
+            waiting: dict[Kind, list[pl.DataFrame]] = defaultdict(list)
+            for record in run:
+                match record:
+                    case Envelope():
+                        waiting[record.kind].append(self._unseen(record))
+                    case Advance():
+                        yield from ((Own.BALANCES, rows) for rows in self.engine.advance(record.clock))
+                    case Swap() if record.model != self.header.model:
+                        self.header.model = record.model
+                        self.engine.repeat()
+                    case Repeat():
+                        self.engine.repeat(from_week=record.from_week)
+            # Between two moves of the clock the order of events is of no account, so they go in at once.
+            for kind, events in waiting.items():
+                yield Own.REJECTED, self.engine.apply(kind, pl.concat(events, rechunk=True))
+        self.header.clock = self.engine.clock
+        model = load(self.header.model)
+        yield Own.FORECASTS, self.engine.take_forecasts(model)
+        yield Own.WEEKS, self.engine.take_weeks()
+        yield Own.BALANCES, self.engine.take_balances()
+
+    def _unseen(self, envelope: Envelope) -> pl.DataFrame:
+        """After a crash or a rebalance the intake routes some stretches again."""
+        applied = self.header.applied.get(envelope.source_id, 0)
+        self.header.applied[envelope.source_id] = max(applied, envelope.end)
+        events = frames.from_bytes(envelope.events)
+        if events["row"][0] < applied:
+            events = events.filter(pl.col("row") >= applied)
+        return events.with_columns(source=pl.lit(envelope.source, SCHEMAS[envelope.kind]["source"]))

@@ -1,0 +1,82 @@
+"""Watches that the worker is getting on, and ends one that only looks alive."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from threading import Thread
+from time import monotonic, sleep
+
+from aiokafka.errors import KafkaError
+from faust.types import TP
+
+from coldcast.agents import metrics
+from coldcast.agents.driver import App
+from coldcast.agents.shards import Held
+from coldcast.domain.clock import SECOND
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Servers
+from coldcast.transport import kafka
+from coldcast.transport.topics import Topics, describe_topics
+
+UNWELL_S, DEAD_S = 30, 180
+
+
+class Watch:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._progressed = monotonic()
+        self._waiting: dict[TP, int] = {}  # the position of each partition that had records to come
+
+    def progress(self) -> None:
+        self._progressed = monotonic()
+
+    def healthy(self) -> bool:
+        return monotonic() - self._progressed < UNWELL_S
+
+    def guard(self, fail: Callable[[BaseException], None]) -> None:
+        """On a thread, so that it works when the event loop does not."""
+
+        def wait() -> None:
+            idle, seen = 0, self._progressed
+            while idle < DEAD_S:  # counting sleeps, not time, lets a process that was frozen go on
+                sleep(1)
+                idle, seen = idle + 1 if seen == self._progressed else 0, self._progressed
+            fail(ColdcastError(f"The worker got nowhere for {DEAD_S} s; check Kafka and Redis, and start it again."))
+
+        Thread(target=wait, daemon=True).start()
+
+    async def check(self, done: Mapping[TP, int], held: Iterable[Held]) -> None:
+        """Progress is that every partition has either moved or has nothing to read. `done` gives their offsets."""
+        _show(held)
+        if self._app.rebalancing:
+            return
+        with suppress(KafkaError, TimeoutError):
+            ends = await asyncio.wait_for(self._app.consumer.end_offsets(self._app.consumer.assignment()), UNWELL_S)
+            metrics.LAG.clear()
+            for partition, end in ends.items():
+                metrics.LAG.labels(*partition).set(max(0, end - done.get(partition, 0)))
+            waiting = {tp: done.get(tp, 0) for tp, end in ends.items() if done.get(tp, 0) < end}
+            if waiting.items() & self._waiting.items():
+                await self._app.consumer.perform_seek()  # in case Faust dropped a partition's last batch
+            else:
+                self.progress()
+            self._waiting = waiting
+
+
+def check_topics(servers: Servers, known: Topics) -> None:
+    found = known
+    with suppress(ColdcastError), kafka.admin(servers) as admin:  # an outage is the watchdog's to judge
+        found = describe_topics(servers, admin)
+    if found != known:
+        raise ColdcastError("A topic was deleted or given more partitions; start the worker again to take that up.")
+
+
+def _show(shards: Iterable[Held]) -> None:
+    metrics.WATERMARK.clear()
+    metrics.MODEL.clear()
+    for held in shards:
+        clock = held.shard.engine.clock
+        metrics.MODEL.labels(held.number, held.shard.header.model).set(1)
+        for feed, instant in (("orders", clock.orders), ("balances", clock.balances)):
+            if instant:
+                metrics.WATERMARK.labels(held.number, feed).set(instant / SECOND)

@@ -1,0 +1,180 @@
+"""The worker: two Faust agents that fill inboxes, and the timers that work through them.
+
+Nothing tries to recover from an unforeseen fault. The process ends with nothing half-applied saved, and
+whoever starts it again, or another worker, goes on from the checkpoints.
+"""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+from collections.abc import AsyncIterable, Awaitable, Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+from aiokafka import AIOKafkaProducer
+from faust.types import TP
+
+from coldcast.agents import metrics
+from coldcast.agents.driver import App, Batch, new_producer
+from coldcast.agents.inbox import Inbox
+from coldcast.agents.intake import Intake
+from coldcast.agents.models import Models
+from coldcast.agents.routing import Router
+from coldcast.agents.sender import Sender
+from coldcast.agents.shards import Shards
+from coldcast.agents.timekeeper import Timekeeper
+from coldcast.agents.watch import Watch, check_topics
+from coldcast.domain.clock import SECOND
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Monitoring, Servers, Site, Streaming
+from coldcast.engine.engine import Engine
+from coldcast.models.registry import STARTER
+from coldcast.reading.options import Reading
+from coldcast.transport import http
+from coldcast.transport.log import Swap, is_envelope
+from coldcast.transport.store import Store
+from coldcast.transport.topics import Own, agree
+
+logger = logging.getLogger(__name__)
+PORT = 8066
+_STOP_S = 15
+
+
+class Worker:
+    def __init__(
+        self, store: Store, producer: AIOKafkaProducer, site: Site, reading: Reading, streaming: Streaming
+    ) -> None:
+        grace = int(streaming.grace_minutes * 60 * SECOND)
+        self._store = store
+        self._app = App(store.servers, streaming, lambda: {tp: each.position for tp, each in self._inboxes().items()})
+        self._sender, self._models = Sender(producer, store.topics), Models(store.registry)
+        self.watch = Watch(self._app)
+        router = Router(site, reading, shards=len(store.shards), grace=grace)
+        self._intake = Intake(self._app, store, self._sender, router, site)
+        self._shards = Shards(self._app, store, self._sender, self._models, site, self.watch.progress)
+        self._timekeeper = Timekeeper(self._app, store, self._shards, site, grace=grace)
+        self._claimed = asyncio.Event()
+
+        inputs = self._app.batches(*(topic.name for topic in store.topics.inputs.values()))
+        self._app.agent(inputs, name="intake")(self._intake_agent)
+        self._app.agent(self._app.batches(store.topics.own[Own.SHARDS].name), name="shard")(self._shard_agent)
+        self._app.on_rebalance_complete.connect(self._on_rebalance)
+
+    def ready(self) -> bool:
+        return self._claimed.is_set() and not self._app.rebalancing and self.watch.healthy()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await self._app.start()
+        with self._store.registry.notifications() as wait:
+            timers = [
+                self._every(0.2, self._intake.work),
+                self._every(0.05, self._shards.work),
+                self._every(0.1, self._timekeeper.tick),
+                self._every(0, lambda: self._follow_registry(wait)),
+                self._every(5, self._check),
+                self._every(60, lambda: asyncio.to_thread(check_topics, self._store.servers, self._store.topics)),
+            ]
+            while not (stop.is_set() or self._app.crashed):
+                await asyncio.sleep(0.1)
+            if self._app.crash_reason:
+                fail(self._app.crash_reason)
+            # Whatever is cut short here is done again by the next owner.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_STOP_S):
+                    await self._intake.work()
+                    await self._shards.work(everything=True)
+            for timer in timers:
+                timer.cancel()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._app.consumer.leave(), 3)
+            logger.info("Stopped.")
+            os._exit(0)
+
+    async def _intake_agent(self, batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            await _or_fail(self._deliver(batch))
+            await _or_fail(self._intake.work(only_if_full=True))
+
+    async def _shard_agent(self, batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            await _or_fail(self._deliver(batch))
+            if held := self._shards.held.get(batch.partition):
+                held.urgent |= not all(is_envelope(record.value) for record in batch.records)
+            if self._shards.full():
+                await _or_fail(self._shards.work())
+
+    async def _deliver(self, batch: Batch) -> None:
+        inbox = self._inboxes().get(batch.partition)
+        if inbox and not inbox.put(batch):
+            await self._app.consumer.perform_seek()
+
+    def _inboxes(self) -> dict[TP, Inbox]:
+        return self._intake.inboxes | {partition: held.inbox for partition, held in self._shards.held.items()}
+
+    async def _on_rebalance(self, app: App, **signal: Any) -> None:
+        assigned = app.consumer.assignment()
+        await _or_fail(self._intake.claim(assigned))
+        await _or_fail(self._shards.claim(assigned))
+        self._claimed.set()
+
+    async def _follow_registry(self, wait: Callable[[float], object]) -> None:
+        """The new model loads beside the old one, which serves until each shard's log reaches the swap."""
+        lineup = await asyncio.to_thread(self._store.registry.lineup)
+        if await asyncio.to_thread(self._models.usable, lineup.live):
+            await self._shards.ask(Swap(model=lineup.live))
+        promoted = {version.name: version.promoted for version in lineup.versions}
+        age = (datetime.now(UTC) - promoted[lineup.live]).total_seconds() if lineup.live != STARTER else 0
+        metrics.MODEL_AGE.set(age)
+        await asyncio.to_thread(wait, 1)
+
+    async def _check(self) -> None:
+        done = {partition: inbox.position for partition, inbox in self._inboxes().items()}
+        await self.watch.check(done, self._shards.held.values())
+
+    def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+        async def repeat() -> None:
+            await self._claimed.wait()
+            while True:
+                await job()
+                await asyncio.sleep(seconds)
+
+        return asyncio.create_task(_or_fail(repeat()))
+
+
+async def _or_fail(work: Awaitable[None]) -> None:
+    """Faust would restart a failed agent and go on without its batch."""
+    try:
+        await work
+    except Exception as error:
+        fail(error)
+
+
+def fail(error: BaseException) -> NoReturn:
+    foreseen = isinstance(error, ColdcastError)
+    logger.critical("%s", error if foreseen else repr(error), exc_info=None if foreseen else error)
+    os._exit(1)
+
+
+def run(servers: Servers, site: Site, reading: Reading, streaming: Streaming, monitoring: Monitoring) -> None:
+    Engine(site)  # refuses bad settings before anything is written
+    store = Store(servers)
+    agree(servers, store.topics, site.time_zone)
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        producer = new_producer(servers)
+        await producer.start()
+        worker = Worker(store, producer, site, reading, streaming)
+        http.serve(http.monitoring(healthy=worker.watch.healthy, ready=worker.ready), monitoring.http, usual_port=PORT)
+        worker.watch.guard(fail)
+        # Records come by the hundred thousand and hold no cycles, so looking for any is wasted work.
+        gc.freeze()
+        gc.set_threshold(500_000, 10, 10)
+        await worker.run(stop)
+
+    asyncio.run(_or_fail(main()))

@@ -1,0 +1,3 @@
+from coldcast.cli.main import main
+
+main()

@@ -1,0 +1,36 @@
+"""Logs of the long-running commands: one JSON object a line, on standard error."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from urllib.parse import unquote, urlsplit
+
+from coldcast.domain.settings import Servers
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message"}
+
+
+class _Json(logging.Formatter):
+    def __init__(self, secrets: list[str]) -> None:
+        super().__init__()
+        self._secrets = secrets
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = super().format(record)
+        for secret in self._secrets:  # in case a library quotes one
+            message = message.replace(secret, "***")
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        extra = {name: value for name, value in vars(record).items() if name not in _STANDARD}
+        entry = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": message}
+        return json.dumps(entry | extra, ensure_ascii=False, default=str)
+
+
+def log_as_json(servers: Servers) -> None:
+    secrets = [servers.kafka_password, unquote(urlsplit(servers.redis).password or "")]
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json([secret for secret in secrets if secret]))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
+    logging.getLogger("coldcast").setLevel(logging.INFO)
+    logging.getLogger("coldcast.agents.driver").setLevel(logging.WARNING)  # Faust logs under its subclasses' names
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # its faults come back as exceptions

@@ -1,0 +1,55 @@
+"""`coldcast models`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Servers
+
+if TYPE_CHECKING:
+    from coldcast.models.registry import Lineup
+
+
+def models(
+    *,
+    rollback: Annotated[
+        bool, typer.Option("--rollback", help="Serve the version before the live one, pinned.")
+    ] = False,
+    pin: Annotated[
+        str | None, typer.Option(help="Serve this version, or `starter`, and keep the tuner off it.", metavar="NAME")
+    ] = None,
+    unpin: Annotated[bool, typer.Option("--unpin", help="Let the tuner replace the live model again.")] = False,
+    servers: Servers,
+) -> None:
+    """List the promoted models with their scores, roll back, or pin one."""
+    from coldcast.models.registry import STARTER
+    from coldcast.transport.store import Store
+
+    if rollback + bool(pin) + unpin > 1:
+        raise ColdcastError("Give only one of --rollback, --pin and --unpin.")
+    registry = Store(servers).registry
+    lineup = registry.lineup()
+    if rollback:
+        if lineup.live == STARTER:
+            raise ColdcastError("The starter is live, and there is no model before it.")
+        names = [STARTER, *(version.name for version in lineup.versions)]
+        pin = names[names.index(lineup.live) - 1]
+    if pin or unpin:
+        registry.choose(pin or lineup.live, pinned=not unpin)
+    _print(registry.lineup())
+
+
+def _print(lineup: "Lineup") -> None:
+    from coldcast.models.registry import STARTER
+
+    rows = [("MODEL", "STATE", "PROMOTED (UTC)", "TRAINED THROUGH", "GATE LOSS", "OF THE ONE BEFORE")]
+    state = {lineup.live: "live, pinned" if lineup.pinned else "live"}
+    for version in reversed(lineup.versions):
+        losses = (f"{version.about.scores[name]:.4g}" if version.about.scores else "" for name in ("candidate", "live"))
+        dates = f"{version.promoted:%Y-%m-%d %H:%M}", str(version.about.trained_through or "")
+        rows.append((version.name, state.get(version.name, ""), *dates, next(losses), next(losses)))
+    rows.append((STARTER, state.get(STARTER, ""), "", "", "", ""))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

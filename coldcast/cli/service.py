@@ -1,0 +1,46 @@
+"""`coldcast worker` and `coldcast tuner`."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from coldcast.cli.logs import log_as_json
+from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning
+from coldcast.reading.options import Reading
+
+
+def worker(*, servers: Servers, site: Site, streaming: Streaming, monitoring: Monitoring, reading: Reading) -> None:
+    """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
+    from coldcast.agents.worker import run
+
+    log_as_json(servers)
+    run(servers, site, reading, streaming, monitoring)
+
+
+def tuner(
+    *,
+    once: Annotated[bool, typer.Option("--once", help="Retune once and exit.")] = False,
+    every_hours: Annotated[
+        float, typer.Option(help="The pause between retunes.", envvar="COLDCAST_EVERY_HOURS", min=1e-4, max=1e4)
+    ] = 24,
+    servers: Servers,
+    tuning: Tuning,
+    monitoring: Monitoring,
+) -> None:
+    """Retune the forecaster on the live history, and promote it if it is better."""
+    from coldcast.transport import http
+    from coldcast.transport.store import Store
+    from coldcast.tuning.retune import training_device
+    from coldcast.tuning.worker import PORT, tune_forever, tune_once
+
+    log_as_json(servers)
+    training_device(tuning.device)
+    store = Store(servers)
+    if once:
+        print(tune_once(store, tuning))
+        return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    http.serve(http.monitoring(healthy=lambda: True, ready=lambda: True), monitoring.http, usual_port=PORT)
+    tune_forever(store, tuning, every_s=3600 * every_hours)

@@ -1,0 +1,36 @@
+"""`coldcast status`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from coldcast.domain.settings import Servers
+
+
+def status(*, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, servers: Servers) -> None:
+    """Show the workers, their lag, how far time has come, the live model and any alerts."""
+    import msgspec
+
+    from coldcast.domain.clock import SECOND, date_of
+    from coldcast.transport import status as job
+    from coldcast.transport.store import Store
+
+    def when(instant: int | None) -> str:
+        return f"{datetime.fromtimestamp(instant // SECOND, UTC):%Y-%m-%d %H:%M} UTC" if instant else "none yet"
+
+    now = job.status(Store(servers))
+    if json:
+        print(msgspec.json.encode(now).decode())
+        return
+    print(f"Workers: {now.workers or 'none; start one with `coldcast worker`'}")
+    print(f"Model: {now.model}{', pinned' if now.pinned else ''}")
+    behind = ", ".join(f"{lag:,} of {topic}" for topic, lag in now.input_lag.items() if lag)
+    print(f"Messages not yet read: {behind or 'none'}")
+    print(f"Rejected: {f'{now.rejected:,}; see `coldcast tail rejected`' if now.rejected else 'none'}")
+    for number, shard in enumerate(now.shards):
+        closed = f"orders to {when(shard.clock.orders)}, balances to {when(shard.clock.balances)}"
+        print(f"Shard {number}: {shard.lag:,} records behind, {closed}")
+    for silence in now.shards[0].clock.silences:
+        span = f"{date_of(silence.first_day)} to {date_of(silence.last_day)}"
+        print(f"Alert: no orders from {silence.warehouse}, {span}; those days count as its usual demand.")

@@ -1,0 +1,65 @@
+"""`coldcast publish` and `coldcast tail`."""
+
+import sys
+from datetime import UTC, datetime
+from itertools import islice
+from math import ceil
+from typing import Annotated
+
+import typer
+
+from coldcast.cli import inputs
+from coldcast.cli.progress import shown_progress
+from coldcast.domain.settings import Servers, Site
+from coldcast.reading.options import Reading
+
+
+def publish(
+    *,
+    orders: inputs.Orders = None,
+    balances: inputs.Balances = None,
+    receipts: inputs.Receipts = None,
+    promotions: inputs.Promotions = None,
+    warehouses: inputs.Warehouses = None,
+    products: inputs.Products = None,
+    servers: Servers,
+    site: Site,
+    reading: Reading,
+) -> None:
+    """Send history from files to Kafka. Sending a file again adds nothing."""
+    from coldcast.reading.files import read_inputs
+    from coldcast.transport import publish as job
+
+    paths = inputs.by_kind(
+        orders=orders,
+        balances=balances,
+        receipts=receipts,
+        promotions=promotions,
+        warehouses=warehouses,
+        products=products,
+    )
+    given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+    with shown_progress() as progress:
+        step = progress("Publishing", sum(ceil(frame.height / job.SLICE_ROWS) for frame in given.events.values()))
+        job.publish(given, site, servers, on_slice=step)
+    count = sum(frame.height for frame in given.events.values())
+    print(*given.summary, f"Published {count:,} events, in time zone {site.time_zone}.", sep="\n")
+
+
+def tail(
+    topic: Annotated[str, typer.Argument(help="Such as forecasts, weeks, balances, rejected or a topic's full name.")],
+    *,
+    follow: Annotated[bool, typer.Option(help="Wait for more, or stop at the topic's present end.")] = True,
+    new: Annotated[bool, typer.Option("--new", help="Skip what the topic already holds.")] = False,
+    limit: Annotated[int | None, typer.Option(help="Stop after this many messages.", min=0)] = None,
+    servers: Servers,
+) -> None:
+    """Print a topic's messages, one a line."""
+    from coldcast.transport import kafka
+    from coldcast.transport.topics import Own, own_topic
+
+    short = topic.removeprefix("coldcast.")
+    name = own_topic(servers, Own(short)) if short in list(Own) else topic
+    for record in islice(kafka.read(servers, name, follow=follow, from_end=new), limit):
+        sys.stdout.buffer.write((record.value or b"null") + b"\n")
+        sys.stdout.buffer.flush()

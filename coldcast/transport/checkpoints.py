@@ -1,0 +1,110 @@
+"""A shard's state in Redis: one hash, with a field for each of the engine's parts.
+
+The field `owner` holds a random token that changes at every claim and every save, and a save needs the
+token before it. So a worker that lost its shard cannot write, and neither can one whose last save Redis
+has forgotten: what it would add no longer fits what is there.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+import polars as pl
+import safetensors.numpy
+from redis import Redis
+
+from coldcast.domain.clock import Clock
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Servers, Site
+from coldcast.engine.parts import Part, Parts, Saved
+from coldcast.models.registry import STARTER
+from coldcast.transport import frames
+from coldcast.transport.redis import key
+
+FORMAT = 1
+_FRAME, _ARRAYS = b"F", b"A"
+
+# ARGV: the token held, the next token, then pairs of a field and its value; an empty value deletes.
+# The next token passes too, since a save whose answer was lost is sent again.
+_SAVE = """
+local owner = redis.call('HGET', KEYS[1], 'owner')
+if owner ~= ARGV[1] and owner ~= ARGV[2] then return 0 end
+redis.call('HSET', KEYS[1], 'owner', ARGV[2])
+for i = 3, #ARGV, 2 do
+  if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[i])
+  else redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
+end
+return 1
+"""
+
+
+class Header(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    site: Site
+    log: str  # the id of the shard log's topic
+    offset: int = 0  # of the next record of the log
+    applied: dict[str, int] = {}  # the next offset of each input partition
+    model: str = STARTER
+    clock: Clock = Clock()  # a copy, for those who read no further
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    header: Header
+    saved: Saved
+
+
+class Checkpoints:
+    """Of one shard."""
+
+    def __init__(self, redis: Redis, servers: Servers, shard: int) -> None:
+        self._redis, self._key = redis, key(servers, f"shard:{shard}")
+        self._save = redis.register_script(_SAVE)
+        self._token = uuid4().hex.encode()
+        self._names: set[str] = set()
+
+    def header(self) -> Header | None:
+        data: Any = self._redis.hget(self._key, "header")
+        return _header(data) if data else None
+
+    def load(self) -> Checkpoint | None:
+        fields: Any = self._redis.hgetall(self._key)
+        fields.pop(b"owner", None)
+        header = _header(fields.pop(b"header")) if fields else None
+        saved = {name.decode(): _from_bytes(data) for name, data in fields.items()}
+        self._names = set(saved)
+        return Checkpoint(header, saved) if header else None
+
+    def claim(self) -> bool:
+        """Take the shard. Returns whether it is just as we left it, so that there is no need to load it."""
+        held, self._token = self._token, uuid4().hex.encode()
+        before, _ = self._redis.pipeline().hget(self._key, "owner").hset(self._key, "owner", self._token).execute()
+        return bool(before == held)
+
+    def owned(self) -> bool:
+        return self._redis.hget(self._key, "owner") == self._token
+
+    def save(self, header: Header, parts: Parts) -> bool:
+        """All of it or, if the shard is no longer ours, none."""
+        fields = {name: _to_bytes(part) for name, part in parts.items() if part is not None}
+        fields |= dict.fromkeys(self._names - parts.keys(), b"") | {"header": msgspec.json.encode(header)}
+        token = uuid4().hex.encode()
+        if not self._save([self._key], [self._token, token, *(each for pair in fields.items() for each in pair)]):
+            return False
+        self._token, self._names = token, set(parts)
+        return True
+
+
+def _header(data: bytes) -> Header:
+    if (found := msgspec.json.decode(data)["format"]) > FORMAT:
+        raise ColdcastError(f"Redis holds a checkpoint of format {found}, newer than this coldcast; upgrade it.")
+    return msgspec.json.decode(data, type=Header)
+
+
+def _to_bytes(part: Part) -> bytes:
+    return _FRAME + frames.to_bytes(part) if isinstance(part, pl.DataFrame) else _ARRAYS + safetensors.numpy.save(part)
+
+
+def _from_bytes(data: bytes) -> Part:
+    return frames.from_bytes(data[1:]) if data.startswith(_FRAME) else safetensors.numpy.load(data[1:])

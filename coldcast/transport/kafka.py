@@ -1,0 +1,72 @@
+"""Connections to Kafka, and its faults as sentences."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Servers
+
+MAX_RECORD_BYTES = 16 * 2**20
+_CONNECT_MS = 8_000
+
+
+def connection(servers: Servers) -> dict[str, Any]:
+    """Arguments that kafka-python and aiokafka both take."""
+    sasl = bool(servers.kafka_user)
+    tls = servers.kafka_tls or servers.kafka_ca or servers.kafka_certificate or (sasl and not servers.kafka_insecure)
+    arguments: dict[str, Any] = {
+        "bootstrap_servers": servers.kafka.rstrip(",").split(","),
+        "client_id": "coldcast",
+        "security_protocol": ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT"),
+    }
+    if tls:
+        arguments["ssl_context"] = context = ssl.create_default_context(cafile=servers.kafka_ca)
+        if servers.kafka_certificate:
+            context.load_cert_chain(servers.kafka_certificate)
+    if sasl:
+        arguments["sasl_mechanism"] = servers.kafka_mechanism.value
+        arguments["sasl_plain_username"], arguments["sasl_plain_password"] = servers.kafka_user, servers.kafka_password
+    return arguments
+
+
+@contextmanager
+def _client(kind: Any, servers: Servers, **options: Any) -> Iterator[Any]:
+    try:
+        with closing(kind(**connection(servers), bootstrap_timeout_ms=_CONNECT_MS, **options)) as client:
+            yield client
+    except (KafkaConnectionError, KafkaTimeoutError):
+        hint = "check --kafka and the TLS and SASL settings"
+        raise ColdcastError(f"Kafka does not answer at {servers.kafka}; {hint}.") from None
+    except KafkaError as error:
+        raise ColdcastError(f"Kafka at {servers.kafka} refused: {str(error).rstrip('.')}.") from None
+
+
+def admin(servers: Servers) -> Any:
+    return _client(KafkaAdminClient, servers)
+
+
+def producer(servers: Servers) -> Any:
+    options = {"max_request_size": MAX_RECORD_BYTES, "allow_auto_create_topics": False}
+    return _client(KafkaProducer, servers, compression_type="lz4", **options)
+
+
+def read(servers: Servers, topic: str, *, follow: bool = False, from_end: bool = False) -> Iterator[Any]:
+    """A topic's committed records: those that are there now, and with `follow` all that come."""
+    options = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
+    with _client(KafkaConsumer, servers, auto_offset_reset="earliest", enable_auto_commit=False, **options) as consumer:
+        if topic not in consumer.topics():
+            raise ColdcastError(f"Kafka at {servers.kafka} has no topic {topic}.")
+        partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]
+        consumer.assign(partitions)
+        ends = consumer.end_offsets(partitions)
+        if from_end:
+            for partition, end in ends.items():
+                consumer.seek(partition, end)
+        while follow or any(consumer.position(partition) < end for partition, end in ends.items()):
+            for records in consumer.poll(timeout_ms=200, max_records=5_000).values():
+                yield from records

@@ -1,0 +1,67 @@
+"""How far the intake has routed each input partition. All workers share this through Redis."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from redis import Redis
+
+from coldcast.domain.clock import Clock
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Servers
+from coldcast.transport.redis import key
+from coldcast.transport.topics import Topic
+
+# `publish` sets these headers: the first on its messages, which move no clock, and the second on its end marker.
+BACKFILL, END = "coldcast-backfill", "coldcast-end"
+
+# A worker that has lost a partition may still report on it, so only a mark that is no further back is kept.
+_KEEP_FURTHEST = """
+for i = 1, #ARGV, 2 do
+  local held = redis.call('HGET', KEYS[1], ARGV[i])
+  if not held or cjson.decode(held).offset <= cjson.decode(ARGV[i + 1]).offset then
+    redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
+  end
+end
+"""
+
+
+class Mark(msgspec.Struct, frozen=True, kw_only=True):
+    """Every event before `offset` is in the shard log, and those events reach as far as `clock`."""
+
+    kind: Kind
+    offset: int
+    clock: Clock = Clock()
+    live: bool = False  # the partition has carried events as they happened
+
+
+def source_id(topic: Topic, partition: int) -> str:
+    return f"{topic.id}/{partition}"
+
+
+class Marks:
+    def __init__(self, redis: Redis, servers: Servers) -> None:
+        self._redis, self._key, self._days_key = redis, key(servers, "marks"), key(servers, "order-days")
+        self._keep = redis.register_script(_KEEP_FURTHEST)
+
+    def read(self) -> dict[str, Mark]:
+        fields: Any = self._redis.hgetall(self._key)
+        return {source.decode(): msgspec.json.decode(data, type=Mark) for source, data in fields.items()}
+
+    def write(self, marks: Mapping[str, Mark]) -> None:
+        self._keep([self._key], [each for pair in marks.items() for each in (pair[0], msgspec.json.encode(pair[1]))])
+
+    def add_order_days(self, days: Iterable[tuple[str, int]]) -> None:
+        """Note pairs of a warehouse and a day on which it had an order."""
+        if members := {f"{day} {warehouse}": day for warehouse, day in days}:
+            self._redis.zadd(self._days_key, members)
+
+    def order_days(self, *, since: int) -> dict[str, set[int]]:
+        """Earlier days are forgotten."""
+        pipeline = self._redis.pipeline().zremrangebyscore(self._days_key, "-inf", since - 1)
+        days = defaultdict(set)
+        for member in pipeline.zrange(self._days_key, 0, -1).execute()[1]:
+            day, _, warehouse = member.decode().partition(" ")
+            days[warehouse].add(int(day))
+        return days

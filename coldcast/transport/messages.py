@@ -1,0 +1,90 @@
+"""What subscribers read. Each message is keyed, and the highest `version` of a key is the truth."""
+
+from datetime import date, datetime
+from typing import Literal
+
+import msgspec
+
+SCHEMA = 1
+
+
+class Message(msgspec.Struct, frozen=True, kw_only=True):
+    schema: int
+    version: int
+
+
+class Horizon(msgspec.Struct, frozen=True):
+    """The demand of one coming week: its mean and its deciles."""
+
+    horizon: int
+    week: date
+    mean: float
+    q10: float
+    q20: float
+    q30: float
+    q40: float
+    q50: float
+    q60: float
+    q70: float
+    q80: float
+    q90: float
+
+
+class Forecast(Message):
+    """All horizons of one series. `origin` is the Monday of the last complete week."""
+
+    warehouse: str
+    sku: str
+    origin: date
+    model: str
+    horizons: list[Horizon]
+
+
+class Week(Message):
+    """One week of one series. `demand` is `sold` plus the estimated loss."""
+
+    warehouse: str
+    sku: str
+    week: date
+    sold: float
+    returned: float
+    demand: float
+    smoothed: float | None
+    complete: bool
+
+
+class Balance(msgspec.Struct, frozen=True):
+    """`live` is the estimate made as the hour closed, and `low` to `high` its 90% interval."""
+
+    warehouse: str
+    quantity: float
+    source: Literal["measured", "imputed"]
+    live: float | None
+    low: float | None
+    high: float | None
+
+
+class Balances(Message):
+    """All warehouses of one SKU in one hour."""
+
+    sku: str
+    time: datetime
+    warehouses: list[Balance]
+
+
+class Rejected(Message):
+    """An event that was not counted. `source` is its topic and partition, and `row` its offset."""
+
+    source: str
+    row: int
+    reason: str
+    content: str | None
+
+
+# By topic: the message's type, and the fields whose values, as a JSON array, are its key.
+OUTPUTS: dict[str, tuple[type[Message], tuple[str, ...]]] = {
+    "forecasts": (Forecast, ("warehouse", "sku")),
+    "weeks": (Week, ("warehouse", "sku", "week")),
+    "balances": (Balances, ("sku", "time")),
+    "rejected": (Rejected, ("source", "row")),
+}

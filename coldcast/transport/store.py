@@ -1,0 +1,53 @@
+"""All that an installation keeps in Redis, behind one door."""
+
+from time import sleep
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.settings import Servers
+from coldcast.engine.engine import Engine
+from coldcast.models.registry import Registry
+from coldcast.transport import kafka
+from coldcast.transport.checkpoints import Checkpoints
+from coldcast.transport.marks import Marks
+from coldcast.transport.redis import connect, key
+from coldcast.transport.topics import Own, ensure_topics
+
+_AGREEMENT_TRIES = 20
+
+
+class _TopicArchive:
+    def __init__(self, servers: Servers, topic: str) -> None:
+        self._servers, self._topic = servers, topic
+
+    def put(self, name: str, data: bytes) -> None:
+        with kafka.producer(self._servers) as producer:
+            producer.send(self._topic, data, name.encode()).get()
+
+    def latest(self) -> dict[str, bytes]:
+        return {record.key.decode(): record.value for record in kafka.read(self._servers, self._topic)}
+
+
+class Store:
+    def __init__(self, servers: Servers) -> None:
+        self.servers = servers
+        self.redis = connect(servers)
+        self.topics = ensure_topics(servers)
+        self.shards = range(self.topics.own[Own.SHARDS].partitions)
+        self.marks = Marks(self.redis, servers)
+        archive = _TopicArchive(servers, self.topics.own[Own.MODELS].name)
+        self.registry = Registry(self.redis, key(servers, "models"), archive)
+
+    def checkpoints(self, shard: int) -> Checkpoints:
+        return Checkpoints(self.redis, self.servers, shard)
+
+    def engines(self) -> list[Engine]:
+        """A private copy of every shard as last saved, all at the same complete week."""
+        for _ in range(_AGREEMENT_TRIES):
+            saved = [self.checkpoints(shard).load() for shard in self.shards]
+            if not any(saved):
+                raise ColdcastError("No worker has saved anything yet; start `coldcast worker` first.")
+            engines = [Engine(each.header.site, each.saved) for each in saved if each]
+            if len(engines) == len(saved) and len({engine.complete_weeks for engine in engines}) == 1:
+                return engines
+            sleep(1)
+        raise ColdcastError("The shards are not at the same week; see `coldcast status`, and try again.")

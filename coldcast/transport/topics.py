@@ -1,0 +1,116 @@
+"""The topics of one installation: their names, how they are created, and what they have been agreed to mean."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from kafka.errors import TopicAlreadyExistsError, for_code
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Servers
+from coldcast.transport import kafka
+
+
+class Own(StrEnum):
+    """The topics that coldcast writes."""
+
+    FORECASTS = "forecasts"
+    WEEKS = "weeks"
+    BALANCES = "balances"
+    OUTLOOK = "outlook"
+    REJECTED = "rejected"
+    SHARDS = "shards"
+    MODELS = "models"
+    SETTINGS = "settings"
+
+
+_COMPACTED = {"cleanup.policy": "compact"}
+_LARGE = {"max.message.bytes": str(kafka.MAX_RECORD_BYTES)}
+_UNLIMITED = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+_INPUT_CONFIGS = {Kind.WAREHOUSES: _COMPACTED, Kind.PRODUCTS: _COMPACTED}
+_OWN_CONFIGS = {
+    Own.FORECASTS: _COMPACTED,
+    Own.WEEKS: _COMPACTED,
+    Own.OUTLOOK: _COMPACTED,
+    Own.SHARDS: _UNLIMITED | _LARGE,
+    Own.MODELS: _COMPACTED | _LARGE,
+    Own.SETTINGS: _UNLIMITED,
+}
+
+
+def input_topic(servers: Servers, kind: Kind) -> str:
+    return f"{servers.prefix}wms.{kind}"
+
+
+def own_topic(servers: Servers, own: Own) -> str:
+    return f"{servers.prefix}coldcast.{own}"
+
+
+def group(servers: Servers) -> str:
+    return f"{servers.prefix}coldcast"
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    id: str  # differs once a topic is deleted and made again, when its offsets start over
+    partitions: int
+
+
+@dataclass(frozen=True)
+class Topics:
+    inputs: dict[Kind, Topic]
+    own: dict[Own, Topic]
+
+
+def ensure_topics(servers: Servers) -> Topics:
+    """Create those that are missing. Existing ones stay as they are."""
+    wanted = {input_topic(servers, kind): _INPUT_CONFIGS.get(kind, {}) for kind in Kind}
+    wanted |= {own_topic(servers, own): _OWN_CONFIGS.get(own, {}) for own in Own}
+    single = {own_topic(servers, own) for own in (Own.MODELS, Own.SETTINGS)}
+    with kafka.admin(servers) as admin:
+        missing = {
+            name: {"num_partitions": 1 if name in single else servers.partitions, "configs": wanted[name]}
+            for name in wanted.keys() - admin.list_topics()
+        }
+        for topic in admin.create_topics(missing, raise_errors=False)["topics"] if missing else ():
+            if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
+                raise for_code(topic["error_code"])(f"cannot create {topic['name']}: {topic['error_message']}")
+        admin.wait_for_topics(list(wanted), timeout_ms=60_000)
+        return describe_topics(servers, admin)
+
+
+def describe_topics(servers: Servers, admin: Any) -> Topics:
+    inputs, own = {kind: input_topic(servers, kind) for kind in Kind}, {own: own_topic(servers, own) for own in Own}
+    found = {
+        each["name"]: Topic(each["name"], str(each["topic_id"]), len(each["partitions"]))
+        for each in admin.describe_topics([*inputs.values(), *own.values()])
+    }
+    return Topics({kind: found[name] for kind, name in inputs.items()}, {key: found[name] for key, name in own.items()})
+
+
+class _Agreed(msgspec.Struct):
+    time_zone: str
+    shards: int
+    log: str
+    schema: int = 1
+
+
+def agree(servers: Servers, topics: Topics, time_zone: str) -> None:
+    """Whoever comes first records what may never change, and everyone after is held to it."""
+    log, name = topics.own[Own.SHARDS], topics.own[Own.SETTINGS].name
+    ours = _Agreed(time_zone, log.partitions, log.id)
+    while not (records := list(kafka.read(servers, name))):
+        with kafka.producer(servers) as producer:
+            producer.send(name, msgspec.json.encode(ours)).get()
+    first = msgspec.json.decode(records[0].value, type=_Agreed)
+    anew = "start anew under another --prefix and publish the history again"
+    if first.time_zone != time_zone:
+        raise ColdcastError(
+            f"These topics keep time in {first.time_zone}, not {time_zone}; give --time-zone {first.time_zone}, "
+            f"or {anew}."
+        )
+    if first != ours:
+        raise ColdcastError(f"{log.name} was made again or given more partitions, so its events are astray; {anew}.")

@@ -1,0 +1,122 @@
+"""Which model is live. Redis holds the answer, and an archive holds a copy from which Redis can be rebuilt.
+
+The line-up and the weights that it names change in one Redis transaction, so a reader never finds half a model.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.models.about import About
+
+if TYPE_CHECKING:
+    from redis import Redis
+
+    from coldcast.models.forecaster import Forecaster
+
+STARTER = "starter"
+KEPT_VERSIONS = 20
+_LINEUP = "lineup"
+
+
+class Version(msgspec.Struct, frozen=True):
+    name: str
+    promoted: datetime
+    about: About
+
+
+class Lineup(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = 1
+    revision: int = 0
+    live: str = STARTER  # or the name of a version
+    pinned: bool = False
+    versions: tuple[Version, ...] = ()  # oldest first
+
+
+class Archive(Protocol):
+    def put(self, name: str, data: bytes) -> None: ...
+    def latest(self) -> dict[str, bytes]: ...
+
+
+class Registry:
+    def __init__(self, redis: "Redis", key: str, archive: Archive) -> None:
+        self._redis, self._key, self._archive = redis, key, archive
+
+    def lineup(self) -> Lineup:
+        data: Any = self._redis.hget(self._key, _LINEUP)
+        if data is None:
+            self._restore()
+            return self.lineup()
+        return msgspec.json.decode(data, type=Lineup)
+
+    def load(self, name: str) -> "Forecaster":
+        from coldcast.models.forecaster import Forecaster  # so that listing versions loads no torch
+
+        if name == STARTER:
+            return Forecaster.starter()
+        data: Any = self._redis.hget(self._key, name) or self._archive.latest().get(name)
+        if data is None:
+            raise ColdcastError(f"The weights of {name} are in neither Redis nor Kafka.")
+        return Forecaster.from_bytes(data)
+
+    def promote(self, model: "Forecaster", *, over: Lineup) -> bool:
+        """Make the model live, unless the line-up is no longer the one that it was judged against."""
+        weights = model.to_bytes()
+        type(model).from_bytes(weights)  # what workers would refuse never goes live
+        self._archive.put(model.name, weights)
+        version = Version(model.name, datetime.now(UTC), model.about)
+        versions = (*(each for each in over.versions if each.name != model.name), version)[-KEPT_VERSIONS:]
+        return self._change(over, replace(over, live=model.name, versions=versions), {model.name: weights})
+
+    def choose(self, name: str, *, pinned: bool) -> None:
+        """Serve this version. While it is pinned, the tuner leaves it alone."""
+        lineup = self.lineup()
+        if name not in (STARTER, *(each.name for each in lineup.versions)):
+            raise ColdcastError(f"There is no model {name!r}; `coldcast models` lists them.")
+        self.load(name)
+        if not self._change(lineup, replace(lineup, live=name, pinned=pinned), {}):
+            raise ColdcastError("The live model changed just now; look at `coldcast models` and try again.")
+
+    def archive_lineup(self) -> None:
+        """Mends the archive after a process died between changing Redis and copying the change."""
+        self._archive.put(_LINEUP, msgspec.json.encode(self.lineup()))
+
+    @contextmanager
+    def notifications(self) -> Iterator[Callable[[float], object]]:
+        """Gives a function that waits up to so many seconds for a change. Notifications can be missed."""
+        with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+            subscription.subscribe(self._key)
+            yield lambda seconds: subscription.get_message(timeout=seconds)
+
+    def _change(self, before: Lineup, after: Lineup, weights: dict[str, bytes]) -> bool:
+        after = replace(after, revision=before.revision + 1)
+        dropped = {each.name for each in before.versions} - {each.name for each in after.versions}
+
+        def swap(pipeline: Any) -> bool:
+            held = pipeline.hget(self._key, _LINEUP)
+            if held is None or msgspec.json.decode(held, type=Lineup) not in (before, after):
+                return False
+            pipeline.multi()
+            pipeline.hset(self._key, mapping={_LINEUP: msgspec.json.encode(after), **weights})
+            for name in dropped:
+                pipeline.hdel(self._key, name)
+            pipeline.publish(self._key, after.live)
+            return True
+
+        changed = bool(self._redis.transaction(swap, self._key, value_from_callable=True))
+        if changed:
+            self.archive_lineup()
+        return changed
+
+    def _restore(self) -> None:
+        archived = self._archive.latest()
+        lineup = archived.get(_LINEUP) or msgspec.json.encode(Lineup())
+        pipeline = self._redis.pipeline()
+        for version in msgspec.json.decode(lineup, type=Lineup).versions:
+            pipeline.hsetnx(self._key, version.name, archived[version.name])
+        pipeline.hsetnx(self._key, _LINEUP, lineup).execute()

@@ -1,0 +1,134 @@
+"""Streams a simulated history through the live service while things go wrong, then compares it with `replay`."""
+
+import random
+import signal
+import time
+from collections import Counter
+from datetime import timedelta
+
+import msgspec
+import polars as pl
+
+from coldcast.domain.clock import Clock
+from coldcast.domain.events import Kind
+from coldcast.models.registry import STARTER
+from coldcast.reading.canonical import encode
+from coldcast.transport import kafka
+from coldcast.transport.marks import END
+from coldcast.transport.status import status
+from coldcast.transport.topics import input_topic
+from tests.live.harness import until
+from tests.live.tuned import tuned_model
+
+GARBAGE = [b"\xff\xfe{", b"", b"[" * 100_000, b'"' + b"x" * 2**21 + b'"']
+
+
+class Faults:
+    """Each public method is one fault. It strikes just after a part of the stream was sent."""
+
+    def __init__(self, live, services, seed):
+        self._live, self._services, self._random = live, services, random.Random(seed)
+        self._workers = [live.start("worker") for _ in range(2)]
+        self.garbage, self.struck = 0, Counter()
+
+    def strike(self, name):
+        time.sleep(self._random.random())
+        self.struck[name] += 1
+        getattr(self, name)()
+
+    def ready(self):
+        """No worker may end of its own accord."""
+        for worker in self._workers:
+            worker.wait_for("Claimed shards")
+            assert worker.poll() is None, worker.output()
+
+    def kill(self):
+        self._pop().kill()
+        self._join()
+
+    def leave_and_join(self):
+        worker = self._pop()
+        worker.terminate()
+        self._join()
+        assert worker.wait(60) == 0
+
+    def freeze(self):
+        frozen, other = self._random.sample(self._workers, 2)
+        until(lambda: status(self._live.store).workers == 2, what="a group of two")
+        frozen.send_signal(signal.SIGSTOP)
+        everything = list(self._live.store.shards)
+        claims = len(other.logged("Claimed shards"))
+        until(lambda: any(each["shards"] == everything for each in other.logged("Claimed")[claims:]), what="a takeover")
+        time.sleep(2 * self._random.random())
+        frozen.send_signal(signal.SIGCONT)
+
+    def restart_broker(self):
+        self._services("kill", "kafka")
+        self._services("start", "kafka")
+
+    def restart_redis(self):
+        self._services("kill", "redis")
+        time.sleep(1)
+        self._services("start", "redis")
+
+    def wipe_redis(self):
+        self._live.store.redis.flushall()
+
+    def swap_in_rebalance(self):
+        registry, leaving = self._live.store.registry, self._pop()
+        leaving.terminate()
+        if (lineup := registry.lineup()).live == STARTER:
+            assert registry.promote(tuned_model(), over=lineup)
+        else:
+            registry.choose(STARTER, pinned=False)
+        self._join()
+        assert leaving.wait(60) == 0
+
+    def bad_messages(self):
+        self._live.send([(Kind.ORDERS, value) for value in GARBAGE], compression="gzip")
+        self.garbage += len(GARBAGE)
+
+    def _pop(self):
+        return self._workers.pop(self._random.randrange(len(self._workers)))
+
+    def _join(self):
+        self._workers.append(self._live.start("worker"))
+
+
+KINDS = [name for name in vars(Faults) if not name.startswith("_") and name not in ("strike", "ready")]
+
+
+def run(live, services, events, faults, seed):
+    """Returns how many of each fault struck."""
+    tuned_model()
+    trouble = Faults(live, services, seed)
+    for fault, part in zip(faults, _parts(events, len(faults)), strict=True):
+        trouble.ready()
+        live.send(
+            [(kind, line) for kind, rows in part.items() for line in encode(kind, rows, live.site).cast(pl.Binary)]
+        )
+        trouble.strike(fault)
+    end = Clock.at_end(events, live.site.zone, weekly=False)
+    with kafka.producer(live.servers) as producer:
+        marker = [(END, msgspec.json.encode(end))]
+        producer.send(input_topic(live.servers, Kind.ORDERS), b"[]", headers=marker).get()
+    trouble.ready()
+    name = live.store.registry.lineup().live
+    live.settle(lambda shard: shard.clock == end and shard.model == name, seconds=600)
+    live.assert_as_replayed(events, live.store.registry.load(name))
+    assert live.table("rejected").height == trouble.garbage
+    trouble.ready()
+    return trouble.struck
+
+
+def _parts(events, count):
+    """In order of time. Each part's flows come first and run a little ahead, so that nothing is late."""
+    first, last = events[Kind.BALANCES].select(a=pl.col("time").min(), b=pl.col("time").max()).row(0)
+    waiting = dict(events)
+    for number in range(1, count + 1):
+        cut, part = first + (last - first) * number / count, {}
+        for kind, rows in waiting.items():
+            ahead = timedelta(hours=0 if kind is Kind.BALANCES else 1)
+            due = pl.col("time") <= cut + ahead if "time" in rows and number < count else pl.lit(True)
+            part[kind], waiting[kind] = rows.filter(due), rows.filter(~due)
+        yield {kind: rows for kind, rows in part.items() if rows.height}
