@@ -13,6 +13,7 @@ from typing import Any
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, OffsetAndMetadata, TopicPartition
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
@@ -37,7 +38,7 @@ class Batch:
 
 class _Thread(base.AIOKafkaConsumerThread):
     app: "App"
-    _sought: object = None  # the assignment that `_starts` belongs to
+    _sought: Any = None  # the assignment that `_starts` belongs to
     _starts: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
@@ -107,7 +108,7 @@ class Consumer(base.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
-    def _to_message(self, tp: TP, record: Batch) -> Any:
+    def _to_message(self, tp: TP, record: Any) -> Any:
         # With a constant offset, Faust takes no batch for one that it has seen.
         return faust.types.tuples.ConsumerMessage(
             *tp, 0, 0.0, 0, None, None, record, None, 0, 0, tp, generation_id=self.app.consumer_generation_id
@@ -183,7 +184,7 @@ class App(faust.App):
 
     consumer: Consumer
 
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+    class BootStrategy(BootStrategy):
         enable_kafka_producer = False  # ours is idempotent, and sends whole batches
 
     def __init__(self, servers: Servers, streaming: Streaming, positions: Callable[[], Mapping[TP, int]]) -> None:

@@ -55,7 +55,7 @@ class Shards:
         async with self._lock:
             for partition in sorted(each for each in assigned if each.topic == self._topic.name):
                 held = self.held.get(partition)
-                if not (held and await asyncio.to_thread(held.checkpoints.claim)):
+                if held is None or not (await asyncio.to_thread(held.checkpoints.claim)):
                     self.held[partition] = await self._load(partition.partition)
                     self._on_progress()
         logger.info("Claimed shards.", extra={"shards": sorted(held.number for held in self.held.values())})

@@ -14,6 +14,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
+import torch
 from aiokafka import AIOKafkaProducer
 from faust.types import TP
 
@@ -114,8 +115,8 @@ class Worker:
     def _inboxes(self) -> dict[TP, Inbox]:
         return self._intake.inboxes | {partition: held.inbox for partition, held in self._shards.held.items()}
 
-    async def _on_rebalance(self, app: App, **signal: Any) -> None:
-        assigned = app.consumer.assignment()
+    async def _on_rebalance(self, *sender: Any, **signal: Any) -> None:
+        assigned = self._app.consumer.assignment()
         await _or_fail(self._intake.claim(assigned))
         await _or_fail(self._shards.claim(assigned))
         self._claimed.set()
@@ -160,6 +161,7 @@ def fail(error: BaseException) -> NoReturn:
 
 def run(servers: Servers, site: Site, reading: Reading, streaming: Streaming, monitoring: Monitoring) -> None:
     Engine(site)  # refuses bad settings before anything is written
+    torch.set_num_threads(1)  # its threads spin against those of other workers; more cores take more workers
     store = Store(servers)
     agree(servers, store.topics, site.time_zone)
 

@@ -89,7 +89,7 @@ class Registry:
     @contextmanager
     def notifications(self) -> Iterator[Callable[[float], object]]:
         """Gives a function that waits up to so many seconds for a change. Notifications can be missed."""
-        with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+        with self._redis.pubsub() as subscription:
             subscription.subscribe(self._key)
             yield lambda seconds: subscription.get_message(timeout=seconds)
 
@@ -97,7 +97,7 @@ class Registry:
         after = replace(after, revision=before.revision + 1)
         dropped = {each.name for each in before.versions} - {each.name for each in after.versions}
 
-        def swap(pipeline: Any) -> bool:
+        def swap(pipeline: Any) -> Any:
             held = pipeline.hget(self._key, _LINEUP)
             if held is None or msgspec.json.decode(held, type=Lineup) not in (before, after):
                 return False
@@ -119,4 +119,5 @@ class Registry:
         pipeline = self._redis.pipeline()
         for version in msgspec.json.decode(lineup, type=Lineup).versions:
             pipeline.hsetnx(self._key, version.name, archived[version.name])
-        pipeline.hsetnx(self._key, _LINEUP, lineup).execute()
+        pipeline.hsetnx(self._key, _LINEUP, lineup)
+        pipeline.execute()

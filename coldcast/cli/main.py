@@ -10,20 +10,23 @@ from coldcast.cli.inspect import inspect
 from coldcast.cli.models import models
 from coldcast.cli.options import Command, with_settings
 from coldcast.cli.replay import replay
+from coldcast.cli.serve import serve
 from coldcast.cli.service import tuner, worker
 from coldcast.cli.simulate import simulate
 from coldcast.cli.status import status
 from coldcast.cli.study_forecast import forecast
+from coldcast.cli.study_imputation import imputation
 from coldcast.cli.topics import publish, tail
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning
 from coldcast.offline.options import Writing
+from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 from coldcast.simulator.settings import Scenario
 
-SETTINGS = (Site, Tuning, Reading, Writing, Scenario, Servers, Streaming, Monitoring)
-COMMANDS: list[Command] = [replay, backtest, simulate, inspect, worker, tuner, publish, tail, status, models]
-STUDIES: list[Command] = [forecast]
+SETTINGS = (Site, Tuning, Buying, Reading, Writing, Scenario, Servers, Streaming, Monitoring)
+COMMANDS: list[Command] = [replay, backtest, simulate, inspect, worker, tuner, publish, tail, status, models, serve]
+STUDIES: list[Command] = [forecast, imputation]
 
 
 def build() -> typer.Typer:

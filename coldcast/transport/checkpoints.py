@@ -79,8 +79,10 @@ class Checkpoints:
     def claim(self) -> bool:
         """Take the shard. Returns whether it is just as we left it, so that there is no need to load it."""
         held, self._token = self._token, uuid4().hex.encode()
-        before, _ = self._redis.pipeline().hget(self._key, "owner").hset(self._key, "owner", self._token).execute()
-        return bool(before == held)
+        pipeline = self._redis.pipeline()
+        pipeline.hget(self._key, "owner")
+        pipeline.hset(self._key, "owner", self._token)
+        return bool(pipeline.execute()[0] == held)
 
     def owned(self) -> bool:
         return self._redis.hget(self._key, "owner") == self._token

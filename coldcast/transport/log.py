@@ -13,7 +13,7 @@ class _Record(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     schema: int = SCHEMA
 
 
-class Envelope(_Record):
+class Envelope(_Record, frozen=True):
     """This shard's share of the events in a stretch of one input partition."""
 
     kind: Kind
@@ -23,15 +23,15 @@ class Envelope(_Record):
     events: bytes  # a frame with no `source` column; `row` is each event's offset
 
 
-class Advance(_Record):
+class Advance(_Record, frozen=True):
     clock: Clock
 
 
-class Swap(_Record):
+class Swap(_Record, frozen=True):
     model: str
 
 
-class Repeat(_Record):
+class Repeat(_Record, frozen=True):
     """Publish again what a worker may have overwritten with older versions after it lost the shard."""
 
     from_week: int | None = None

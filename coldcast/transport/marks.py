@@ -59,9 +59,10 @@ class Marks:
 
     def order_days(self, *, since: int) -> dict[str, set[int]]:
         """Earlier days are forgotten."""
-        pipeline = self._redis.pipeline().zremrangebyscore(self._days_key, "-inf", since - 1)
+        self._redis.zremrangebyscore(self._days_key, "-inf", since - 1)
+        members: Any = self._redis.zrange(self._days_key, 0, -1)
         days = defaultdict(set)
-        for member in pipeline.zrange(self._days_key, 0, -1).execute()[1]:
+        for member in members:
             day, _, warehouse = member.decode().partition(" ")
             days[warehouse].add(int(day))
         return days

@@ -30,7 +30,7 @@ class Horizon(msgspec.Struct, frozen=True):
     q90: float
 
 
-class Forecast(Message):
+class Forecast(Message, frozen=True):
     """All horizons of one series. `origin` is the Monday of the last complete week."""
 
     warehouse: str
@@ -40,7 +40,7 @@ class Forecast(Message):
     horizons: list[Horizon]
 
 
-class Week(Message):
+class Week(Message, frozen=True):
     """One week of one series. `demand` is `sold` plus the estimated loss."""
 
     warehouse: str
@@ -64,7 +64,7 @@ class Balance(msgspec.Struct, frozen=True):
     high: float | None
 
 
-class Balances(Message):
+class Balances(Message, frozen=True):
     """All warehouses of one SKU in one hour."""
 
     sku: str
@@ -72,7 +72,7 @@ class Balances(Message):
     warehouses: list[Balance]
 
 
-class Rejected(Message):
+class Rejected(Message, frozen=True):
     """An event that was not counted. `source` is its topic and partition, and `row` its offset."""
 
     source: str

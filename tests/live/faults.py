@@ -104,9 +104,7 @@ def run(live, services, events, faults, seed):
     trouble = Faults(live, services, seed)
     for fault, part in zip(faults, _parts(events, len(faults)), strict=True):
         trouble.ready()
-        live.send(
-            [(kind, line) for kind, rows in part.items() for line in encode(kind, rows, live.site).cast(pl.Binary)]
-        )
+        live.send(messages(part, live.site))
         trouble.strike(fault)
     end = Clock.at_end(events, live.site.zone, weekly=False)
     with kafka.producer(live.servers) as producer:
@@ -132,3 +130,10 @@ def _parts(events, count):
             due = pl.col("time") <= cut + ahead if "time" in rows and number < count else pl.lit(True)
             part[kind], waiting[kind] = rows.filter(due), rows.filter(~due)
         yield {kind: rows for kind, rows in part.items() if rows.height}
+
+
+def messages(events, site):
+    """One for each event. Compacted topics want a key."""
+    for kind, rows in events.items():
+        for line in encode(kind, rows, site).cast(pl.Binary):
+            yield (kind, line, {"key": line}) if kind in (Kind.WAREHOUSES, Kind.PRODUCTS) else (kind, line)

@@ -119,7 +119,7 @@ class Installation:
         return done.stdout if succeeds else done.stderr
 
     def send(self, messages, *, compression=None, transaction=None):
-        """Messages are a kind, a value and, if wanted, a dict of `key` or `partition`. A transaction commits or aborts."""
+        """Messages are a kind, a value and, if wanted, a `key` or `partition`. `transaction` is commit or abort."""
 
         async def produce():
             options = {"compression_type": compression, "transactional_id": transaction and uuid4().hex}

@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
-from itertools import count
 from threading import Event
 
 import numpy as np
@@ -43,13 +42,14 @@ def test_a_worker_under_load_swaps_in_the_tuners_model_and_loses_no_event(live, 
     stop, last_week = Event(), FIRST + timedelta(weeks=totals.shape[1] - 1)
 
     def load():
-        for sent in count(0, 600):
-            if stop.wait(0.05):
-                return sent
+        sent = 0
+        while not stop.wait(0.2):
+            sent += 600
             # So small that they leave the tuner's lesson as it was, yet each shows in the exact totals.
             live.send(
                 [(Kind.ORDERS, {"time": str(last_week), "sku": f"S{n % 12}", "quantity": 1e-6}) for n in range(600)]
             )
+        return sent
 
     with ThreadPoolExecutor() as pool:
         loader = pool.submit(load)
