@@ -10,14 +10,19 @@ from scipy.sparse import csr_array
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.models.history import HORIZONS, History
-from coldcast.models.scale import Scale, average, fading
+from coldcast.models.scale import Scale, average, fading, last
 from coldcast.models.seasons import likeness, past_years
+from coldcast.models.selling import selling
 from coldcast.models.smoothing import smooth
 
 MEMORY = 160  # weeks read
 WINDOW = 22  # weeks that the BiLSTM steps through, before the coming ones
 STEPS = WINDOW + HORIZONS
-CHANNELS, TRAITS = 40, 32
+CHANNELS, TRAITS = 44, 35
+# Pay days: a wave a month long, whose phase the regression finds.
+_MONTHS = [
+    wave(np.arange(MEMORY + HORIZONS, dtype=np.float32) * (2 * np.pi * 7 * 12 / 365.25)) for wave in (np.sin, np.cos)
+]
 
 
 @dataclass(frozen=True)
@@ -25,36 +30,45 @@ class Features:
     steps: Array  # (series, STEPS, CHANNELS)
     traits: Array  # (series, TRAITS)
     scale: Scale
+    peak: Array  # (series,); the largest week
 
 
 def features(history: History) -> Features:
-    demand = _last(history.demand, MEMORY, np.nan)
+    demand = last(history.demand, MEMORY, np.nan)
     seen = ~np.isnan(demand)
-    demand = np.fmax(demand, 0)
+    promotion = last(history.promotion, MEMORY + HORIZONS)
+    days = np.fmax(last(history.days, WINDOW), 0).transpose(2, 0, 1).copy() * seen[:, -WINDOW:]
+    demand, days = _without_freaks(np.fmax(demand, 0), days, promotion[:, :MEMORY] > 0)
     scale = Scale.of(demand, seen)
     score = scale.score(demand) * seen
     known = np.concatenate([seen, np.ones((len(seen), HORIZONS), bool)], axis=1)
-    calendar = _last(history.calendar[None], MEMORY + HORIZONS)[0]
-    promotion = _last(history.promotion, MEMORY + HORIZONS)
-    discount = _last(history.discount, MEMORY + HORIZONS)
+    calendar = last(history.calendar[None], MEMORY + HORIZONS)[0]
+    discount = last(history.discount, MEMORY + HORIZONS)
 
     breaks, make_up, events = calendar.sum(axis=1).T / 3
-    eve = np.append(calendar[1:, :4, 0].sum(axis=1), np.float32(0)) / 3
-    effects, lifts = _effects(score, seen, [promotion, 4 * discount, breaks, eve, events])
+    weekdays_off = calendar[:, :5, 0].sum(axis=1) / 2
+    eve = np.append(weekdays_off[1:], np.float32(0))
+    continued = promotion * np.roll(promotion, 1, axis=1)
+    effects, lifts = _effects(score, seen, [promotion, 4 * discount, weekdays_off, eve, events, continued])
+    of_promotion, of_discount, of_holiday, of_eve, of_event, _ = effects
     years, year_traits = past_years(score, seen, calendar, STEPS)
     recent, recent_seen = score[:, -WINDOW:], seen[:, -WINDOW:]
-    sold, selling_traits = _selling(history, demand[:, -WINDOW:], recent_seen, scale)
+    sold, selling_traits = selling(history, days, demand[:, -WINDOW:], recent_seen, scale)
     smoothed = np.nan_to_num(scale.score(smooth(np.where(seen, demand, np.nan)[:, -WINDOW - 4 :])[:, 4:]))
 
-    shared = [recent, demand[:, -WINDOW:] == 0, promotion[:, -STEPS:], *years[:3], effects[0], effects[2] + effects[3]]
-    plans = [discount * 4, breaks, make_up, events, calendar[:, :5, 0].sum(axis=1) / 3]
+    # A channel of WINDOW weeks is 0 in the coming ones. The shared ones are also read from the other warehouses.
+    shared = [recent, demand[:, -WINDOW:] == 0, promotion[:, -STEPS:], *years[:3], of_promotion, of_holiday + of_eve]
+    plans = [discount * 4, breaks, make_up, events, weekdays_off]
     own = [
         *shared,
         *years[3:],
-        effects[1],
-        effects[3],
-        effects[4],
+        of_discount,
+        of_eve,
+        of_event,
+        np.add(*_effects(score, seen, _MONTHS)[0]),
+        *_like_planned(score, seen, promotion),
         *sold,
+        continued[:, -STEPS:],
         smoothed,
         recent_seen,
         np.arange(1 - WINDOW, HORIZONS + 1).clip(0) / 2,
@@ -75,16 +89,27 @@ def features(history: History) -> Features:
         *selling_traits,
         average(promotion[:, :MEMORY], fading(seen, 0.98)) * 3,
         company,
+        average(np.maximum(score - 2, 0), fading(seen, 0.98)) * 3,
+        score[:, -52:].max(axis=1, keepdims=True) / 2,
         likeness(np.diff(steps[:, 0, :WINDOW]), np.diff(steps[:, len(own), :WINDOW])),
     ]
-    return Features(steps.transpose(0, 2, 1), np.hstack(traits, dtype=np.float32).clip(-8, 8), scale)
+    return Features(
+        steps.transpose(0, 2, 1), np.hstack(traits, dtype=np.float32).clip(-8, 8), scale, demand.max(axis=1)
+    )
 
 
-def _last(values: Array | Mask, weeks: int, fill: float = 0) -> Array:
-    """The end of axis 1, filled at the front to a length of `weeks`."""
-    kept = np.full((len(values), weeks, *values.shape[2:]), fill, np.float32)
-    kept[:, -values.shape[1] :] = values[:, -weeks:]
-    return kept
+def _without_freaks(demand: Array, days: Array, promoted: Mask) -> tuple[Array, Array]:
+    """Cap a week that dwarfs the others, so that one vast order sets no scale. `days` is (7, series, WINDOW).
+
+    A promotion may go higher, and so may a rise that fills several days.
+    """
+    third, second = np.sort(demand, axis=1)[:, -3:-1].T
+    active = np.count_nonzero(demand, axis=1)
+    usual = np.select([active >= 8, active >= 3], [third, second], np.float32(1e30))
+    cap = usual[:, None] * np.where(promoted, np.float32(40), np.float32(6))
+    second_day = np.where(days < days.max(axis=0), days, days.min(axis=0)).max(axis=0)
+    cap[:, -WINDOW:] = np.maximum(cap[:, -WINDOW:], 20 * second_day)
+    return np.minimum(demand, cap), np.minimum(days, cap[:, -WINDOW:])
 
 
 def _effects(score: Array, seen: Mask, causes: list[Array]) -> tuple[list[Array], list[Array]]:
@@ -100,42 +125,14 @@ def _effects(score: Array, seen: Mask, causes: list[Array]) -> tuple[list[Array]
     return effects, lifts
 
 
-def _selling(history: History, demand: Array, seen: Mask, scale: Scale) -> tuple[list[Array], list[Array]]:
-    """How each recent week's demand came about: on which days, in how many lines and at what price."""
-    days = np.fmax(_last(history.days, WINDOW), 0).transpose(2, 0, 1).copy() * seen  # (7, series, WINDOW)
-    sold = days.sum(axis=0)
-    daily = sold.any(axis=1, keepdims=True)
-    shares = days / (sold + 1e-9)
-    usual = shares.sum(axis=2, keepdims=True) + 0.05
-    usual /= usual.sum(axis=0)
-
-    def pace(part: slice) -> Array:
-        """The change in score had the whole week gone like these days."""
-        expected = usual[part].sum(axis=0)
-        whole = (days[part].sum(axis=0) + 0.02 * sold) / (expected + 0.02)
-        return scale.score(whole) - scale.score(sold)
-
-    peak = shares.max(axis=0)
-    but_peak = scale.score(sold * (1 - peak) * 7 / 6) - scale.score(sold)
-    open_days = (days > 0).mean(axis=0, dtype=np.float32)
-    paces = [pace(slice(6, 7)), pace(slice(4, 7)), pace(slice(0, 2))]
-
-    normal, promoted, marked_down = _last(history.price_types, WINDOW).transpose(2, 0, 1) * seen
-    lines = normal + promoted + marked_down
-    weights = fading(seen, 0.85)
-    usual_lines = average(lines, weights)
-    busy = np.log((lines + 0.3 * usual_lines + 0.1) / (1.3 * usual_lines + 0.1)) / (scale.spread + 0.1)
-
-    price = _last(history.price, WINDOW)
-    priced = (price > 0) & (demand > 0)
-    price = np.log(np.where(priced, price, 1))
-    price = (price - average(price, priced)) * priced
-    price_spread = average(np.abs(price), priced)
-
-    channels = [*paces, but_peak, peak, open_days, busy, price / (price_spread + 0.02)]
-    channels += [promoted / (lines + 1e-9), marked_down / (lines + 1e-9)]
-    traits = [daily, np.log1p(usual_lines) / 2, price_spread * 8, usual[6] * 7, average(open_days, weights)]
-    return channels, traits
+def _like_planned(score: Array, seen: Mask, promotion: Array) -> list[Array]:
+    """The mean and the spread of the score in past weeks that were, like each step, on promotion or off it."""
+    on = promotion > 0
+    moments = []
+    for weights in (fading(seen & on[:, :MEMORY], 0.985), fading(seen & ~on[:, :MEMORY], 0.93)):
+        mean = average(score, weights, prior=0.05)
+        moments.append((mean, average(np.abs(score - mean), weights, prior=0.05)))
+    return [np.where(on[:, -STEPS:], promoted, plain) for promoted, plain in zip(*moments, strict=True)]
 
 
 def _habits(demand: Array, score: Array, seen: Mask, scale: Scale) -> list[Array]:

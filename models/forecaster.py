@@ -48,10 +48,15 @@ class Forecaster:
         return Forecaster.from_bytes(files("coldcast.models").joinpath("starter.safetensors").read_bytes())
 
     def forecast(self, history: History) -> Forecast:
-        quantiles = np.empty((len(history.sku), HORIZONS, len(ALL_LEVELS)))
+        series = len(history.sku)
+        quantiles, peak = np.empty((series, HORIZONS, len(ALL_LEVELS))), np.empty(series)
         for rows in history.batches(_BATCH):
-            quantiles[rows] = self.quantiles(features(history.select(rows)))
-        return Forecast(mean=quantiles @ _MEAN_WEIGHTS, quantiles=quantiles[..., PUBLISHED])
+            inputs = features(history.select(rows))
+            quantiles[rows], peak[rows] = self.quantiles(inputs), inputs.peak
+        published = quantiles[..., PUBLISHED]
+        # The far tail is the least sure part, and must not carry the mean beyond anything yet seen.
+        ceiling = np.maximum(2 * peak[:, None, None], 1.5 * published[..., -1:])
+        return Forecast(mean=np.minimum(quantiles, ceiling) @ _MEAN_WEIGHTS, quantiles=published)
 
     @torch.no_grad()
     def quantiles(self, inputs: Features) -> Array:
@@ -64,7 +69,7 @@ class Forecaster:
     @torch.no_grad()
     def read(self, inputs: Features) -> tuple[Tensor, Tensor]:
         """The starter network's outputs and states."""
-        steps, traits = torch.from_numpy(inputs.steps).split(_BATCH), torch.from_numpy(inputs.traits).split(_BATCH)
+        steps, traits = (torch.split(torch.from_numpy(each), _BATCH) for each in (inputs.steps, inputs.traits))
         outputs, states = zip(*map(self.network, steps, traits), strict=True)
         return torch.cat(outputs), torch.cat(states)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +12,14 @@ from torch import Tensor
 
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import HORIZONS, History
+from coldcast.models.muon import Muon
 from coldcast.models.network import Starter, ordered
 from coldcast.models.training import pinball, rolling_origins
 from coldcast.simulator.pretraining_demand import simulate_market
 
-_BATCH = 256
-_WEEKS, _SERIES, _ORIGINS = 190, 128, 32  # of one market
-_MARKETS = 24  # shuffled together
+_BATCH, _RATE = 256, 4e-3
+_WEEKS, _SERIES, _ORIGINS = 190, 96, 28  # of one market
+_MARKETS = 48  # shuffled together
 
 
 def simulated_history(random: np.random.Generator, *, series: int, weeks: int) -> History:
@@ -29,34 +29,41 @@ def simulated_history(random: np.random.Generator, *, series: int, weeks: int) -
 
 
 def _batches(random: np.random.Generator) -> Iterator[list[Tensor]]:
-    """Steps, traits and targets, without end."""
+    """Steps, traits, targets and spreads, without end."""
     while True:
         parts = []
         for _ in range(_MARKETS):
             history = simulated_history(random, series=_SERIES, weeks=_WEEKS)
             origins = 1 + random.choice(_WEEKS - HORIZONS, _ORIGINS, replace=False)
             parts += [
-                (each.inputs.steps, each.inputs.traits, each.targets()) for each in rolling_origins(history, origins)
+                (each.inputs.steps, each.inputs.traits, each.targets(), each.inputs.scale.spread)
+                for each in rolling_origins(history, origins)
             ]
         columns = [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
-        for rows in torch.from_numpy(random.permutation(len(columns[0]))).split(_BATCH)[:-1]:
+        for rows in torch.split(torch.from_numpy(random.permutation(len(columns[0]))), _BATCH)[:-1]:
             yield [column[rows] for column in columns]
 
 
-def pretrain(out: Path, steps: int = 30_000, seed: int = 0) -> None:
+def pretrain(out: Path, steps: int = 22_000, seed: int = 0) -> None:
     torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
     torch.manual_seed(seed)
     network = Starter()
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, 5e-3, steps, pct_start=0.03, anneal_strategy="linear", cycle_momentum=False
-    )
-    for inputs, traits, targets in track(islice(_batches(np.random.default_rng(seed)), steps), "Pretraining", steps):
-        optimiser.zero_grad()
-        torch.autograd.backward(pinball(ordered(network(inputs, traits)[0]), targets).mean())
+    matrices = {each for each in network.parameters() if each.ndim == 2 and each is not network.head.weight}
+    muon = Muon([*matrices])
+    adam = torch.optim.Adam([each for each in network.parameters() if each not in matrices], fused=True)
+    batches = _batches(np.random.default_rng(seed))
+    for step in track(range(steps), "Pretraining"):
+        inputs, traits, targets, spread = next(batches)
+        network.zero_grad()
+        scores = ordered(network(inputs, traits)[0])
+        # Scores are logarithms, but planners count cases: a week that is expected to be big weighs more.
+        weight = (0.5 * spread * (scores[..., -3].detach() - targets[..., 1])).clip(0, 2).exp()
+        torch.autograd.backward((pinball(scores, targets) * weight).sum() / weight.sum())
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
-        optimiser.step()
-        schedule.step()
+        rate = _RATE * min((step + 1) / 50, 1 - step / steps)
+        adam.param_groups[0]["lr"] = rate
+        adam.step()
+        muon.step(rate)
     out.write_bytes(Forecaster(network).to_bytes())
 
 

@@ -10,6 +10,13 @@ from coldcast.domain.arrays import Array, Mask
 _OFFSET = 0.3  # of the level; keeps the logarithm of an empty week near that of a poor one
 
 
+def last(values: Array | Mask, weeks: int, fill: float = 0) -> Array:
+    """The end of axis 1, filled at the front to a length of `weeks`."""
+    kept = np.full((len(values), weeks, *values.shape[2:]), fill, np.float32)
+    kept[:, -values.shape[1] :] = values[:, -weeks:]
+    return kept
+
+
 def average(values: Array, weights: Array | Mask, *, prior: float = 1e-9) -> Array:
     """(series, weeks) to (series, 1). `prior` is the weight of one more value, of 0."""
     weights = weights.astype(np.float32, copy=False)
@@ -19,7 +26,7 @@ def average(values: Array, weights: Array | Mask, *, prior: float = 1e-9) -> Arr
 
 def fading(seen: Mask, rate: float) -> Array:
     """Weights for `average` that shrink by `rate` with each week of age."""
-    return seen * (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12).astype(np.float32)
+    return np.multiply(seen, (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12), dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -49,4 +56,4 @@ class Scale:
     def demand(self, score: Array) -> Array:
         """The inverse of `score`, for (series, ...). Scores below that of no demand give 0."""
         logs = score.reshape(len(score), -1).astype(float) * self.spread + self.centre
-        return (self.level * (np.exp(logs.clip(max=8)) - _OFFSET).clip(0)).reshape(score.shape)
+        return np.reshape(self.level * (np.exp(logs.clip(max=8)) - _OFFSET).clip(0), score.shape)

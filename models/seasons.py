@@ -40,7 +40,7 @@ def past_years(score: Array, seen: Mask, calendar: Array, steps: int) -> tuple[l
     usual_peaks = (ago(peaks, 1) + ago(peaks, 2) + ago(peaks, 3)) / np.maximum(years_had, 1)
     matched = (np.take_along_axis(score, _matching_weeks(seen, calendar, steps), axis=1) - then[0]) * had[0]
 
-    channels = [matched, (waves[0] + waves[1]) / np.maximum(had[0] + had[1], 1), usual_peaks]
+    channels: list[Array] = [matched, (waves[0] + waves[1]) / np.maximum(had[0] + had[1], 1), usual_peaks]
     channels += [(ago(score, 1) - then[0]) * had[0], (ago(score, 2) - then[1]) * had[1], years_had / 2]
     both = seen[:, :-YEAR]
     swing = (wave[:, 4:] - wave[:, :-4]) * seen[:, :-4]

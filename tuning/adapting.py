@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from skopt.space import Integer, Real, Space
 
+from coldcast.domain.arrays import Array
 from coldcast.models.network import STATE, Adapter, ordered
 from coldcast.models.training import pinball
 from coldcast.tuning.search import Settings
@@ -49,7 +50,7 @@ def adapt(readings: Readings, settings: Settings, *, weeks: int, seed: int) -> I
         yield _shrunk(adapter, settings["trust"])
 
 
-def _importance(readings: Readings, weeks: int) -> tuple[np.ndarray, np.ndarray]:
+def _importance(readings: Readings, weeks: int) -> tuple[Array, Array]:
     """How often to draw each row, and each horizon's weight within it. Errors matter more where more is at stake."""
     quantiles = readings.quantiles(None)
     stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (readings.week < weeks)
@@ -62,5 +63,5 @@ def _importance(readings: Readings, weeks: int) -> tuple[np.ndarray, np.ndarray]
 def _shrunk(adapter: Adapter, trust: float) -> Adapter:
     shrunk = deepcopy(adapter)
     for weights in shrunk.head.parameters():
-        weights *= trust
+        weights.mul_(trust)
     return shrunk

@@ -40,5 +40,5 @@ def contest(history: History, *, candidate: Forecaster, live: Forecaster, weeks:
         quantiles = np.stack([model.quantiles(each.inputs)[..., PUBLISHED] for model in (candidate, live)])
         loss = np.where(np.isnan(each.actual), 0, quantile_loss(actual=each.actual, quantiles=quantiles))
         losses[:, each.weeks - first :][:, :HORIZONS] += loss.sum(axis=1)
-        demand += np.nansum(each.actual)
+        demand += float(np.nansum(each.actual))
     return Contest(*losses[:, :weeks] / (demand or 1))
