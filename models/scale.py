@@ -26,7 +26,8 @@ def average(values: Array, weights: Array | Mask, *, prior: float = 1e-9) -> Arr
 
 def fading(seen: Mask, rate: float) -> Array:
     """Weights for `average` that shrink by `rate` with each week of age."""
-    return np.multiply(seen, (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12), dtype=np.float32)
+    weights: Array = seen * (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12).astype(np.float32)
+    return weights
 
 
 @dataclass(frozen=True)

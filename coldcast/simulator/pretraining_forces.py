@@ -1,6 +1,6 @@
 """The forces that move simulated demand. Each is drawn afresh for every SKU, and partly shared by its warehouses."""
 
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +9,8 @@ from scipy.signal import lfilter
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.simulator.pretraining_calendar import YEAR_DAYS, Festivals
+
+_Value = TypeVar("_Value", bound=np.generic)
 
 
 class Dice:
@@ -55,7 +57,7 @@ def wander(shocks: Array, life: Array) -> Array:
     return path
 
 
-def daily(weekly: NDArray[Any]) -> NDArray[Any]:
+def daily(weekly: NDArray[_Value]) -> NDArray[_Value]:
     return np.repeat(weekly, 7, axis=1)
 
 
@@ -140,7 +142,7 @@ def availability(dice: Dice, unrest: Array) -> Array:
     in_season = np.where(fickle & dice.chance(0.3), (height / dice.sized(0.02, 0.8)).clip(0, 1), 1)
     end = dice.uniform(1) * dice.days * np.where(fickle, 2, 15)
     supply = listed * in_season * ((end - day) / dice.sized(1, 90)).clip(0, 1)
-    stocked *= daily(dice.uniform(dice.weeks) > dice.sized(0.003, 0.03) * dice.chance(0.08))  # holes in the records
+    stocked = stocked * daily(dice.uniform(dice.weeks) > dice.sized(0.003, 0.03) * dice.chance(0.08))  # lost weeks
     # Scarce supply means smaller deliveries or fewer days on the shelf, and a trickle may outlast it.
     on_shelf = dice.uniform(dice.days) < supply + dice.sized(0.003, 0.1) * dice.chance(0.2)
     factor: Array = np.where(dice.chance(0.5), on_shelf * (0.3 + 0.7 * supply), supply) * stocked
