@@ -10,6 +10,7 @@ from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
+from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
 
@@ -25,6 +26,7 @@ def backtest(
     out: inputs.Out,
     site: Site,
     tuning: Tuning,
+    buying: Buying,
     reading: Reading,
     writing: Writing,
 ) -> None:
@@ -33,6 +35,8 @@ def backtest(
     from coldcast.offline.score_table import score_table
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
+    from coldcast.report.page import REPORT, page
+    from coldcast.report.survey import survey
 
     paths = inputs.by_kind(
         orders=orders,
@@ -42,20 +46,23 @@ def backtest(
         warehouses=warehouses,
         products=products,
     )
-    outputs = Outputs(out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES)
+    outputs = Outputs(
+        out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES, files=[REPORT]
+    )
     given = read_inputs(paths, site, reading, now=datetime.now(UTC))
     with shown_progress() as progress, outputs:
         result = job.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly, progress=progress)
         outputs.add("forecasts", result.forecasts)
         outputs.add("scores", result.scores)
         outputs.add("rejected", given.rejected)
+        outputs.attach(REPORT, page(survey([result.engine], result.model, buying, given.summary), result.lineage))
     origins = result.forecasts["origin"].unique().sort()
     print(
         *given.summary,
-        *([f"Tuning: {result.verdict}"] if result.verdict else []),
+        *([f"Tuning: {result.lineage.verdict}"] if result.lineage.verdict else []),
         f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against what was sold:",
         *score_table(result.scores.filter(result.scores["horizon"].is_null())),
         "Coverage is the share of weeks between q10 and q90, and should be near 80%.",
-        f"Wrote {', '.join(job.TABLES)} to {out}.",
+        f"Wrote {', '.join(job.TABLES)} and {REPORT} to {out}.",
         sep="\n",
     )

@@ -10,6 +10,7 @@ from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
+from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
 _MODEL = "model.safetensors"
@@ -28,14 +29,18 @@ def replay(
     model: Model = None,
     site: Site,
     tuning: Tuning,
+    buying: Buying,
     reading: Reading,
     writing: Writing,
 ) -> None:
-    """Fill dropped balances, add up weeks, tune a model and forecast, from files."""
+    """Fill dropped balances, add up weeks, tune a model, forecast and plan, from files."""
     from coldcast.offline import replay as job
     from coldcast.offline.summary import summary
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
+    from coldcast.report.page import REPORT, page
+    from coldcast.report.survey import survey
+    from coldcast.report.workbook import PLAN, workbook
 
     paths = inputs.by_kind(
         orders=orders,
@@ -51,7 +56,12 @@ def replay(
 
         start = Forecaster.from_bytes(model.read_bytes())
     outputs = Outputs(
-        out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES, files=[_MODEL]
+        out,
+        site,
+        writing,
+        inputs=[path for each in paths.values() for path in each],
+        tables=job.TABLES,
+        files=[_MODEL, PLAN, REPORT],
     )
     with shown_progress() as progress:
         done = progress("Reading", 1)
@@ -67,9 +77,16 @@ def replay(
                 on_balances=lambda rows: outputs.add("balances", rows),
                 progress=progress,
             )
+            done = progress("Planning", 1)
+            surveyed = survey([replayed.engine], replayed.model, buying, given.summary)
+            outputs.attach(PLAN, workbook(surveyed))
+            outputs.attach(REPORT, page(surveyed, replayed.lineage))
+            done()
+            outputs.add("outlook", surveyed.outlook())
             outputs.add("forecasts", replayed.forecasts)
             outputs.add("weeks", replayed.weeks)
             outputs.add("rejected", given.rejected)
             if kept := replayed.model or start:  # the start may be this folder's own, and must not go as stale
                 outputs.attach(_MODEL, kept.to_bytes())
-    print(*given.summary, *summary(replayed, site), f"Wrote {', '.join(job.TABLES)} to {out}.", sep="\n")
+    wrote = f"Wrote {', '.join(job.TABLES)} and {PLAN} to {out}. Open {out / REPORT} to see it all."
+    print(*given.summary, *summary(replayed, surveyed), wrote, sep="\n")

@@ -50,6 +50,13 @@ class Catalog:
         self._series.frame = pl.concat([self.series, new], rechunk=True)
         return self.number(events)
 
+    def surplus(self, events: pl.DataFrame, limit: int) -> pl.Series:
+        """Which events are of series that would be beyond the limit. Those that come first get the places left."""
+        pairs = events.select(pl.col(KEY).cast(pl.String))
+        new = pairs.unique(maintain_order=True).join(self.series, on=KEY, how="anti", maintain_order="left")
+        beyond = new[max(limit - len(self), 0) :].with_columns(beyond=True)
+        return pairs.join(beyond, on=KEY, how="left", maintain_order="left")["beyond"].is_not_null()
+
     def sku_numbers(self) -> Index:
         """(series,); equal for the warehouses of one SKU."""
         if len(self._sku_numbers) < len(self):

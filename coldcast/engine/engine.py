@@ -38,11 +38,11 @@ _USUAL_BUYING = Buying()
 
 
 class Engine:
-    def __init__(self, site: Site, saved: Saved | None = None) -> None:
+    def __init__(self, site: Site, saved: Saved | None = None, *, max_series: int = 2**32) -> None:
         """`saved` holds the latest of each part that `parts` has given."""
         day_marks(site, date_of(0), 0)  # refuses a bad country or event date now, not at the first forecast
         saved = saved or {}
-        self.site = site
+        self.site, self._max_series = site, max_series
         self.clock = msgspec.json.decode(saved["clock"].item(), type=Clock) if saved else Clock()
         self.catalog, self.weeks, self.promotions = Catalog(saved), Weeks(saved), Promotions(saved)
         self.lines = Lines(site.zone, self.catalog, self._last_week, saved)
@@ -56,27 +56,12 @@ class Engine:
         return self.clock.complete_weeks(self.site.zone)
 
     def apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
-        """Take a batch of events. Returns those that are too old to count, as rejected rows."""
-        rejected = REJECTED.to_frame()
-        if events.is_empty():
-            return rejected
-        if kind in self.lines.journals:
-            entries, rejected = self.lines.add(kind, events)
-            if not entries.is_empty():
-                self._enter(kind, entries)
-        elif kind is Kind.BALANCES:
-            events, rejected = reject(kind, events, self.stock.too_old(), f"over {STALE_HOURS // 24} days late")
-            self._outlook_due.add(self.stock.add(self.catalog.number(events)))
-        elif kind is Kind.PROMOTIONS:
-            self.promotions.add(events)
-            self._outdate(self.catalog.of_skus(events["sku"]))
-        elif kind is Kind.PRODUCTS:
-            self.catalog.describe(kind, events)
-            self._outlook_due.add(self.catalog.of_skus(events["sku"]))
-        else:
-            self.catalog.describe(kind, events)
-            self.stock.place()
-        return rejected
+        """Take a batch of events. Returns those that are too old or of one series too many, as rejected rows."""
+        if "time" not in events or len(self.catalog) + events.height <= self._max_series:
+            return self._apply(kind, events)
+        surplus = pl.lit(self.catalog.surplus(events, self._max_series))
+        events, rejected = reject(kind, events, surplus, f"its shard is at the limit of {self._max_series:,} series")
+        return pl.concat([rejected, self._apply(kind, events)])
 
     def advance(self, clock: Clock) -> Iterator[pl.DataFrame]:
         """Move time on; exhaust the iterator to do so. It yields `balances` rows that settle on the way."""
@@ -159,6 +144,30 @@ class Engine:
     @property
     def _today(self) -> int:
         return self.clock.today(self.site.zone)
+
+    def _apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
+        rejected = REJECTED.to_frame()
+        if events.is_empty():
+            return rejected
+        if kind in self.lines.journals:
+            entries, rejected = self.lines.add(kind, events)
+            if not entries.is_empty():
+                self._enter(kind, entries)
+        elif kind is Kind.BALANCES:
+            events, rejected = reject(
+                kind, events, self.stock.too_old(), f"too old: over {STALE_HOURS // 24} days late"
+            )
+            self._outlook_due.add(self.stock.add(self.catalog.number(events)))
+        elif kind is Kind.PROMOTIONS:
+            self.promotions.add(events)
+            self._outdate(self.catalog.of_skus(events["sku"]))
+        elif kind is Kind.PRODUCTS:
+            self.catalog.describe(kind, events)
+            self._outlook_due.add(self.catalog.of_skus(events["sku"]))
+        else:
+            self.catalog.describe(kind, events)
+            self.stock.place()
+        return rejected
 
     def _enter(self, kind: Kind, entries: pl.DataFrame) -> None:
         series = entries["series"].to_numpy()

@@ -34,7 +34,7 @@ class Lines:
         )
         weeks, rejected = set(events["week"].unique()), REJECTED.to_frame()
         if sealed := weeks.intersection(self.sealed()):
-            reason = f"its week was closed to changes after {REVISABLE_WEEKS} weeks"
+            reason = f"too old: its week was closed to changes after {REVISABLE_WEEKS} weeks"
             events, rejected = reject(kind, events, pl.col("week").is_in(list(sealed)), reason)
             if events.is_empty():
                 return events, rejected
@@ -59,11 +59,11 @@ class Lines:
         return parts | self.journals[Kind.ORDERS].parts() | self.journals[Kind.RECEIPTS].parts()
 
 
-def reject(kind: Kind, events: pl.DataFrame, too_old: pl.Expr, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def reject(kind: Kind, events: pl.DataFrame, unwanted: pl.Expr, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The events that stay, and the others as rejected rows."""
-    old = events.select(too_old).to_series()
-    if not old.any():
+    out = events.select(unwanted).to_series()
+    if not out.any():
         return events, REJECTED.to_frame()
     content = pl.struct(name for name in SCHEMAS[kind] if name not in ("source", "row", "timed")).struct.json_encode()
-    rejected = events.filter(old).select("source", "row", reason=pl.lit(f"too old: {reason}"), content=content)
-    return events.filter(~old), rejected.cast(REJECTED)
+    rejected = events.filter(out).select("source", "row", reason=pl.lit(reason), content=content)
+    return events.filter(~out), rejected.cast(REJECTED)

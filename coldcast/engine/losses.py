@@ -79,6 +79,7 @@ class Losses:
         self._stale_from = np.zeros(0, np.int32)
         stop, changed = week_of(self._today - 1) + 1, list[tuple[int, Index]]()
         if self._marks["empty"] or self.silences.used:
+            start = np.maximum(start, stop - _UNMATCHED_WEEKS)
             stale = np.flatnonzero(start < stop)
             stale = stale[np.argsort(start[stale], kind="stable")]
             for at in range(0, len(stale), _SERIES_AT_ONCE):

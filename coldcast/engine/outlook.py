@@ -12,6 +12,7 @@ from coldcast.engine.catalog import KEY
 from coldcast.engine.journal import MICRO
 from coldcast.engine.lines import REVISABLE_WEEKS
 from coldcast.engine.stock import SOURCES
+from coldcast.models.history import HORIZONS
 from coldcast.planning.days import PAST_WEEKS, Days, split
 from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
 from coldcast.planning.settings import Buying
@@ -20,15 +21,15 @@ if TYPE_CHECKING:
     from coldcast.engine.engine import Engine
     from coldcast.models.forecaster import Forecaster
 
-_FIGURES = ("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy", *TERMS, "service_level")
+_FIGURES = ("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy")
 OUTLOOK = pl.Schema(
-    {
-        **dict.fromkeys(KEY, pl.String),
-        **{"date": pl.Date(), "stock_time": INSTANT, "on_hand": pl.Float64(), "source": SOURCES},
-        **dict.fromkeys(_FIGURES, pl.Float64),
-        "note": pl.String,
-        **dict.fromkeys(SHOWN_DAYS, pl.Float64),
-    }
+    [
+        *((name, pl.String()) for name in KEY),
+        *(("date", pl.Date()), ("stock_time", INSTANT), ("on_hand", pl.Float64()), ("source", SOURCES)),
+        *((name, pl.Float64()) for name in (*_FIGURES, *TERMS, "service_level")),
+        ("note", pl.String()),
+        *((name, pl.Float64()) for name in SHOWN_DAYS),
+    ]
 )
 _SERIES_AT_ONCE = 1_000  # their courses of demand stay in the processor's cache
 
@@ -41,7 +42,9 @@ def today(engine: "Engine") -> int:
 
 def days(engine: "Engine", model: "Forecaster", series: Index) -> Days:
     forecast = engine.forecasts.latest(model, series, engine.clock)
-    return split(forecast, _past(engine, series), today(engine) - monday_of(engine.complete_weeks.stop))
+    week = engine.complete_weeks.stop
+    promoted = engine.promotions.promoted(engine.catalog.series[series], range(week - PAST_WEEKS, week + HORIZONS))
+    return split(forecast, _past(engine, series), promoted, today(engine) - monday_of(week))
 
 
 def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
@@ -57,7 +60,11 @@ def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -
         part = slice(start, start + _SERIES_AT_ONCE)
         lots, left = _lots(deliveries, series[part]), _day_left(engine, series[part], first_day)
         frames.append(outlook(items[part], lots, ahead.select(part), left, buying))
-    return pl.concat(frames).with_columns(date=pl.lit(first_day).cast(pl.Date)).select(OUTLOOK.names())
+    table = pl.concat(frames).with_columns(date=pl.lit(first_day).cast(pl.Date))
+    if first_day >= monday_of(engine.complete_weeks.stop + HORIZONS):
+        note = "the orders end too long before the stock readings"
+        table = table.with_columns(**dict.fromkeys((*_FIGURES, *SHOWN_DAYS), pl.lit(None)), note=pl.lit(note))
+    return table.select(OUTLOOK.names()).cast(OUTLOOK)
 
 
 def _past(engine: "Engine", series: Index) -> Array:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.clock import HOUR, SECOND, hour_phase
 from coldcast.domain.events import INSTANT, Kind
 from coldcast.engine.catalog import Catalog
@@ -92,6 +92,9 @@ class Stock:
 
     def take_rows(self) -> pl.DataFrame:
         return self._take(range(self._closed - STALE_HOURS + 1, self._closed + 1))
+
+    def ever_read(self, series: Index) -> Mask:
+        return self._columns()[series] >= 0
 
     def recent(self, series: Index, hours: int) -> dict[str, Array]:
         """The `reading`, `revised`, `low` and `high` of the last closed hours, as (series, hours), or NaN."""

@@ -77,33 +77,10 @@ class Weeks:
         """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
         start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
         self._changed_from = np.full_like(self.first, NEVER)
-        series = np.flatnonzero(start <= stop)
-        start, stop = start[series, None], stop[series, None]
-        weeks = np.arange(start.min() - WINDOW + 1, stop.max() + 1) if len(series) else np.arange(1)
-        sold, returned, lost = np.empty((3, len(series), len(weeks)))
-        for place, week in enumerate(weeks.tolist()):
-            net = self._sums.read(series, range(week, week + 1))[:, 0, _DAYS]
-            sold[:, place], returned[:, place] = _sold(net).sum(-1) / MICRO, _sold(-net).sum(-1) / MICRO
-            lost[:, place] = self._lost.read(series, range(week, week + 1)).sum(axis=(1, 2), dtype=float)
-        demand = np.where(lost > 0, (sold + lost.round(4)).round(6), sold)
-        whole = (weeks >= complete.start) & (weeks < complete.stop)
-        smoothed = np.full_like(sold, np.nan)
-        if whole.any():
-            smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
-        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, forgotten)
-        row, column = np.nonzero(wanted)
-        return pl.DataFrame(
-            {
-                "series": series[row],
-                "week": pl.Series(monday_of(weeks[column]), dtype=pl.Int32).cast(pl.Date),
-                "sold": sold[wanted],
-                "returned": returned[wanted],
-                "demand": demand[wanted],
-                "smoothed": smoothed[wanted].round(4),
-                "complete": whole[column],
-            },
-            nan_to_null=True,
-        )
+        changed = np.flatnonzero(start <= stop)
+        # Series of like spans go together, so that one stray old order does not lengthen them all.
+        like = [changed[at] for _, at in groups((last_week - start[changed]) // KEPT_WEEKS)] or [changed]
+        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete, forgotten) for each in like)
 
     def sold(self, series: Index, weeks: range) -> Array:
         """(series, weeks, 7); NaN in weeks before a series starts."""
@@ -142,9 +119,37 @@ class Weeks:
         spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy()}}
         return self._sums.parts() | self._lost.parts() | spans
 
+    def _rows(self, series: Index, start: Index, stop: Index, complete: range, forgotten: list[int]) -> pl.DataFrame:
+        weeks = np.arange(start.min() - WINDOW + 1, stop.max() + 1) if len(series) else np.arange(1)
+        sold, returned, lost = np.empty((3, len(series), len(weeks)))
+        for place, week in enumerate(weeks.tolist()):
+            net = self._sums.read(series, range(week, week + 1))[:, 0, _DAYS]
+            sold[:, place], returned[:, place] = _sold(net).sum(-1) / MICRO, _sold(-net).sum(-1) / MICRO
+            lost[:, place] = self._lost.read(series, range(week, week + 1)).sum(axis=(1, 2), dtype=float)
+        demand = np.where(lost > 0, (sold + lost.round(4)).round(6), sold)
+        whole = (weeks >= complete.start) & (weeks < complete.stop)
+        smoothed = np.full_like(sold, np.nan)
+        if whole.any():
+            smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
+        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, forgotten)
+        row, column = np.nonzero(wanted)
+        return pl.DataFrame(
+            {
+                "series": series[row],
+                "week": pl.Series(monday_of(weeks[column]), dtype=pl.Int32).cast(pl.Date),
+                "sold": sold[wanted],
+                "returned": returned[wanted],
+                "demand": demand[wanted],
+                "smoothed": smoothed[wanted].round(4),
+                "complete": whole[column],
+            },
+            nan_to_null=True,
+        )
+
     def _days(self, sums: Array, series: Index, weeks: range) -> Array:
         days = _sold(sums[..., _DAYS].astype(np.float32)) / np.float32(MICRO)
-        days[np.array(weeks) < self.first[series, None]] = np.nan
+        first = padded(self.first, int(series.max(initial=0)) + 1, NEVER)  # some have stock and no order
+        days[np.array(weeks) < first[series, None]] = np.nan
         return days
 
     def _cover(self, series: Index, week: Index) -> None:

@@ -16,6 +16,7 @@ from coldcast.engine.forecasts import QUANTILES
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent
+from coldcast.report.page import Lineage
 from coldcast.tuning.retune import retune
 
 TABLES = ("forecasts", "scores", "rejected")
@@ -26,7 +27,9 @@ _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same a
 class Backtested:
     forecasts: pl.DataFrame
     scores: pl.DataFrame  # a row for each method and horizon; a null horizon stands for all
-    verdict: str  # of the tuner
+    engine: Engine  # at the end of the history
+    model: Forecaster
+    lineage: Lineage
 
 
 def backtest(
@@ -38,21 +41,23 @@ def backtest(
     if len(complete) <= weeks:
         advice = f"give --weeks {len(complete) - 1} or fewer" if len(complete) > 1 else "a backtest needs two"
         raise ColdcastError(f"The orders cover only {len(complete)} complete weeks; {advice}.")
-    model, verdict, frames = Forecaster.starter(), "", []
+    engine, model, lineage = Engine(site), Forecaster.starter(), Lineage()
+    frames: list[pl.DataFrame] = []
     step = progress("Forecasting", weeks)
-    for engine in _relive(events, site, end, complete[-weeks - 1 : -1]):
+    for _ in _relive(engine, events, end, complete[-weeks - 1 : -1]):
         if not frames and tuning.trials and (history := engine.history()):
             outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
-            model, verdict = outcome.model, outcome.verdict
+            model, lineage = outcome.model, Lineage(trials=outcome.trials, verdict=outcome.verdict)
         frames.append(engine.take_forecasts(model))
         step()
     forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
-    return Backtested(forecasts=forecasts, scores=_scores(forecasts, _totals(events, site, end)), verdict=verdict)
+    scores = _scores(forecasts, _totals(events, site, end))
+    return Backtested(forecasts=forecasts, scores=scores, engine=engine, model=model, lineage=lineage)
 
 
-def _relive(events: Events, site: Site, end: Clock, origins: range) -> Iterator[Engine]:
-    """One engine, brought to the end of each origin in turn. Plans and catalogues count as known all along."""
-    engine, waiting = Engine(site), dict(events)
+def _relive(engine: Engine, events: Events, end: Clock, origins: range) -> Iterator[None]:
+    """Pauses at the end of each origin, and then goes on to `end`. Plans and catalogues count as known all along."""
+    site, waiting = engine.site, dict(events)
     for origin in origins:
         now = start_of(monday_of(origin + 1), site.zone)
         for kind, frame in waiting.items():
@@ -61,7 +66,10 @@ def _relive(events: Events, site: Site, end: Clock, origins: range) -> Iterator[
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
         deque(engine.advance(Clock(first_order=end.first_order, orders=now, balances=read, weekly=end.weekly)), 0)
-        yield engine
+        yield
+    for kind, frame in waiting.items():
+        engine.apply(kind, frame)
+    deque(engine.advance(end), 0)
 
 
 def _totals(events: Events, site: Site, end: Clock) -> pl.DataFrame:

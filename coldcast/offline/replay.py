@@ -14,23 +14,25 @@ from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.hours import STRIDE
 from coldcast.offline.progress import Progress, silent
+from coldcast.report.page import Lineage
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-TABLES = ("forecasts", "weeks", "balances", "rejected")
+TABLES = ("forecasts", "outlook", "weeks", "balances", "rejected")
 _SLICE_ROWS = 2_000_000  # bounds the engine's working memory
 
 
 @dataclass(frozen=True, kw_only=True)
 class Replayed:
+    engine: Engine  # at the end of the history
     weeks: pl.DataFrame
     forecasts: pl.DataFrame
     waiting: pl.DataFrame  # series with no complete week, and so no forecast
     measured_hours: int
     imputed_hours: int
     model: "Forecaster | None"  # None when there was nothing to forecast
-    verdict: str  # of the tuner
+    lineage: Lineage
 
 
 def replay(
@@ -55,7 +57,7 @@ def replay(
         measured, imputed = measured + rows.height - filled, imputed + filled
         on_balances(rows.sort("time", *KEY))
 
-    weeks, forecasts, verdict = engine.take_weeks(), FORECASTS.to_frame(), ""
+    weeks, forecasts, lineage = engine.take_weeks(), FORECASTS.to_frame(), Lineage()
     if history := engine.history():
         # Torch takes seconds to load, and balances alone do not need it.
         from coldcast.models.forecaster import Forecaster
@@ -65,16 +67,17 @@ def replay(
             from coldcast.tuning.retune import retune
 
             outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
-            model, verdict = outcome.model, outcome.verdict
+            model, lineage = outcome.model, Lineage(trials=outcome.trials, verdict=outcome.verdict)
         forecasts = engine.take_forecasts(model)
     return Replayed(
+        engine=engine,
         weeks=weeks.sort(*KEY, "week"),
         forecasts=forecasts.sort(*KEY, "horizon"),
         waiting=engine.waiting(),
         measured_hours=measured,
         imputed_hours=imputed,
         model=model if history else None,
-        verdict=verdict,
+        lineage=lineage,
     )
 
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from coldcast.domain.settings import Site
 from coldcast.engine.catalog import KEY
 from coldcast.offline.replay import Replayed
+from coldcast.report.survey import Survey
 
 _NAMED = 5
 
 
-def summary(replayed: Replayed, site: Site) -> Iterator[str]:
-    weeks, forecasts = replayed.weeks, replayed.forecasts
+def summary(replayed: Replayed, survey: Survey) -> Iterator[str]:
+    site, weeks, forecasts = survey.site, replayed.weeks, replayed.forecasts
     yield f"Time zone {site.time_zone}; {f'holidays of {site.country}' if site.country else 'no holidays'}."
     if hours := replayed.measured_hours + replayed.imputed_hours:
         filled = replayed.imputed_hours
@@ -20,15 +20,31 @@ def summary(replayed: Replayed, site: Site) -> Iterator[str]:
     if weeks.height:
         complete = weeks.filter("complete")["week"].n_unique()
         yield f"Weeks: {complete:,} complete of {weeks['week'].n_unique():,}, for {weeks.n_unique(KEY):,} series."
+        if (weeks["demand"] > weeks["sold"]).any():
+            lost = weeks.select(1 - pl.sum("sold") / pl.sum("demand")).item()
+            yield f"Stock-outs: an estimated {lost:.1%} of demand was lost, and counts as demand."
     if replayed.model:
-        if replayed.verdict:
-            yield f"Tuning: {replayed.verdict}"
+        if replayed.lineage.verdict:
+            yield f"Tuning: {replayed.lineage.verdict}"
         first = forecasts.filter(horizon=1).sort("mean", descending=True, maintain_order=True)
         yield f"Forecasts: {first.height:,} series by {replayed.model.name}."
         yield f"The largest in the week of {first['week'][0]}:"
         for warehouse, sku, low, mean, high in first.select(*KEY, "q10", "mean", "q90").head(_NAMED).iter_rows():
             yield f"  {mean:>10,.1f}  (80% within {low:,.1f} to {high:,.1f})  {sku} at {warehouse}"
+        yield _plan(survey)
     if count := replayed.waiting.height:
         names = replayed.waiting.select(pl.format("{} at {}", "sku", "warehouse")).to_series().head(_NAMED)
         more = f" and {count - _NAMED:,} more (in the weeks table)" if count > _NAMED else ""
         yield f"No complete week yet, so no forecast: {', '.join(names)}{more}."
+
+
+def _plan(survey: Survey) -> str:
+    outlook = survey.outlook()
+    kinds = survey.exceptions.group_by("kind", maintain_order=True).len()
+    parts = [f"{count:,} {kind.lower()}" for kind, count in kinds.iter_rows()]
+    if planned := outlook["buy"].count():
+        parts.insert(0, f"{(outlook['buy'] > 0).sum():,} to buy")
+    if unplanned := outlook.height - planned:
+        reason = outlook.filter(pl.col("buy").is_null())["note"].mode().min()
+        parts.append(f"no quantity to buy for {unplanned:,} (most often: {reason!s})")
+    return f"Plan for {survey.today}: {', '.join(parts)}."

@@ -1,6 +1,6 @@
 """The outlook table: a row for each warehouse and SKU, which says what it could not work out and why."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from coldcast.domain.arrays import Array, Index
 from coldcast.planning.days import DAYS, Days
 from coldcast.planning.ratio import ratio
 from coldcast.planning.settings import Buying
-from coldcast.planning.shelf import Prospect, Shelf, play
+from coldcast.planning.shelf import Shelf, play
 
 SHOWN_DAYS = [f"day{number}" for number in range(1, 15)]
 TERMS = {"lead_time_days": "lead time", "shelf_life_days": "shelf life", "case_size": "case size"}
@@ -49,21 +49,21 @@ def outlook(items: pl.DataFrame, lots: Lots, days: Days, day_left: Array, buying
     too_far = shelf.next_arrival > DAYS
     timely = stocked & (lead <= DAYS)
     dated = ~np.isnan(life) | (np.bincount(lots.row, ~np.isnan(lots.last_day), len(life)) > 0)
-    known = Prospect(
-        run_out_chance=timely,
-        shortfall=timely,
-        expiring=stocked & dated,
-        buy=timely & ~np.isnan(life) & (case > 0) & ~too_far,
-    )
-    columns = {"days_of_cover": _cover(on_hand, ahead.mean, day_left)}
-    for name in (each.name for each in fields(Prospect)):
-        columns[name] = np.where(getattr(known, name), getattr(prospect, name), np.nan).astype(float)
-    figures = pl.DataFrame({name: values.round(4) for name, values in columns.items()}, nan_to_null=True)
+    buyable = timely & ~np.isnan(life) & (case > 0) & ~too_far
+    columns = {
+        "days_of_cover": _cover(on_hand, ahead.mean, day_left),
+        "run_out_chance": np.where(timely, prospect.run_out_chance, np.nan),
+        "shortfall": np.where(timely, prospect.shortfall, np.nan),
+        "expiring": np.where(stocked & dated, prospect.expiring, np.nan),
+        "buy": np.where(buyable, prospect.buy, np.nan),
+    }
+    figures = pl.DataFrame({name: each.astype(float).round(4) for name, each in columns.items()}, nan_to_null=True)
     ageless = (on_hand > 0) & ~np.isnan(life) & (np.bincount(lots.row, minlength=len(life)) == 0)
     notes = [
         pl.when(pl.col("on_hand").is_null()).then(pl.lit("no recent stock reading")),
         *(pl.when(pl.col(name).is_null()).then(pl.lit(f"no {label}")) for name, label in TERMS.items()),
         pl.when(pl.Series(too_far)).then(pl.lit(f"the lead time reaches past the {DAYS} days forecast")),
+        pl.when(pl.Series(buyable & prospect.held_back)).then(pl.lit("one more case would risk too much waste")),
         pl.when(pl.Series(ageless)).then(pl.lit("no receipts, so the stock is taken to be fresh")),
     ]
     return items.with_columns(

@@ -10,11 +10,13 @@ from functools import cache
 import numpy as np
 from scipy.special import ndtri
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.planning.days import DAYS, Days
 from coldcast.planning.ratio import ratio
 
 _COURSES = 256
+_MOST_CASES = 2**50  # doubles count exactly up to here
+_WASTE_WEIGHT = 8  # at a service level of 0.95, a sale saved is then worth 2.4 units thrown out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +39,7 @@ class Prospect:
     shortfall: Array  # expected demand unmet by then
     expiring: Array  # expected, of the stock on hand
     buy: Array
+    held_back: Mask  # the service level asked for more, which would have risked too much waste
 
 
 def play(shelf: Shelf, days: Days, service_level: float) -> Prospect:
@@ -57,18 +60,33 @@ def play(shelf: Shelf, days: Days, service_level: float) -> Prospect:
         gone[rows] = np.maximum(taken, expiring[rows, day + 1, None])
         wasted[rows] += gone[rows] - taken
     sellable[shelf.spoils >= DAYS] = np.inf
+    case_size = shelf.case_size[:, None].astype(np.float32)
+    asked = np.ceil(np.sort(needed, axis=1)[:, int(service_level * _COURSES), None] / case_size - 1e-4)
+    asked = asked.clip(0, _MOST_CASES) + 0.0
+    cases = _worthwhile(asked, needed / case_size, sellable / case_size, service_level)
     return Prospect(
         run_out_chance=(short > 0).mean(axis=1),
         shortfall=short.mean(axis=1),
         expiring=wasted.mean(axis=1),
-        buy=_purchase(needed, sellable, shelf.case_size, service_level),
+        buy=cases[:, 0] * shelf.case_size,
+        held_back=(cases < asked)[:, 0],
     )
 
 
-def _purchase(needed: Array, sellable: Array, case_size: Array, service_level: float) -> Array:
-    """Whole cases that reach the service level, less those that would mostly be bought for the bin."""
-    cases: Array = np.ceil(np.quantile(needed, service_level, axis=1) / case_size - 1e-4)
-    return cases * case_size + 0.0
+def _worthwhile(asked: Array, needed: Array, sellable: Array, service_level: float) -> Array:
+    """The most cases, up to those asked for, of which the last saves enough sales for the waste that it risks.
+
+    Everything is in cases. `needed` is the demand until the next delivery, and `sellable` that within this one's life.
+    """
+    low, high = np.zeros(asked.shape), asked.astype(float)
+    tried = high
+    while len(rows := np.flatnonzero(low < high)):
+        case = tried[rows].astype(np.float32)
+        saved, spoiled = (each.clip(0, 1).mean(axis=1) for each in (needed[rows] - case + 1, case - sellable[rows]))
+        worth = saved * service_level >= spoiled * (1 - service_level) * _WASTE_WEIGHT
+        low[rows[worth]], high[rows[~worth]] = tried[rows[worth]], tried[rows[~worth]] - 1
+        tried = np.ceil((low + high) / 2)
+    return low
 
 
 def _demand(days: Days, rows: Index, day: int) -> Array:

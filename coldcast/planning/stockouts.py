@@ -19,7 +19,7 @@ _BRIDGED_HOURS = 24  # two empty readings this close vouch for the hours between
 _DELISTED_DAYS = 14  # without a sale; an empty shelf is then a choice
 _FADING = 0.7 ** np.arange(WEEKS - 1, -1, -1, dtype=np.float32)
 _PRIOR_DAYS = 2  # how much a week's rate trusts the recent ones, and a day's its week's
-_LINES_PER_WEEK_LOST = 25  # the cap: each so many lines in the window allow one mean week of uplift
+_LINES_PER_WEEK_LOST = 15  # the cap: each so many lines in the window allow one mean week of uplift
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,8 +74,8 @@ def _fit(evidence: Evidence, wanted: Array, usable: Mask) -> tuple[Array, Array,
     over = evidence.known[..., -1:]  # the hours of an open week hold sales of a day that is not over
     by_hour = (evidence.by_hour * over).sum(axis=1)
     timed = by_hour.sum(axis=1) > 0.5 * (wanted * over).sum(axis=(1, 2))
-    # Orders with only a date do not say when custom comes, so only whole days count.
-    whole_days = (evidence.empty.mean(axis=-1) > 0.9) & (wanted == 0)
+    # Orders with only a date do not say when custom comes, so only days that are nearly all empty count.
+    whole_days = (evidence.empty.mean(axis=-1) > 0.75) & (wanted == 0)
     rate = usable.astype(np.float32)
     for _ in range(3):
         weights = rate * (usable & over)

@@ -17,14 +17,20 @@ from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import NANNING, Scenario
 from tests.events import KEYS, assert_same, latest, simulated
 
-SCENARIO = Scenario(weeks=11, sku_count=3, daily_lines=4)
+SCENARIO = Scenario(weeks=11, sku_count=3, daily_lines=4, tightness=0.7)
 
 
 @pytest.fixture(scope="module")
 def replayed():
     balances = []
     result = replay(simulated(SCENARIO), NANNING, Tuning(trials=0), on_balances=balances.append)
-    return {"weeks": result.weeks, "forecasts": result.forecasts, "balances": pl.concat(balances)}
+    assert (result.weeks["demand"] > result.weeks["sold"]).any()
+    return {
+        "outlook": result.engine.take_outlook(result.model),
+        "weeks": result.weeks,
+        "forecasts": result.forecasts,
+        "balances": pl.concat(balances),
+    }
 
 
 def test_replay_counts_what_the_simulator_sold(replayed):
@@ -60,6 +66,7 @@ def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(repla
             taken["balances"].append(engine.take_balances())
             taken["weeks"].append(engine.take_weeks())
             taken["forecasts"].append(engine.take_forecasts(Forecaster.starter()))
+            taken["outlook"].append(engine.take_outlook(Forecaster.starter()))
             saved = {name: saved[name] if part is None else part for name, part in engine.parts().items()}
             if rng.random() < 0.5:
                 engine = Engine(NANNING, saved)

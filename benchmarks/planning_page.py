@@ -1,0 +1,92 @@
+"""How long the plan and the page take to make for many simulated series, and the page to open in Chromium.
+
+Usage: python benchmarks/planning_page.py [SERIES]
+Each series has 104 weeks of orders and 8 days of hourly stock, which is as much as the page shows.
+"""
+
+import shutil
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from time import process_time
+
+import numpy as np
+import polars as pl
+from playwright.sync_api import sync_playwright
+
+from coldcast.domain.clock import DAY, HOUR, Clock, monday_of
+from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.domain.settings import Site
+from coldcast.engine.engine import Engine
+from coldcast.models.forecaster import Forecaster
+from coldcast.planning.settings import Buying
+from coldcast.report.page import Lineage, page
+from coldcast.report.survey import survey
+from coldcast.report.workbook import workbook
+
+WEEKS, STOCK_HOURS = 104, 8 * 24
+END = monday_of(2900) * DAY
+DRAWN = "() => document.querySelector('.item canvas') && performance.now()"
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    start = process_time()
+    yield
+    print(f"{what}: {process_time() - start:.2f} s of CPU", flush=True)
+
+
+def events(kind: Kind, series: np.ndarray, time: np.ndarray, quantity: np.ndarray) -> pl.DataFrame:
+    given = pl.DataFrame({"warehouse": series % 4, "sku": series // 4, "time": time, "quantity": quantity})
+    given = given.with_columns(pl.col("warehouse", "sku").cast(pl.String), timed=True, cancelled=False)
+    return given.select(
+        (pl.col(name) if name in given else pl.lit(None)).cast(to).alias(name) for name, to in SCHEMAS[kind].items()
+    )
+
+
+def filled(count: int) -> Engine:
+    rng, engine, start = np.random.default_rng(0), Engine(Site()), END - WEEKS * 7 * DAY
+    size, series = rng.lognormal(2, 1, count), np.arange(count).repeat(7)
+    for week in range(WEEKS):
+        time = start + week * 7 * DAY + rng.integers(0, 7 * DAY, len(series))
+        engine.apply(Kind.ORDERS, events(Kind.ORDERS, series, time, rng.gamma(2, size[series] / 2).round(2)))
+    hour, series = np.nonzero(rng.random((STOCK_HOURS, count)) > 0.1)
+    stock = (size[series] * rng.uniform(-0.2, 5, len(series))).clip(0).round(1)
+    engine.apply(Kind.BALANCES, events(Kind.BALANCES, series, END - hour * HOUR, stock))
+    deque(engine.advance(Clock(first_order=start, orders=END, balances=END)), 0)
+    return engine
+
+
+def main(count: int = 10_000) -> None:
+    engine, model = filled(count), Forecaster.starter()
+    buying = Buying(lead_time_days=2, shelf_life_days=4, case_size=6)
+    with timed("Stock-outs of the last two weeks"):
+        engine.started()
+    with timed("Forecasts"):
+        engine.take_forecasts(model)
+    with timed("Outlook"):
+        engine.take_outlook(model, buying)
+    with timed("Survey, with the outlook again"):
+        surveyed = survey([engine], model, buying)
+    with timed("plan.xlsx"):
+        workbook(surveyed)
+    with timed("report.html"):
+        html = page(surveyed, Lineage())
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        (path := Path(folder) / "report.html").write_bytes(html)
+        browser, seconds = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
+        for _ in range(5):
+            with browser.new_page() as tab:
+                tab.goto(path.as_uri())
+                seconds.append(tab.wait_for_function(DRAWN).json_value() / 1000)
+    print(
+        f"{count:,} series, {len(html) / 1e6:.1f} MB: charts drawn in {median(seconds):.2f} s (at most {max(seconds):.2f})"
+    )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,66 @@
+"""What needs a planner's attention, worst first within each kind."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from coldcast.domain.clock import DAY, Clock, date_of, day_of
+from coldcast.domain.settings import Site
+
+RUN_OUT, SPOIL, CHANGED, SILENT = KINDS = ("Will run out", "Will spoil", "Changed sharply", "Feed silent")
+_SCHEMA = pl.Schema({"kind": pl.String, "item": pl.UInt32, "warehouse": pl.String, "text": pl.String})
+_UNREAD_HOURS = 24
+_SMALL = 5  # units a week; a smaller change is no news, however large a share it is
+
+_Row = tuple[str, int | None, str, str]
+
+
+def exceptions(items: pl.DataFrame, clock: Clock, site: Site) -> pl.DataFrame:
+    """`item` is a row of `items`, or null for a whole warehouse."""
+    return pl.DataFrame([*_stock(items), *_changes(items), *_silences(items, clock, site)], _SCHEMA, orient="row")
+
+
+def _stock(items: pl.DataFrame) -> Iterator[_Row]:
+    for row in _worst(items, pl.col("run_out_chance") >= 0.5, by=pl.col("shortfall")):
+        chance = f"{min(row['run_out_chance'], 0.99):.0%} likely"
+        text = f"About {_amount(row, 'shortfall')} short before an order could arrive ({chance})"
+        yield RUN_OUT, row["item"], row["warehouse"], text
+    spoiling = pl.col("expiring") > pl.col("on_hand").clip(0) / 10
+    for row in _worst(items, spoiling, by=pl.col("expiring")):
+        text = f"About {_amount(row, 'expiring')} of {_amount(row, 'on_hand')} will expire unsold"
+        yield SPOIL, row["item"], row["warehouse"], text
+
+
+def _changes(items: pl.DataFrame) -> Iterator[_Row]:
+    usual = pl.col("usual")
+    past, coming = (pl.col("last") - usual).abs(), (pl.col("middle") - usual).abs()
+    least = pl.max_horizontal(usual / 2, _SMALL)
+    jumped = (past > least) & (past > 3 * pl.col("scatter"))
+    will_jump = (coming > least) & ~usual.is_between("low", "high") & (coming > 2 * pl.col("scatter"))
+    for row in _worst(items.with_columns(jumped=jumped), jumped | will_jump, by=pl.max_horizontal(past, coming)):
+        now = f"{_amount(row, 'last')} last week" if row["jumped"] else f"{_amount(row, 'middle')} forecast this week"
+        yield CHANGED, row["item"], row["warehouse"], f"{now}, against a usual {_amount(row, 'usual')}"
+
+
+def _silences(items: pl.DataFrame, clock: Clock, site: Site) -> Iterator[_Row]:
+    for silence in clock.silences:
+        first, last = date_of(silence.first_day), date_of(silence.last_day)
+        if date_of(clock.today(site.zone)) - last <= timedelta(days=7):
+            yield SILENT, None, silence.warehouse, f"No orders from {first} to {last}; counted as usual demand"
+    stale = pl.col("unread_hours").is_null() | (pl.col("unread_hours") > _UNREAD_HOURS)
+    read = items.filter("ever_read").group_by("warehouse").agg(stale.sum(), pl.len()).sort("warehouse")
+    for warehouse, count, total in read.iter_rows():
+        if clock.orders and clock.balances and clock.orders - clock.balances > 2 * DAY:
+            yield SILENT, None, warehouse, f"No stock readings after {date_of(day_of(clock.balances, site.zone))}"
+        elif count:
+            yield SILENT, None, warehouse, f"No stock reading for over a day, for {count:,} of {total:,} items"
+
+
+def _worst(items: pl.DataFrame, wanted: pl.Expr, *, by: pl.Expr) -> Iterator[dict[str, Any]]:
+    return items.filter(wanted).sort(-by, "warehouse", "sku").iter_rows(named=True)
+
+
+def _amount(row: dict[str, Any], column: str) -> str:
+    return f"{row[column]:,.{0 if row[column] >= 10 else 1}f} {row['unit'] or ''}".strip()

@@ -1,0 +1,79 @@
+"""The report of the live service, made from the workers' checkpoints. Requests only ever read what is ready."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+import msgspec
+from redis import RedisError
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.planning.settings import Buying
+from coldcast.report.page import Lineage, page
+from coldcast.report.survey import survey
+from coldcast.report.workbook import workbook
+from coldcast.transport.http import Response, Routes
+from coldcast.transport.store import Store
+
+PORT = 8068
+_HTML = "text/html; charset=utf-8"
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+@dataclass(frozen=True)
+class _Edition:
+    source: object  # what it was made from
+    made: datetime
+    page: bytes
+    workbook: bytes
+
+
+class LiveReport:
+    def __init__(self, store: Store, buying: Buying) -> None:
+        self._store, self._buying = store, buying
+        self._edition: _Edition | None = None
+        self._trouble = ""
+
+    @property
+    def ready(self) -> bool:
+        return self._edition is not None
+
+    def routes(self) -> Routes:
+        """The page asks for /made, to learn whether it is still the latest."""
+        return {
+            "/": lambda: (HTTPStatus.OK, _HTML, self._edition.page) if self._edition else self._not_now(),
+            "/plan.xlsx": lambda: (HTTPStatus.OK, _XLSX, self._edition.workbook) if self._edition else self._not_now(),
+            "/made": self._made,
+        }
+
+    def refresh(self) -> str:
+        """Make a new edition if anything has moved. Returns any new reason why that is not possible."""
+        before = self._trouble
+        try:
+            self._remake()
+            self._trouble = ""
+        except ColdcastError as error:
+            self._trouble = str(error)
+        except RedisError:  # its text may hold the address
+            self._trouble = "Redis does not answer."
+        return self._trouble if self._trouble != before else ""
+
+    def _remake(self) -> None:
+        store = self._store
+        lineup = store.registry.lineup()
+        source = lineup, [store.checkpoints(shard).header() for shard in store.shards]
+        if self._edition and self._edition.source == source:
+            return
+        made, surveyed = datetime.now(UTC), survey(store.engines(), store.registry.load(lineup.live), self._buying)
+        trials = surveyed.model.about.trials if surveyed.model else ()
+        html = page(surveyed, Lineage(versions=lineup.versions, trials=trials), made=made)
+        self._edition = _Edition(source, made, html, workbook(surveyed))
+
+    def _made(self) -> Response:
+        if self._edition and not self._trouble:
+            return HTTPStatus.OK, "application/json", msgspec.json.encode(self._edition.made)
+        return self._not_now()
+
+    def _not_now(self) -> Response:
+        text = self._trouble or "The report is being made; try again in a moment."
+        return HTTPStatus.SERVICE_UNAVAILABLE, "text/plain; charset=utf-8", f"{text}\n".encode()

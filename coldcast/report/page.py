@@ -1,0 +1,97 @@
+"""report.html: one file that holds its data, its scripts and its chart library, and may load nothing else."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from coldcast.domain.calendar import MARKS, day_marks
+from coldcast.domain.clock import SECOND, date_of, monday_of
+from coldcast.models.about import Trial
+from coldcast.models.history import HORIZONS
+from coldcast.models.registry import Version
+from coldcast.report import details
+from coldcast.report.exceptions import KINDS
+from coldcast.report.survey import Survey
+
+REPORT = "report.html"
+_SCRIPTS = ("uplot/uPlot.iife.min.js", "base.js", "charts.js", "items.js", "sections.js")
+_STYLES = ("uplot/uPlot.min.css", "page.css")
+_ITEM_COLUMNS = (
+    *("warehouse", "sku", "name", "unit", "low", "middle", "high", "on_hand", "source", "days_of_cover"),
+    *("run_out_chance", "expiring", "buy", "case_size", "lead_time_days", "shelf_life_days", "note"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lineage:
+    """How the model came to be."""
+
+    versions: Sequence[Version] = ()  # that were promoted in the live service, oldest first
+    trials: Sequence[Trial] = ()  # of the latest search
+    verdict: str = ""  # of the tuner
+
+
+def page(survey: Survey, lineage: Lineage, *, made: datetime | None = None) -> bytes:
+    """Only a page that is served has `made`, and it then keeps itself current."""
+    blocks = list(details.blocks(survey))
+    versions: list[object] = [*lineage.versions]
+    if survey.model and all(version.name != survey.model.name for version in lineage.versions):
+        versions.insert(0, {"name": survey.model.name, "about": survey.model.about})
+    data = {
+        **_calendar(survey),
+        "made": made,
+        "kinds": KINDS,
+        "items": _columns(survey.items.select(_ITEM_COLUMNS)),
+        "exceptions": _columns(survey.exceptions),
+        "warehouses": _columns(survey.warehouses),
+        "record": _columns(survey.record),
+        "notes": survey.notes,
+        "model": survey.model and survey.model.name,
+        "versions": versions,
+        "trials": lineage.trials,
+        "verdict": lineage.verdict,
+        "layout": details.layout(survey),
+        "blocks": [{"first": first, "closed": closed // SECOND} for first, closed, _ in blocks],
+    }
+    script = "\n".join(map(_asset, _SCRIPTS))
+    html = Template(_asset("page.html")).substitute(
+        digest=b64encode(sha256(script.encode()).digest()).decode(),
+        connect="'self'" if made else "'none'",
+        licence=_asset("uplot/LICENSE"),
+        style="\n".join(map(_asset, _STYLES)),
+        script=script,
+        # With no "<" in it, no name can end the element that holds it.
+        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+        blocks="\n".join(f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks),
+    )
+    return html.encode()
+
+
+def _calendar(survey: Survey) -> dict[str, Any]:
+    weeks = survey.weeks[-details.WEEKS :]
+    first = monday_of(weeks.start)
+    marks = day_marks(survey.site, date_of(first), 7 * (len(weeks) + HORIZONS))
+    special = marks[:, [MARKS.index("break"), MARKS.index("event")]].reshape(len(weeks) + HORIZONS, -1).any(axis=1)
+    return {
+        "zone": survey.site.time_zone,
+        "country": survey.site.country,
+        "today": survey.today,
+        "firstWeek": date_of(first),
+        "holidays": special.tolist(),
+    }
+
+
+def _columns(frame: pl.DataFrame) -> dict[str, list[Any]]:
+    return frame.to_dict(as_series=False)
+
+
+def _asset(name: str) -> str:
+    return files("coldcast.report").joinpath("assets", *name.split("/")).read_text("utf-8")

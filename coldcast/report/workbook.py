@@ -1,0 +1,101 @@
+"""plan.xlsx: the buying list, the exceptions and the state of the data."""
+
+from datetime import datetime, time
+from io import BytesIO
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from coldcast.domain.clock import date_of, monday_of
+from coldcast.engine.catalog import KEY
+from coldcast.report.survey import LAST_WEEKS, Survey
+
+PLAN = "plan.xlsx"
+_LISTED = 50  # exceptions of each kind
+_TEXT, _WHOLE, _AMOUNT, _EXACT, _SHARE = "@", "#,##0", "#,##0.0", "General", "0%"
+_Columns = dict[str, tuple[str, int, str]]  # for each column of a frame: its title, width and number format
+_ITEM: _Columns = {"warehouse": ("Warehouse", 13, _TEXT), "sku": ("SKU", 17, _TEXT), "name": ("Name", 30, _TEXT)}
+_DATA: _Columns = {
+    "warehouse": _ITEM["warehouse"],
+    "items": ("Items", 10, _WHOLE),
+    "forecast": ("With a forecast", 10, _WHOLE),
+    "planned": ("With a quantity to buy", 12, _WHOLE),
+    "last_order": ("Last order", 12, "yyyy-mm-dd"),
+    "last_reading": ("Last stock reading", 18, "yyyy-mm-dd hh:mm"),
+    "filled": ("Hours filled, last 14 days", 13, "0.0%"),
+    "lost": ("Demand lost, last 4 weeks", 13, "0.0%"),
+    "silent_days": ("Days the order feed was down", 15, _WHOLE),
+}
+
+
+def workbook(survey: Survey) -> bytes:
+    items, file = survey.items, BytesIO()
+    exceptions = survey.exceptions.filter(pl.int_range(pl.len()).over("kind") < _LISTED)
+    exceptions = exceptions.join(items.select("item", "sku", "name"), on="item", how="left", maintain_order="left")
+    local = pl.col("last_reading").dt.convert_time_zone(survey.site.time_zone).dt.replace_time_zone(None)
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        # Dated by the data, so that the same input gives the same file.
+        book.set_properties({"title": "Buying plan", "created": datetime.combine(survey.today, time())})
+        _sheet(
+            book,
+            "Buying list",
+            items.sort(-pl.col("buy").sign(), *KEY, nulls_last=True).with_columns(
+                cases=(pl.col("buy") / pl.col("case_size")).round()
+            ),
+            _buying_columns(survey),
+            [f"What to buy on {survey.today}. Orders that are already on their way are not known: allow for them."],
+        )
+        _sheet(
+            book,
+            "Exceptions",
+            exceptions,
+            {"kind": ("Exception", 17, _TEXT), **_ITEM, "text": ("Detail", 70, _TEXT)},
+            [f"The worst {exceptions.height:,} of {survey.exceptions.height:,}." if exceptions.height else "None."],
+        )
+        about = f"Time zone {survey.site.time_zone}; {survey.model.name if survey.model else 'no forecasts'}."
+        _sheet(book, "Data", survey.warehouses.with_columns(local), _DATA, [about, *survey.notes])
+    return file.getvalue()
+
+
+def _buying_columns(survey: Survey) -> _Columns:
+    coming = survey.weeks.stop
+    mondays = [date_of(monday_of(week)) for week in range(coming - len(LAST_WEEKS), coming + 1)]
+    return {
+        **_ITEM,
+        "unit": ("Unit", 8, _TEXT),
+        "buy": ("Buy", 9, _EXACT),
+        "cases": ("Cases", 8, _WHOLE),
+        "on_hand": ("On hand", 10, _AMOUNT),
+        "source": ("Stock is", 10, _TEXT),
+        "days_of_cover": ("Days of cover", 9, _AMOUNT),
+        "run_out_chance": ("Chance of running out", 12, _SHARE),
+        "expiring": ("Likely to expire", 10, _AMOUNT),
+        **{name: (f"{name.title()}, week of {mondays[-1]}", 15, _AMOUNT) for name in ("low", "middle", "high")},
+        **{name: (f"Demand, week of {monday}", 16, _AMOUNT) for name, monday in zip(LAST_WEEKS, mondays, strict=False)},
+        "note": ("Note", 50, _TEXT),
+    }
+
+
+def _sheet(book: Any, name: str, frame: pl.DataFrame, columns: _Columns, above: list[str]) -> None:
+    sheet, top = book.add_worksheet(name), len(above)
+    header = book.add_format({"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E3EEF0", "bottom": 1})
+    for row, line in enumerate(above):
+        sheet.write_string(row, 0, line)
+    for place, (column, (title, width, number_format)) in enumerate(columns.items()):
+        style = book.add_format({"num_format": number_format, "bold": column == "buy"})
+        sheet.set_column(place, place, width, style)
+        sheet.write_string(top, place, title, header)
+        # Each cell is written as its column's type, so no text can become a formula or a link.
+        values = frame[column]
+        write = sheet.write_number if values.dtype.is_numeric() else sheet.write_string
+        write = sheet.write_datetime if values.dtype.is_temporal() else write
+        for row, value in enumerate(values, top + 1):
+            if value is not None:
+                write(row, place, value, style)
+    sheet.set_row(top, 32)
+    sheet.freeze_panes(top + 1, 0)
+    sheet.autofilter(top, 0, top + frame.height, len(columns) - 1)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    sheet.repeat_rows(top)

@@ -1,0 +1,42 @@
+import tracemalloc
+
+from coldcast.domain.clock import Clock
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
+from coldcast.engine.engine import Engine
+from tests.events import batch, event, instant
+from tests.planning.shop import Shop
+
+
+def test_series_beyond_the_limit_are_rejected_and_the_others_go_on():
+    engine = Engine(Site(), max_series=2)
+    orders = batch(Kind.ORDERS, *(event("2026-03-03T08:00", 1, sku=sku) for sku in "CACBA"))
+    assert engine.apply(Kind.ORDERS, orders)["row"].to_list() == [3]
+    rejected = engine.apply(Kind.BALANCES, batch(Kind.BALANCES, event("2026-03-03T08:00", 1, sku="D")))
+    assert "limit of 2 series" in rejected["reason"].item()
+    assert engine.take_weeks().select("sku", "sold").rows() == [("A", 2), ("C", 2)]
+
+
+def test_one_stray_old_order_does_not_lengthen_every_series():
+    engine, recent = Engine(Site()), (event("2026-03-03T08:00", 1, sku=str(sku)) for sku in range(2000))
+    engine.apply(Kind.ORDERS, batch(Kind.ORDERS, event("1985-03-03T08:00", 1), *recent))
+    list(engine.advance(Clock(first_order=instant("1985-03-03T08:00"), orders=instant("2026-03-09"))))
+    tracemalloc.start()
+    rows, (_, peak) = engine.take_weeks(), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert rows["sold"].sum() == 2001
+    assert peak < 2000 * 2000
+
+
+def test_a_checkpoint_holds_only_the_week_that_changed_and_later_events_leave_it_alone():
+    shop = Shop()
+    shop.sell(range(30))
+    shop.read(range(30), 0)
+    shop.close(30).engine.parts()
+    shop.sell([30])
+    parts = shop.engine.parts()
+    weekly = {name: part for name, part in parts.items() if part is not None and "/" in name and "orders" not in name}
+    assert sorted(name.partition("/")[0] for name in weekly) == ["by-hour", "selling", "week"]
+    before = [part["values"].tolist() for part in weekly.values()]
+    shop.sell([30], {15: 3})
+    assert [part["values"].tolist() for part in weekly.values()] == before

@@ -1,0 +1,63 @@
+"""A shop that sells one item in a way that each test chooses, day by day from Monday 5 January 2026."""
+
+from collections import deque
+from datetime import timedelta
+
+import polars as pl
+
+from coldcast.domain.clock import DAY, HOUR, Clock
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
+from coldcast.engine.engine import Engine
+from coldcast.models.about import About
+from coldcast.models.history import HORIZONS, LEVELS, Forecast
+from tests.events import at, batch, event, instant, latest
+
+START, FIRST_DAY = "2026-01-05", instant("2026-01-05") // DAY
+
+
+def time(day, hour=0):
+    return (at(START) + timedelta(days=day, hours=hour)).isoformat()
+
+
+class Certain:
+    """A model that expects the last week again, without doubt."""
+
+    name, about = "certain", About()
+
+    def forecast(self, history):
+        mean = history.demand[:, -1:].repeat(HORIZONS, axis=1)
+        return Forecast(mean=mean, quantiles=mean[..., None].repeat(len(LEVELS), axis=2))
+
+
+class Shop:
+    def __init__(self):
+        self.engine, self.taken = Engine(Site()), []
+
+    def add(self, kind, *events):
+        assert self.engine.apply(kind, batch(kind, *events)).is_empty()
+
+    def sell(self, days, by_hour=None, **fields):
+        sales = (by_hour or {12: 10}).items()
+        self.add(Kind.ORDERS, *(event(time(day, hour), quantity, **fields) for day in days for hour, quantity in sales))
+
+    def read(self, days, quantity, hours=range(24), **fields):
+        self.add(Kind.BALANCES, *(event(time(day, hour), quantity, **fields) for day in days for hour in hours))
+
+    def close(self, day, *, orders=True, balances=True, hour=0, **more):
+        """To the start of that day."""
+        now = instant(time(day)) + hour * HOUR
+        clock = Clock(first_order=instant(START), orders=now * orders or None, balances=now * balances or None, **more)
+        deque(self.engine.advance(clock), 0)
+        return self
+
+    def weeks(self):
+        self.taken.append(self.engine.take_weeks())
+        return latest("weeks", self.taken)
+
+    def lost(self, **wanted):
+        return self.weeks().filter(**wanted).select(pl.col("demand") - pl.col("sold")).to_series().round(2).to_list()
+
+    def restart(self):
+        self.weeks()
+        self.engine = Engine(Site(), self.engine.parts())

@@ -1,0 +1,32 @@
+import pytest
+
+from coldcast.domain.clock import Silence
+from coldcast.domain.events import Kind
+from coldcast.planning.settings import Buying
+from coldcast.report.survey import survey
+from tests.planning.shop import FIRST_DAY, Certain, Shop
+from tests.report.names import HOSTILE
+
+TERMS = {"lead_time_days": 2.0, "shelf_life_days": 4.0, "case_size": 6.0, "unit": "kg"}
+
+
+@pytest.fixture(scope="session")
+def surveyed():
+    """Two shards, eleven weeks, and one exception of each sort."""
+    first, second = Shop(), Shop()
+    for shop, sku, name, on_hand in (
+        (first, "durian", "金枕榴莲", 5),
+        (first, "mango", "Mango", 90),
+        *((second, text, text, 25) for text in HOSTILE),
+    ):
+        shop.sell(range(77), sku=sku)
+        shop.read([76], on_hand, [hour for hour in range(13, 24) if hour != 20], sku=sku)
+        shop.add(Kind.PRODUCTS, {"sku": sku, "name": name} | TERMS)
+    first.sell(range(77), sku="rush")
+    first.sell([72], {15: 200}, sku="rush")
+    second.sell(range(74), sku="pear", warehouse=HOSTILE[0])
+    second.read([74], 30, [0], sku="ice", warehouse="south")
+    for shop in (first, second):
+        shop.close(70).engine.take_forecasts(Certain())
+        shop.close(77, silences=(Silence(HOSTILE[0], FIRST_DAY + 74, FIRST_DAY + 76),))
+    return survey([first.engine, second.engine], Certain(), Buying(), notes=HOSTILE)
