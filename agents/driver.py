@@ -17,8 +17,9 @@ from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
+from coldcast.agents.settings import Settings
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import Servers, Streaming
+from coldcast.domain.settings import Servers
 from coldcast.transport.kafka import MAX_RECORD_BYTES, connection
 from coldcast.transport.topics import Own, group, own_topic
 
@@ -42,10 +43,10 @@ class _Thread(base.AIOKafkaConsumerThread):
     _starts: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        session_ms = int(1000 * self.app.streaming.session_seconds)
+        session_ms = int(1000 * self.app.settings.streaming.session_seconds)
         return AIOKafkaConsumer(
-            **connection(self.app.servers),
-            group_id=group(self.app.servers),
+            **connection(self.app.settings.servers),
+            group_id=group(self.app.settings.servers),
             enable_auto_commit=False,
             auto_offset_reset="none",  # any other choice skips deleted events in silence
             isolation_level="read_committed",
@@ -96,7 +97,7 @@ class _Thread(base.AIOKafkaConsumerThread):
     def _lost(self, error: KafkaError) -> ColdcastError:
         [((topic, partition), offset), *_] = error.args[0].items()
         remedy = "send the missing events again if you can, then start once with --skip-lost-events"
-        if topic == own_topic(self.app.servers, Own.SHARDS):
+        if topic == own_topic(self.app.settings.servers, Own.SHARDS):
             remedy = "restore Redis from a backup, or start anew under another --prefix and publish the history again"
         return ColdcastError(f"Kafka no longer holds offset {offset} of {topic}/{partition}; {remedy}.")
 
@@ -187,10 +188,10 @@ class App(faust.App):
     class BootStrategy(BootStrategy):
         enable_kafka_producer = False  # ours is idempotent, and sends whole batches
 
-    def __init__(self, servers: Servers, streaming: Streaming, positions: Callable[[], Mapping[TP, int]]) -> None:
-        self.servers, self.streaming, self.positions = servers, streaming, positions
+    def __init__(self, settings: Settings, positions: Callable[[], Mapping[TP, int]]) -> None:
+        self.settings, self.positions = settings, positions
         super().__init__(
-            group(servers),
+            group(settings.servers),
             ConsumerScheduler=_WholeBatches,
             stream_buffer_maxsize=8,
             stream_wait_empty=False,

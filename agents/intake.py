@@ -12,7 +12,6 @@ from coldcast.agents.driver import App
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.routing import Routed, Router, Source
 from coldcast.agents.sender import Sender
-from coldcast.domain.settings import Site
 from coldcast.transport.encoding import encode
 from coldcast.transport.marks import Mark, source_id
 from coldcast.transport.store import Store
@@ -22,8 +21,9 @@ _FULL_BYTES = 6 * 2**20
 
 
 class Intake:
-    def __init__(self, app: App, store: Store, sender: Sender, router: Router, site: Site) -> None:
-        self._app, self._store, self._sender, self._router, self._site = app, store, sender, router, site
+    def __init__(self, app: App, store: Store, sender: Sender) -> None:
+        self._app, self._store, self._sender = app, store, sender
+        self._router = Router(app.settings, shards=len(store.shards))
         self._kinds = {topic.name: kind for kind, topic in store.topics.inputs.items()}
         self._lock = asyncio.Lock()
         self._marks: dict[TP, Mark] = {}
@@ -42,7 +42,7 @@ class Intake:
                 known = [stored[source.id]] if source.id in stored else []
                 known += [msgspec.json.decode(notes[partition], type=Mark)] if partition in notes else []
                 mark = max(known, key=lambda each: each.offset, default=Mark(kind=source.kind, offset=0))
-                if not known or self._app.streaming.skip_lost_events:
+                if not known or self._app.settings.streaming.skip_lost_events:
                     mark = msgspec.structs.replace(mark, offset=max(mark.offset, starts[partition]))
                 self._marks[partition] = mark
             await self._save(self._marks)
@@ -63,7 +63,7 @@ class Intake:
                 return
             await self._sender.append(routed.envelopes)
             if routed.rejected and (rejected := pl.concat(routed.rejected)).height:
-                messages = encode(Own.REJECTED, rejected, version=pl.col("row"), time_zone=self._site.time_zone)
+                messages = encode(Own.REJECTED, rejected, version=pl.col("row"))
                 await self._sender.send(Own.REJECTED, 0, messages)
                 metrics.REJECTED.inc(rejected.height)
             await asyncio.to_thread(self._store.marks.add_order_days, routed.order_days)

@@ -12,6 +12,10 @@ LAG = Gauge("coldcast_lag_records", "Records not yet routed or applied.", ["topi
 WATERMARK = Gauge("coldcast_watermark_seconds", "The event time that a shard has closed.", ["shard", "feed"])
 MODEL = Gauge("coldcast_model", "1 for the model that a shard serves.", ["shard", "model"])
 MODEL_AGE = Gauge("coldcast_model_age_seconds", "Time since the live model was promoted; 0 for the starter.")
+ERROR = Gauge(
+    "coldcast_forecast_error", "Absolute error one week ahead, summed over the last 26 weeks.", ["shard", "method"]
+)
+DEMAND = Gauge("coldcast_forecast_demand", "The demand of those weeks: error over demand is WAPE.", ["shard"])
 SILENT = Gauge("coldcast_warehouse_silent", "1 for a warehouse whose order feed has stopped.", ["warehouse"])
 
 

@@ -11,11 +11,11 @@ import msgspec
 import polars as pl
 from aiokafka import ConsumerRecord
 
+from coldcast.agents.settings import Settings
 from coldcast.domain.clock import DAY, HOUR, SECOND, Clock, local_day
 from coldcast.domain.events import Kind
-from coldcast.domain.settings import Grain, Site
+from coldcast.domain.settings import Grain
 from coldcast.reading.messages import Decoder
-from coldcast.reading.options import Reading
 from coldcast.transport import frames
 from coldcast.transport.log import Envelope, Record
 from coldcast.transport.marks import BACKFILL, END, Mark
@@ -44,9 +44,9 @@ def shard_of(sku: str, shards: int) -> int:
 
 
 class Router:
-    def __init__(self, site: Site, reading: Reading, *, shards: int, grace: int) -> None:
-        self._site, self._shards, self._grace = site, shards, grace
-        self._decoders = {kind: Decoder(kind, site, reading) for kind in Kind}
+    def __init__(self, settings: Settings, *, shards: int) -> None:
+        self._site, self._shards, self._grace = settings.site, shards, settings.grace
+        self._decoders = {kind: Decoder(kind, settings.site, settings.reading) for kind in Kind}
         self._last_time: dict[Kind, int] = {}
 
     def route(self, source: Source, records: Sequence[ConsumerRecord], mark: Mark, now: datetime, into: Routed) -> Mark:

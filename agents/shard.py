@@ -9,6 +9,7 @@ import polars as pl
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
+from coldcast.reading.limits import MAX_SERIES
 from coldcast.transport import frames
 from coldcast.transport.checkpoints import Checkpoint
 from coldcast.transport.log import Advance, Envelope, Record, Repeat, Swap
@@ -20,11 +21,12 @@ Output = tuple[Own, pl.DataFrame]
 class Shard:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.header = checkpoint.header
-        self.engine = Engine(self.header.site, checkpoint.saved)
+        self.engine = Engine(self.header.site, checkpoint.saved, max_series=MAX_SERIES)
+        self.errors = self.engine.errors()
 
     def step(self, records: Iterable[Record], end: int, load: Callable[[str], Forecaster]) -> Iterator[Output]:
         """Apply the log up to offset `end`, which is the version of every row that this gives."""
-        self.header.offset = end
+        self.header.offset, was_complete = end, self.engine.complete_weeks
         for _, run in groupby(records, type):
             waiting: dict[Kind, list[pl.DataFrame]] = defaultdict(list)
             for record in run:
@@ -46,6 +48,9 @@ class Shard:
         yield Own.FORECASTS, self.engine.take_forecasts(model)
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
+        yield Own.OUTLOOK, self.engine.take_outlook(model, self.header.buying)
+        if self.engine.complete_weeks != was_complete:
+            self.errors = self.engine.errors()
 
     def _unseen(self, envelope: Envelope) -> pl.DataFrame:
         """After a crash or a rebalance the intake routes some stretches again."""

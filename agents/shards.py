@@ -17,7 +17,6 @@ from coldcast.agents.sender import Sender
 from coldcast.agents.shard import Shard
 from coldcast.domain.clock import week_of
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import Site
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Checkpoints, Header
 from coldcast.transport.encoding import encode
@@ -40,10 +39,8 @@ class Held:
 
 
 class Shards:
-    def __init__(
-        self, app: App, store: Store, sender: Sender, models: Models, site: Site, on_progress: Callable[[], None]
-    ) -> None:
-        self._app, self._store, self._sender, self._models, self._site = app, store, sender, models, site
+    def __init__(self, app: App, store: Store, sender: Sender, models: Models, on_progress: Callable[[], None]) -> None:
+        self._app, self._store, self._sender, self._models = app, store, sender, models
         self._on_progress = on_progress
         self._topic = store.topics.own[Own.SHARDS]
         self._lock = asyncio.Lock()
@@ -68,31 +65,35 @@ class Shards:
             held.asked[type(record)] = record
 
     async def work(self, *, everything: bool = False) -> None:
-        for partition in list(self.held):
-            async with self._lock:
-                held = self.held.get(partition)
-                if held and (everything or self._due(held)) and not await self._step(partition, held):
-                    await self._give_up(partition, held)
+        """Side by side, so that every shard's forecasts go out before any shard's bulkier rows."""
+
+        async def step(partition: TP, held: Held) -> None:
+            if not await self._step(partition, held):
+                await self._give_up(partition, held)
+
+        async with self._lock:
+            await asyncio.gather(*(step(tp, held) for tp, held in self.held.items() if everything or self._due(held)))
 
     def full(self) -> bool:
         return any(held.inbox.size > _FULL_BYTES for held in self.held.values())
 
     def _due(self, held: Held) -> bool:
-        waited = monotonic() - held.checked > self._app.streaming.checkpoint_seconds
+        waited = monotonic() - held.checked > self._app.settings.streaming.checkpoint_seconds
         return waited or held.urgent or held.inbox.size > _FULL_BYTES
 
     async def _load(self, number: int) -> Held:
         checkpoints = self._store.checkpoints(number)
         await asyncio.to_thread(checkpoints.claim)
-        empty = Checkpoint(Header(site=self._site, log=self._topic.id), {})
+        site, buying = self._app.settings.site, self._app.settings.buying
+        empty = Checkpoint(Header(site=site, buying=buying, log=self._topic.id), {})
         checkpoint = await asyncio.to_thread(checkpoints.load) or empty
         header = checkpoint.header
         if header.log != self._topic.id:
             raise ColdcastError(
                 "Redis holds the state of another Kafka's topics; use that Kafka, another Redis, or another --prefix."
             )
-        if header.site != self._site:  # other holidays make other forecasts
-            header.site = self._site
+        if (header.site, header.buying) != (site, buying):
+            header.site, header.buying = site, buying
             await self._sender.append({number: [log.Repeat()]})
         return Held(number, await asyncio.to_thread(Shard, checkpoint), checkpoints, Inbox(header.offset))
 
@@ -109,7 +110,7 @@ class Shards:
             topic, rows = output
             self._on_progress()
             if rows.height:
-                zone = self._site.time_zone
+                zone = held.shard.header.site.time_zone
                 messages = await asyncio.to_thread(encode, topic, rows, version=end, time_zone=zone)
                 await self._sender.send(topic, held.number, messages)
                 metrics.count_output(topic, rows)

@@ -21,7 +21,6 @@ from coldcast.agents.shards import Shards
 from coldcast.agents.silence import WINDOW_DAYS, silences
 from coldcast.domain.clock import HOUR, SECOND, Clock, day_of
 from coldcast.domain.events import Kind
-from coldcast.domain.settings import Site
 from coldcast.transport.log import Advance
 from coldcast.transport.marks import Mark, source_id
 from coldcast.transport.store import Store
@@ -43,8 +42,9 @@ def reached(marks: Iterable[Mark], *, wall: int) -> Clock:
 
 
 class Timekeeper:
-    def __init__(self, app: App, store: Store, shards: Shards, site: Site, *, grace: int) -> None:
-        self._app, self._store, self._shards, self._site, self._grace = app, store, shards, site, grace
+    def __init__(self, app: App, store: Store, shards: Shards) -> None:
+        self._app, self._store, self._shards = app, store, shards
+        self._site, self._grace = app.settings.site, app.settings.grace
         self._sources = {
             TP(topic.name, number): source_id(topic, number)
             for topic in store.topics.inputs.values()

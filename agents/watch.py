@@ -72,10 +72,13 @@ def check_topics(servers: Servers, known: Topics) -> None:
 
 
 def _show(shards: Iterable[Held]) -> None:
-    metrics.WATERMARK.clear()
-    metrics.MODEL.clear()
+    for gauge in (metrics.WATERMARK, metrics.MODEL, metrics.ERROR, metrics.DEMAND):
+        gauge.clear()
     for held in shards:
-        clock = held.shard.engine.clock
+        clock, errors = held.shard.engine.clock, held.shard.errors
+        metrics.ERROR.labels(held.number, "forecast").set(errors.forecast)
+        metrics.ERROR.labels(held.number, "last_week").set(errors.last_week)
+        metrics.DEMAND.labels(held.number).set(errors.actual)
         metrics.MODEL.labels(held.number, held.shard.header.model).set(1)
         for feed, instant in (("orders", clock.orders), ("balances", clock.balances)):
             if instant:

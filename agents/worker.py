@@ -23,17 +23,15 @@ from coldcast.agents.driver import App, Batch, new_producer
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.intake import Intake
 from coldcast.agents.models import Models
-from coldcast.agents.routing import Router
 from coldcast.agents.sender import Sender
+from coldcast.agents.settings import Settings
 from coldcast.agents.shards import Shards
 from coldcast.agents.timekeeper import Timekeeper
 from coldcast.agents.watch import Watch, check_topics
-from coldcast.domain.clock import SECOND
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import Monitoring, Servers, Site, Streaming
+from coldcast.domain.settings import Monitoring
 from coldcast.engine.engine import Engine
 from coldcast.models.registry import STARTER
-from coldcast.reading.options import Reading
 from coldcast.transport import http
 from coldcast.transport.log import Swap, is_envelope
 from coldcast.transport.store import Store
@@ -45,18 +43,14 @@ _STOP_S = 15
 
 
 class Worker:
-    def __init__(
-        self, store: Store, producer: AIOKafkaProducer, site: Site, reading: Reading, streaming: Streaming
-    ) -> None:
-        grace = int(streaming.grace_minutes * 60 * SECOND)
-        self._store = store
-        self._app = App(store.servers, streaming, lambda: {tp: each.position for tp, each in self._inboxes().items()})
-        self._sender, self._models = Sender(producer, store.topics), Models(store.registry)
+    def __init__(self, settings: Settings, store: Store, producer: AIOKafkaProducer) -> None:
+        self._store, self._models = store, Models(store.registry)
+        self._app = App(settings, lambda: {partition: each.position for partition, each in self._inboxes().items()})
         self.watch = Watch(self._app)
-        router = Router(site, reading, shards=len(store.shards), grace=grace)
-        self._intake = Intake(self._app, store, self._sender, router, site)
-        self._shards = Shards(self._app, store, self._sender, self._models, site, self.watch.progress)
-        self._timekeeper = Timekeeper(self._app, store, self._shards, site, grace=grace)
+        sender = Sender(producer, store.topics)
+        self._intake = Intake(self._app, store, sender)
+        self._shards = Shards(self._app, store, sender, self._models, self.watch.progress)
+        self._timekeeper = Timekeeper(self._app, store, self._shards)
         self._claimed = asyncio.Event()
 
         inputs = self._app.batches(*(topic.name for topic in store.topics.inputs.values()))
@@ -159,7 +153,8 @@ def fail(error: BaseException) -> NoReturn:
     os._exit(1)
 
 
-def run(servers: Servers, site: Site, reading: Reading, streaming: Streaming, monitoring: Monitoring) -> None:
+def run(settings: Settings, monitoring: Monitoring) -> None:
+    servers, site = settings.servers, settings.site
     Engine(site)  # refuses bad settings before anything is written
     torch.set_num_threads(1)  # its threads spin against those of other workers; more cores take more workers
     store = Store(servers)
@@ -171,7 +166,7 @@ def run(servers: Servers, site: Site, reading: Reading, streaming: Streaming, mo
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         producer = new_producer(servers)
         await producer.start()
-        worker = Worker(store, producer, site, reading, streaming)
+        worker = Worker(settings, store, producer)
         http.serve(http.monitoring(healthy=worker.watch.healthy, ready=worker.ready), monitoring.http, usual_port=PORT)
         worker.watch.guard(fail)
         # Records come by the hundred thousand and hold no cycles, so looking for any is wasted work.

@@ -8,15 +8,19 @@ import typer
 
 from coldcast.cli.logs import log_as_json
 from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning
+from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
 
-def worker(*, servers: Servers, site: Site, streaming: Streaming, monitoring: Monitoring, reading: Reading) -> None:
+def worker(
+    *, servers: Servers, site: Site, streaming: Streaming, monitoring: Monitoring, reading: Reading, buying: Buying
+) -> None:
     """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
+    from coldcast.agents.settings import Settings
     from coldcast.agents.worker import run
 
     log_as_json(servers)
-    run(servers, site, reading, streaming, monitoring)
+    run(Settings(servers, site, streaming, reading, buying), monitoring)
 
 
 def tuner(

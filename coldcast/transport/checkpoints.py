@@ -19,6 +19,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers, Site
 from coldcast.engine.parts import Part, Parts, Saved
 from coldcast.models.registry import STARTER
+from coldcast.planning.settings import Buying
 from coldcast.transport import frames
 from coldcast.transport.redis import key
 
@@ -42,6 +43,7 @@ return 1
 class Header(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     site: Site
+    buying: Buying
     log: str  # the id of the shard log's topic
     offset: int = 0  # of the next record of the log
     applied: dict[str, int] = {}  # the next offset of each input partition

@@ -8,7 +8,9 @@ import polars as pl
 from coldcast.transport.messages import OUTPUTS, SCHEMA
 
 
-def encode(table: str, rows: pl.DataFrame, *, version: int | pl.Expr, time_zone: str) -> list[tuple[bytes, bytes]]:
+def encode(
+    table: str, rows: pl.DataFrame, *, version: int | pl.Expr, time_zone: str = "UTC"
+) -> list[tuple[bytes, bytes]]:
     """Pairs of a key and a value. A field that is a list gathers the rows that share the other fields."""
     message, key = OUTPUTS[table]
     fields = msgspec.structs.fields(message)

@@ -72,6 +72,41 @@ class Balances(Message, frozen=True):
     warehouses: list[Balance]
 
 
+class Outlook(Message, frozen=True):
+    """What one series has, needs and should buy. `day1` is the demand on `date`; `note` explains any nulls."""
+
+    warehouse: str
+    sku: str
+    date: date
+    stock_time: datetime | None
+    on_hand: float | None
+    source: Literal["measured", "imputed"] | None
+    days_of_cover: float | None
+    run_out_chance: float | None
+    shortfall: float | None
+    expiring: float | None
+    buy: float | None
+    lead_time_days: float | None
+    shelf_life_days: float | None
+    case_size: float | None
+    service_level: float | None
+    note: str | None
+    day1: float | None
+    day2: float | None
+    day3: float | None
+    day4: float | None
+    day5: float | None
+    day6: float | None
+    day7: float | None
+    day8: float | None
+    day9: float | None
+    day10: float | None
+    day11: float | None
+    day12: float | None
+    day13: float | None
+    day14: float | None
+
+
 class Rejected(Message, frozen=True):
     """An event that was not counted. `source` is its topic and partition, and `row` its offset."""
 
@@ -86,5 +121,6 @@ OUTPUTS: dict[str, tuple[type[Message], tuple[str, ...]]] = {
     "forecasts": (Forecast, ("warehouse", "sku")),
     "weeks": (Week, ("warehouse", "sku", "week")),
     "balances": (Balances, ("sku", "time")),
+    "outlook": (Outlook, ("warehouse", "sku")),
     "rejected": (Rejected, ("source", "row")),
 }

@@ -32,7 +32,7 @@ def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[
                 for sent in [producer.send(topic, value, key, [(BACKFILL, b"")]) for key, value in messages]:
                     sent.get()
                 on_slice()
-        rejections = encoding.encode(Own.REJECTED, given.rejected, version=0, time_zone=site.time_zone)
+        rejections = encoding.encode(Own.REJECTED, given.rejected, version=0)
         for sent in [producer.send(topics.own[Own.REJECTED].name, value, key) for key, value in rejections]:
             sent.get()
         end = msgspec.json.encode(Clock.at_end(given.events, site.zone, weekly=given.weekly))

@@ -101,7 +101,8 @@ class Installation:
         for process in self.processes:
             process.kill()
             process.wait()
-            print(process.output()[-3000:])
+            if failure or "pytest" in sys.modules:
+                print(process.output()[-3000:])
 
     def start(self, *words):
         log = self.folder / f"{self.servers.prefix}{len(self.processes)}.log"
