@@ -4,8 +4,6 @@ A site's standardised surprise is u = w.x + e, with factors x ~ N(q, I) and nois
 are fitted by EM under the penalty strength * (|W|^2 + GRAPH_WEIGHT tr(W' L W)).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from coldcast.domain.arrays import Array, Mask
@@ -20,16 +18,11 @@ _SWEEPS = 6
 _LEAST_NOISE = 0.1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Fit:
-    loadings: Array  # (SKUs, sites, rank)
-    curve: LCurve
-    corner: Array  # (SKUs,)
-    strength: Array  # (SKUs,); the corner, unless another did clearly better on re-hidden readings
+def fit(*, surprise: Array, measured: Mask, coordinates: Array) -> Array:
+    """From (SKUs, sites, hours) and (SKUs, sites, 2) to the loadings, (SKUs, sites, rank).
 
-
-def fit(*, surprise: Array, measured: Mask, coordinates: Array) -> Fit:
-    """For SKUs with equally many sites. `surprise` is (SKUs, sites, hours), and `coordinates` (SKUs, sites, 2)."""
+    The strength is the L-curve's corner, unless another point of the curve fills re-hidden readings clearly better.
+    """
     rehidden = np.arange(surprise.shape[-1]) // 8 % 4 == 0
     whole, hours = _correlation(surprise, measured)
     kept, kept_hours = _correlation(surprise, measured & ~rehidden)
@@ -48,8 +41,7 @@ def fit(*, surprise: Array, measured: Mask, coordinates: Array) -> Fit:
     errors = _error_from_others(tried, checked)
     at_corner = _error_from_others(_em(kept, start, penalty, corner / kept_hours), checked)
     strength = np.where(errors.min(0) < 0.995 * at_corner, _STRENGTHS[errors.round(9).argmin(0)], corner)
-    loadings = _em(whole, _principal(whole), penalty, strength / hours)
-    return Fit(loadings=loadings, curve=curve, corner=corner, strength=strength)
+    return _em(whole, _principal(whole), penalty, strength / hours)
 
 
 def share(*, loadings: Array, surprise: Array, hunch: Array, heard: Array, groups: Groups) -> tuple[Array, Array]:

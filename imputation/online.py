@@ -85,19 +85,15 @@ class Imputer:
         """Close an hour. Arrays are (series,), with NaN for no reading. `hour_of_week` is local, from Monday."""
         state, history = self._state, self._state.history
         self._week_start = hour - hour_of_week
-        if (behind := self._hour + 1) < hour and self.active:
-            # A late reading has revived a series, after hours were skipped.
-            self._move_to(hour - 1)
-            revived = np.flatnonzero(behind - history.anchor <= STALE_HOURS)
-            self._rerun(revived, np.full(len(revived), behind))
+        self._catch_up(hour - 1)
         self._move_to(hour)
         live, read = hour - history.anchor <= STALE_HOURS, np.flatnonzero(~np.isnan(reading))
         history.flow[hour % HOURS] = (received - ordered) * live
         history.measure(series=read, hour=hour, reading=reading[read])
         if len(due := np.flatnonzero(live & self._sites.due(hour))):
-            state.loadings[:, due] = 0
-            for series, fit in self._sites.fits(history, due, hour):
-                state.loadings[: fit.loadings.shape[-1], series] = np.moveaxis(fit.loadings, -1, 0)
+            state.loadings[:, np.isin(self._sites.sku, self._sites.sku[due])] = 0  # a stale site's would not match
+            for series, loadings in self._sites.fits(history, due, hour):
+                state.loadings[: loadings.shape[-1], series] = np.moveaxis(loadings, -1, 0)
         estimate, cells = self._advance(state.filter, slice(None), hour)
         level, low, high = np.where(live, np.array([estimate.live, estimate.low, estimate.high], float), np.nan)
         return Step(level, low, high, Revisions.of(history, cells))
@@ -109,7 +105,7 @@ class Imputer:
         always late teaches the filter as much as one that is on time.
         """
         state, history, batches = self._state, self._state.history, []
-        self._move_to(int(hour.max(initial=self._hour)))
+        self._catch_up(int(hour.max(initial=self._hour)))
         anchor = history.anchor[series]
         for at in np.unique(hour[hour <= anchor]).tolist():
             these = (hour == at) & (hour <= anchor)
@@ -137,6 +133,14 @@ class Imputer:
         self._hour, self._week_start = state["clock"].tolist()
         for name, array in self._state.arrays().items():
             array[:] = state[name]
+
+    def _catch_up(self, hour: int) -> None:
+        """Pass over skipped hours. A series that a late reading has revived in the meantime must still run them."""
+        if (first := self._hour + 1) <= hour:
+            revived = np.flatnonzero(first - self._state.history.anchor <= STALE_HOURS)
+            self._move_to(min(hour, first + STALE_HOURS))
+            self._rerun(revived, np.full(len(revived), first))
+            self._move_to(hour)
 
     def _move_to(self, hour: int) -> None:
         self._state.history.clear(np.arange(max(self._hour + 1, hour - HOURS + 1), hour + 1))

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.imputation import factors
 from coldcast.imputation.columns import Groups
 from coldcast.imputation.history import HOURS, MEASURED, History, unpack
 
 REFIT_HOURS = 7 * 24
 _REFIT_SPACING_HOURS = 12  # SKUs take turns, so that no one hour holds up the stream
+_MAX_SITES = 256  # a fit takes cubic time; any further warehouses of a SKU are filled from their own past
 _UNPLACED = (np.nan, np.nan)
 
 
@@ -36,21 +37,22 @@ class Sites:
     def due(self, hour: int) -> Mask:
         return np.equal(self._refit_hour, hour % REFIT_HOURS)
 
-    def fits(self, history: History, series: Index, hour: int) -> Iterator[tuple[Index, factors.Fit]]:
-        """Fits the SKUs with equally many of these series together. Yields their series, (SKUs, sites), by name."""
+    def fits(self, history: History, series: Index, hour: int) -> Iterator[tuple[Index, Array]]:
+        """Fits the SKUs with equally many of these series together. Yields (SKUs, sites) and their loadings."""
         by_sku, by_size = defaultdict(list), defaultdict(list)
+        # In order of name, so that ties in the graph break the same way in every shard.
         for one in sorted(series.tolist(), key=self._warehouses.__getitem__):
             by_sku[self.sku[one]].append(one)
         for members in by_sku.values():
             if len(members) > 1:
-                by_size[len(members)].append(members)
+                by_size[min(len(members), _MAX_SITES)].append(members[:_MAX_SITES])
         for alike in by_size.values():
             index = np.array(alike)
             cells = np.arange(hour - HOURS + 1, hour) % HOURS, index[..., None]
             places = [self.coordinates.get(self._warehouses[one], _UNPLACED) for one in index.flat]
-            fit = factors.fit(
+            loadings = factors.fit(
                 surprise=unpack(history.surprise[cells]),
                 measured=history.weight[cells] == MEASURED,
                 coordinates=np.reshape(places, (*index.shape, 2)),
             )
-            yield index, fit
+            yield index, loadings

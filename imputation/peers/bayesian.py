@@ -79,11 +79,11 @@ def _sample(
 
 
 def _principal(readings: Array, rank: int) -> tuple[Array, Array]:
-    """A start from the interpolated matrix spares the chain a long burn-in."""
+    """A start from the interpolated matrix spares the chain a long burn-in. The factors have unit variance."""
     left, sizes, right = np.linalg.svd(
         np.nan_to_num(interpolate(interpolate(readings)[::-1])[::-1]), full_matrices=False
     )
-    return (left * np.sqrt(sizes))[:, :rank], (right.T * np.sqrt(sizes))[:, :rank]
+    return left[:, :rank] * np.sqrt(len(left)), (right.T * sizes)[:, :rank] / np.sqrt(len(left))
 
 
 def _population(rng: Generator, rows: Array) -> Rows:
