@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from coldcast.imputation import online
 from coldcast.imputation.online import STALE_HOURS
+from coldcast.imputation.peers.simple import carry_forward
 from tests.imputation.shards import correct, fill, imputer_of, rmse, step
 
 NONE = np.nan
@@ -20,11 +21,6 @@ def hide(truth, seed=0, rate=0.2):
     hidden = (np.random.default_rng(seed).random(truth.shape) < rate) | ((hour + 25 * site) % 100 > 87)
     hidden[0] = False
     return np.where(hidden, NONE, truth), hidden & (hour >= len(truth) // 2)
-
-
-def carried(readings):
-    last = np.maximum.accumulate(np.arange(len(readings))[:, None] * ~np.isnan(readings))
-    return np.take_along_axis(readings, last, 0)
 
 
 def sawtooth(hours=600, sites=4):
@@ -63,7 +59,7 @@ def test_orders_help_without_receipts():
     level, ordered, _ = sawtooth()
     readings, scored = hide(level)
     error = np.abs(fill(readings, ordered=ordered).live - level)[scored]
-    assert error.mean() < 0.6 * np.abs(carried(readings) - level)[scored].mean()
+    assert error.mean() < 0.6 * np.abs(carry_forward(readings) - level)[scored].mean()
     assert error.mean() < np.abs(fill(readings).live - level)[scored].mean()
 
 
@@ -87,13 +83,13 @@ def test_sites_that_move_together_fill_each_other(sites):
         0
     )
     readings, scored = hide(level, rate=0.1)
-    assert rmse(fill(readings).live, level, scored) < 0.6 * rmse(carried(readings), level, scored)
+    assert rmse(fill(readings).live, level, scored) < 0.6 * rmse(carry_forward(readings), level, scored)
 
 
 def test_stock_that_stands_still_is_left_still_before_and_after_a_jump():
     level = np.repeat([[80.0], [200], [170]], 200, 0)
     readings, _ = hide(level)
-    error = np.abs(fill(readings).live - level)[np.isnan(readings) & (carried(readings) == level)]
+    error = np.abs(fill(readings).live - level)[np.isnan(readings) & (carry_forward(readings) == level)]
     assert error[:40].max() < 0.1
     assert error.mean() < 1
 
@@ -189,3 +185,13 @@ def test_a_first_reading_may_be_late_and_come_before_any_step():
     imputer = imputer_of([0])
     assert correct(imputer, (0, 100, 10), (0, 102, 10)).keys() == {(0, 101)}
     assert step(imputer, 110, [NONE]).live == pytest.approx(10, abs=0.05)
+
+
+def test_late_readings_in_skipped_hours_give_what_they_would_in_stepped_ones():
+    stepped, skipped = imputer_of([0, 1]), imputer_of([0, 1])
+    for hour in range(110):
+        step(stepped, hour, [NONE, NONE])
+    for imputer in (stepped, skipped):
+        for reading in [(0, 100, 10), (1, 101, 50), (0, 103, 8), (1, 106, 44)]:
+            correct(imputer, reading)
+    np.testing.assert_array_equal(step(skipped, 110, [NONE, NONE]).high, step(stepped, 110, [NONE, NONE]).high)
