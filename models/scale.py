@@ -26,8 +26,8 @@ def average(values: Array, weights: Array | Mask, *, prior: float = 1e-9) -> Arr
 
 def fading(seen: Mask, rate: float) -> Array:
     """Weights for `average` that shrink by `rate` with each week of age."""
-    weights: Array = seen * (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12).astype(np.float32)
-    return weights
+    weights: Array = (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12).astype(np.float32)
+    return weights * seen
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from coldcast.models.metrics import quantile_loss
 from coldcast.models.network import PUBLISHED
 from coldcast.models.training import rolling_origins
 
-MARGIN = 0.005  # of the live model's loss
+MARGIN = 0.01  # of the live model's loss
+STANDARD_ERRORS = 2
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,10 @@ class Contest:
 
     @property
     def won(self) -> bool:
-        """One lucky week is not enough: the candidate must also be ahead without its best one."""
+        """Series share their good and bad weeks, so luck is judged from week to week, however many series there are."""
         ahead = self.live - self.candidate
-        return self.gain > MARGIN and bool(ahead.sum() > ahead.max())
+        luck = STANDARD_ERRORS * ahead.std(ddof=1) / np.sqrt(len(ahead))
+        return self.gain > MARGIN and bool(ahead.mean() > luck)
 
 
 def contest(history: History, *, candidate: Forecaster, live: Forecaster, weeks: int) -> Contest:

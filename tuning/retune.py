@@ -72,7 +72,7 @@ def retune(history: History, live: Forecaster, tuning: Tuning, *, timed: bool, o
     result = contest(history, candidate=candidate, live=live, weeks=GATE_WEEKS)
     change = f"{abs(result.gain):.1%} {'lower' if result.gain > 0 else 'higher'} on the last {GATE_WEEKS} weeks"
     if not result.won:
-        doubt = ", which could be luck" if result.gain > 0 else ""
+        doubt = ", too small or unsteady a gain" if result.gain > 0 else ""
         return Outcome(live, False, f"Kept {live.name}: the candidate's loss was {change}{doubt}.", trials)
     scores = {"candidate": float(result.candidate.sum()), "live": float(result.live.sum())}
     model = Forecaster(candidate.network, candidate.adapter, replace(candidate.about, scores=scores))

@@ -38,7 +38,7 @@ def forecast(
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
 
-    paths = inputs.by_kind(orders=orders, promotions=promotions)
+    paths = inputs.Files(orders=orders, promotions=promotions).by_kind()
     outputs = Outputs(out, site, writing, inputs=[*orders, *(promotions or ())], tables=_TABLES)
     given = read_inputs(paths, site, reading, now=datetime.now(UTC))
     name, history = one_series(given.events, site, weekly=given.weekly, warehouse=warehouse, sku=sku)

@@ -120,9 +120,9 @@ def _weekdays(dice: Dice) -> Array:
     # Sales also shift among a week's days, which says nothing of the weeks to come.
     shifted = shape[:, None] * np.exp(dice.sized(0.02, 0.25) * dice.normal(dice.days)).reshape(dice.series, -1, 7)
     shares = (shifted / shifted.mean(axis=2, keepdims=True)).reshape(dice.series, -1)
-    return np.where(dice.chance(0.7), shares, np.tile(shape / shape.mean(axis=1, keepdims=True), dice.weeks)) * daily(
-        fortnightly
-    )
+    fixed = np.tile(shape / shape.mean(axis=1, keepdims=True), dice.weeks)
+    factor: Array = np.where(dice.chance(0.7), shares, fixed) * daily(fortnightly)
+    return factor
 
 
 def _launch(dice: Dice) -> Array:

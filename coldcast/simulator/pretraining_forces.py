@@ -76,7 +76,8 @@ def drift(dice: Dice, unrest: Array) -> Array:
     weekly = dice.normal(weeks) * dice.sized(0.1, 1.2) + fade(odd, dice.sized(0.2, 1.2)) * dice.sized(0.5, 3)
     weather = dice.normal(days) * dice.sized(0.2, 1.5)
     motion = unrest * (weather + swings + level + trend + jumps * dice.sized(0.7, 3) + daily(weekly) * mood)
-    return 4 * np.tanh(motion / 4)
+    bounded: Array = 4 * np.tanh(motion / 4)
+    return bounded
 
 
 def seasons(dice: Dice, unrest: Array) -> Array:
