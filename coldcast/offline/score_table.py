@@ -11,6 +11,7 @@ _COLUMNS = {
     "coverage": ("coverage", ".0%"),
     "mse": ("MSE", ",.1f"),
     "rmse": ("RMSE", ",.2f"),
+    "mape": ("MAPE", ".1%"),
     "mae": ("MAE", ",.2f"),
     "r2": ("R²", ".3f"),
     "rpd": ("RPD", ".2f"),
