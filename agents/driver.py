@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, OffsetAndMetadata, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as base
@@ -20,6 +21,7 @@ from faust.types import TP
 from coldcast.agents.settings import Settings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
+from coldcast.reading.messages import Record
 from coldcast.transport.kafka import MAX_RECORD_BYTES, connection
 from coldcast.transport.topics import Own, group, own_topic
 
@@ -34,7 +36,7 @@ class Batch:
     partition: TP
     start: int
     end: int
-    records: Sequence[ConsumerRecord]
+    records: Sequence[Record]
 
 
 class _Thread(base.AIOKafkaConsumerThread):
@@ -43,6 +45,8 @@ class _Thread(base.AIOKafkaConsumerThread):
     _starts: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        # The parser's own records have all that we read, and copying them is half the cost of consuming.
+        PartitionRecords._consumer_record = lambda self, partition, record: record
         session_ms = int(1000 * self.app.settings.streaming.session_seconds)
         return AIOKafkaConsumer(
             **connection(self.app.settings.servers),

@@ -1,11 +1,15 @@
 """The records of one partition that wait their turn: each once, in order, and none left out."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from time import monotonic
 
-from aiokafka import ConsumerRecord
-
 from coldcast.agents.driver import Batch
+from coldcast.reading.messages import Record
+
+
+def size_of(records: Sequence[Record]) -> int:
+    return sum(map(len, filter(None, map(attrgetter("value"), records))))
 
 
 class Inbox:
@@ -13,7 +17,7 @@ class Inbox:
         self.position = position  # of the next record to come
         self.size = 0  # in bytes
         self.since: float | None = None  # when the oldest waiting batch came
-        self._records: list[ConsumerRecord] = []
+        self._records: list[Record] = []
 
     def put(self, batch: Batch) -> bool:
         """Returns false if a batch before this one went missing, as can happen in a rebalance."""
@@ -24,11 +28,11 @@ class Inbox:
             if batch.start < self.position:
                 records = [record for record in records if record.offset >= self.position]
             self._records += records
-            self.size += sum([record.serialized_value_size for record in records])
+            self.size += size_of(records)
             self.position, self.since = batch.end, self.since or monotonic()
         return True
 
-    def take(self) -> tuple[Sequence[ConsumerRecord], int]:
+    def take(self) -> tuple[Sequence[Record], int]:
         """The records, and the offset after them."""
         records, self._records, self.size, self.since = self._records, [], 0, None
         return records, self.position

@@ -9,15 +9,15 @@ from zlib import crc32
 
 import msgspec
 import polars as pl
-from aiokafka import ConsumerRecord
 
+from coldcast.agents.inbox import size_of
 from coldcast.agents.settings import Settings
 from coldcast.domain.clock import DAY, HOUR, SECOND, Clock, local_day
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Grain
-from coldcast.reading.messages import Decoder
+from coldcast.reading.messages import Decoder, Record
 from coldcast.transport import frames
-from coldcast.transport.log import Envelope, Record
+from coldcast.transport.log import Envelope
 from coldcast.transport.marks import BACKFILL, END, Mark
 
 _ENVELOPE_BYTES = 8 * 2**20  # of input; the events take less, and the shard log takes twice that
@@ -32,7 +32,7 @@ class Source:
 
 @dataclass
 class Routed:
-    envelopes: defaultdict[int, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    envelopes: defaultdict[int, list[Envelope]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[pl.DataFrame] = field(default_factory=list)
     order_days: set[tuple[str, int]] = field(default_factory=set)
     events: int = 0
@@ -49,7 +49,7 @@ class Router:
         self._decoders = {kind: Decoder(kind, settings.site, settings.reading) for kind in Kind}
         self._last_time: dict[Kind, int] = {}
 
-    def route(self, source: Source, records: Sequence[ConsumerRecord], mark: Mark, now: datetime, into: Routed) -> Mark:
+    def route(self, source: Source, records: Sequence[Record], mark: Mark, now: datetime, into: Routed) -> Mark:
         """Returns the mark with its clock moved on."""
         for stretch in _stretches(records):
             decoded = self._decoders[source.kind].decode(stretch, source=source.name, now=now)
@@ -78,7 +78,7 @@ class Router:
         shares = events.with_columns(shard=shard).partition_by("shard", as_dict=True, include_key=False)
         yield from ((number, share) for (number,), share in shares.items())
 
-    def _note_time(self, mark: Mark, events: pl.DataFrame, records: Sequence[ConsumerRecord], now: int) -> Mark:
+    def _note_time(self, mark: Mark, events: pl.DataFrame, records: Sequence[Record], now: int) -> Mark:
         clock, backfill = mark.clock, []
         for record in [record for record in records if record.headers]:
             headers = dict(record.headers)
@@ -111,8 +111,8 @@ class Router:
         return int(times.zip_with(times - before <= reach, before).to_numpy().max())
 
 
-def _stretches(records: Sequence[ConsumerRecord]) -> Iterator[Sequence[ConsumerRecord]]:
-    if len(records) > 1 and sum([record.serialized_value_size for record in records]) > _ENVELOPE_BYTES:
+def _stretches(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
+    if len(records) > 1 and size_of(records) > _ENVELOPE_BYTES:
         yield from _stretches(records[: len(records) // 2])
         yield from _stretches(records[len(records) // 2 :])
     elif records:

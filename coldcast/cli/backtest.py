@@ -1,13 +1,13 @@
 """`coldcast backtest`."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
 from coldcast.planning.settings import Buying
@@ -16,12 +16,7 @@ from coldcast.reading.options import Reading
 
 def backtest(
     *,
-    orders: Annotated[list[Path], typer.Argument(help="Files of order lines.", show_default=False)],
-    balances: inputs.Balances = None,
-    receipts: inputs.Receipts = None,
-    promotions: inputs.Promotions = None,
-    warehouses: inputs.Warehouses = None,
-    products: inputs.Products = None,
+    files: inputs.Files,
     weeks: Annotated[int, typer.Option(help="How many past weeks to forecast from.", min=1)] = 12,
     out: inputs.Out,
     site: Site,
@@ -38,18 +33,10 @@ def backtest(
     from coldcast.report.page import REPORT, page
     from coldcast.report.survey import survey
 
-    paths = inputs.by_kind(
-        orders=orders,
-        balances=balances,
-        receipts=receipts,
-        promotions=promotions,
-        warehouses=warehouses,
-        products=products,
-    )
-    outputs = Outputs(
-        out, site, writing, inputs=[path for each in paths.values() for path in each], tables=job.TABLES, files=[REPORT]
-    )
-    given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+    if not files.orders:
+        raise ColdcastError("Give a file of orders to backtest on.")
+    outputs = Outputs(out, site, writing, inputs=files.all(), tables=job.TABLES, files=[REPORT])
+    given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
     with shown_progress() as progress, outputs:
         result = job.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly, progress=progress)
         outputs.add("forecasts", result.forecasts)

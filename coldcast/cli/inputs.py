@@ -1,5 +1,6 @@
-"""The input files that `replay`, `backtest` and `publish` share."""
+"""The input files that `replay`, `backtest`, `inspect` and `publish` share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,18 +11,28 @@ from coldcast.domain.errors import ColdcastError
 if TYPE_CHECKING:
     from coldcast.domain.events import Kind
 
-Orders = Annotated[list[Path] | None, typer.Argument(help="Files of order lines.", show_default=False)]
-Balances = Annotated[list[Path] | None, typer.Option(help="A file of hourly stock balances.")]
-Receipts = Annotated[list[Path] | None, typer.Option(help="A file of goods received.")]
-Promotions = Annotated[list[Path] | None, typer.Option(help="A file of past and planned promotions.")]
-Warehouses = Annotated[list[Path] | None, typer.Option(help="A file of warehouses' coordinates.")]
-Products = Annotated[list[Path] | None, typer.Option(help="A file of products' names and terms.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]
+_Paths = list[Path] | None
+Receipts = Annotated[_Paths, typer.Option(help="A file of goods received.")]
+Promotions = Annotated[_Paths, typer.Option(help="A file of past and planned promotions.")]
+Warehouses = Annotated[_Paths, typer.Option(help="A file of warehouses' coordinates.")]
 
 
-def by_kind(**files: list[Path] | None) -> "dict[Kind, list[Path]]":
-    from coldcast.domain.events import Kind
+@dataclass(frozen=True)
+class Files:
+    orders: Annotated[_Paths, typer.Argument(help="Files of order lines.", show_default=False)] = None
+    balances: Annotated[_Paths, typer.Option(help="A file of hourly stock balances.")] = None
+    receipts: Receipts = None
+    promotions: Promotions = None
+    warehouses: Warehouses = None
+    products: Annotated[_Paths, typer.Option(help="A file of products' names and terms.")] = None
 
-    if not any(files.values()):
-        raise ColdcastError("Give a file of orders, or one of balances with --balances.")
-    return {Kind(name): paths for name, paths in files.items() if paths}
+    def by_kind(self) -> "dict[Kind, list[Path]]":
+        from coldcast.domain.events import Kind
+
+        if not self.all():
+            raise ColdcastError("Give a file of orders, or one of balances with --balances.")
+        return {Kind(name): list(paths) for name, paths in vars(self).items() if paths}
+
+    def all(self) -> list[Path]:
+        return [path for paths in vars(self).values() for path in paths or ()]

@@ -49,6 +49,9 @@ def with_settings(command: Command, groups: tuple[type, ...]) -> Command:
 
 def _options(group: Any) -> Iterator[inspect.Parameter]:
     for each in fields(group):
+        if not each.metadata:  # not a setting: its annotation says what it is
+            yield _keyword(each.name, each.type, each.default)
+            continue
         variable = f"COLDCAST_{each.name.upper()}"
         name = f"--{each.name.replace('_', '-')}"
         option = typer.Option(name, envvar=variable, rich_help_panel=group.__name__, **each.metadata)

@@ -19,12 +19,7 @@ Model = Annotated[Path | None, typer.Option(help="A model to start from instead 
 
 def replay(
     *,
-    orders: inputs.Orders = None,
-    balances: inputs.Balances = None,
-    receipts: inputs.Receipts = None,
-    promotions: inputs.Promotions = None,
-    warehouses: inputs.Warehouses = None,
-    products: inputs.Products = None,
+    files: inputs.Files,
     out: inputs.Out,
     model: Model = None,
     site: Site,
@@ -42,14 +37,6 @@ def replay(
     from coldcast.report.survey import survey
     from coldcast.report.workbook import PLAN, workbook
 
-    paths = inputs.by_kind(
-        orders=orders,
-        balances=balances,
-        receipts=receipts,
-        promotions=promotions,
-        warehouses=warehouses,
-        products=products,
-    )
     start = None
     if model:
         from coldcast.models.forecaster import Forecaster
@@ -59,13 +46,13 @@ def replay(
         out,
         site,
         writing,
-        inputs=[path for each in paths.values() for path in each],
+        inputs=files.all(),
         tables=job.TABLES,
         files=[_MODEL, PLAN, REPORT],
     )
     with shown_progress() as progress:
         done = progress("Reading", 1)
-        given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+        given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
         done()
         with outputs:
             replayed = job.replay(

@@ -16,12 +16,7 @@ from coldcast.reading.options import Reading
 
 def publish(
     *,
-    orders: inputs.Orders = None,
-    balances: inputs.Balances = None,
-    receipts: inputs.Receipts = None,
-    promotions: inputs.Promotions = None,
-    warehouses: inputs.Warehouses = None,
-    products: inputs.Products = None,
+    files: inputs.Files,
     servers: Servers,
     site: Site,
     reading: Reading,
@@ -30,15 +25,7 @@ def publish(
     from coldcast.reading.files import read_inputs
     from coldcast.transport import publish as job
 
-    paths = inputs.by_kind(
-        orders=orders,
-        balances=balances,
-        receipts=receipts,
-        promotions=promotions,
-        warehouses=warehouses,
-        products=products,
-    )
-    given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+    given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
     with shown_progress() as progress:
         step = progress("Publishing", sum(ceil(frame.height / job.SLICE_ROWS) for frame in given.events.values()))
         job.publish(given, site, servers, on_slice=step)

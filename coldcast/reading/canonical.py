@@ -3,12 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from types import GenericAlias
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from coldcast.domain.events import SCHEMAS, Events, Kind
@@ -35,20 +37,17 @@ def sift(kind: Kind, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple
     """The cells of the texts that are canonical objects or arrays of them, and the places of the other texts."""
     decode = _decoder(kind).decode
     found: list[Any] = []
-    found_rows: list[int] = []
-    others = []
-    for place, text in enumerate(texts):
+    others, rest = [], iter(texts)
+    while len(found) < len(texts):
         try:
-            value = decode(text)
+            found.extend(map(decode, rest))  # keeps what came before a fault, and `rest` goes on after it
         except (msgspec.MsgspecError, ValueError):
-            others.append(place)
-            continue
-        if type(value) is list:
-            found += value
-            found_rows += [rows[place]] * len(value)
-        else:
-            found.append(value)
-            found_rows.append(rows[place])
+            others.append(len(found))
+            found.append([])
+    found_rows = rows
+    if list in set(map(type, found)):
+        arrays = [each if type(each) is list else [each] for each in found]
+        found, found_rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays))).tolist()
     columns = [pl.Series("row", found_rows, pl.Int64)]
     for name in message_type(kind).__struct_fields__ if found else ():
         values = list(map(attrgetter(name), found))

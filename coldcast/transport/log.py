@@ -48,9 +48,9 @@ def is_envelope(data: bytes | None) -> bool:
     return data is not None and data.startswith(_ENVELOPE, 1)
 
 
-def decode(data: bytes) -> Record:
+def decode(data: bytes | None) -> Record:
     try:
-        record: Record = _decode(data)
+        record: Record = _decode(data or b"")
         if record.schema <= SCHEMA:
             return record
     except (msgspec.MsgspecError, TypeError):

@@ -1,0 +1,51 @@
+"""However batches and envelopes repeat, each event counts once."""
+
+from types import SimpleNamespace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from coldcast.agents.driver import Batch
+from coldcast.agents.inbox import Inbox
+from coldcast.agents.shard import Shard
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
+from coldcast.models.forecaster import Forecaster
+from coldcast.planning.settings import Buying
+from coldcast.transport import frames, log
+from coldcast.transport.checkpoints import Checkpoint, Header
+from coldcast.transport.topics import Own
+from tests.events import batch, event, latest
+
+stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), min_size=1, max_size=10)
+
+
+@given(stretches)
+def test_an_inbox_holds_each_record_once_and_refuses_a_gap(stretches):
+    inbox = Inbox(0)
+    for start, length in stretches:
+        records = [SimpleNamespace(offset=n, value=b"x") for n in range(start, start + length) if n % 3]
+        follows = start <= inbox.position
+        assert inbox.put(Batch(None, start, start + length, records)) == follows
+    records, end = inbox.take()
+    assert [record.offset for record in records] == [n for n in range(end) if n % 3]
+
+
+@given(stretches, st.integers(1, 4))
+def test_a_shard_counts_stretches_that_are_routed_again_once(stretches, at_once):
+    orders = batch(Kind.ORDERS, *(event("2026-03-03T09:00", number + 1) for number in range(200))).drop("source")
+    shard, records, reached = Shard(Checkpoint(Header(site=Site(), buying=Buying(), log=""), {})), [], 0
+    for back, length in stretches:
+        start = max(0, reached - back)
+        reached = max(reached, start + length)
+        events = frames.to_bytes(orders[start : start + length])
+        data = log.encode(
+            log.Envelope(kind=Kind.ORDERS, source="o/0", source_id="o", end=start + length, events=events)
+        )
+        assert log.is_envelope(data)
+        records.append(log.decode(data))
+    weeks = []
+    for first in range(0, len(records), at_once):
+        outputs = shard.step(records[first : first + at_once], first + at_once, lambda name: Forecaster.starter())
+        weeks += [rows for topic, rows in outputs if topic is Own.WEEKS]
+    assert latest("weeks", weeks)["sold"].item() == sum(range(reached + 1))

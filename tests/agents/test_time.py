@@ -1,0 +1,92 @@
+"""What moves the live clock, with no server."""
+
+import json
+from datetime import date
+from types import SimpleNamespace
+
+import pytest
+
+from coldcast.agents.routing import Routed, Router, Source
+from coldcast.agents.settings import Settings
+from coldcast.agents.silence import silences
+from coldcast.agents.timekeeper import reached
+from coldcast.domain.clock import Clock, Silence
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Grain, Servers, Site, Streaming
+from coldcast.planning.settings import Buying
+from coldcast.reading.options import Reading
+from coldcast.transport.marks import BACKFILL, END, Mark
+from tests.events import at, instant
+
+NOW = "2026-06-01T12:00"
+TODAY = (date(2026, 6, 1) - date(1970, 1, 1)).days  # a Monday
+
+
+def routed(*batches, headers=(), site=None):
+    router = Router(Settings(Servers(), site or Site(), Streaming(), Reading(), Buying()), shards=2)
+    mark = Mark(kind=Kind.ORDERS, offset=0)
+    for times in batches:
+        values = [json.dumps({"time": time, "sku": "A", "quantity": 1}).encode() for time in times]
+        records = [SimpleNamespace(value=value, key=None, offset=n, headers=headers) for n, value in enumerate(values)]
+        mark = router.route(Source(Kind.ORDERS, "orders/0", "id/0"), records, mark, at(NOW), Routed())
+    return mark
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("together", [True, False])
+def test_one_wild_time_moves_no_clock_wherever_it_comes(place, together):
+    times = ["2026-03-03T09:00", "2026-03-03T10:00", "2026-03-03T11:00"]
+    times.insert(place, "2026-06-01T11:59")
+    mark = routed(*([times] if together else [[time] for time in times]))
+    assert mark.clock.orders == instant("2026-03-03T10:50")
+    assert not mark.live
+
+
+def test_a_feed_that_resumes_after_a_long_pause_is_believed_at_its_second_event():
+    assert routed(["2026-03-03T09:00", "2026-04-01T09:00", "2026-04-01T09:10"]).clock.orders == instant(
+        "2026-04-01T09:00"
+    )
+
+
+def test_times_a_little_in_the_future_close_nothing_early():
+    mark = routed(["2026-06-01T11:00", "2026-06-02T09:00", "2026-06-02T09:01"])
+    assert mark.clock.orders == instant("2026-06-01T11:50")
+
+
+def test_weekly_totals_complete_their_own_week():
+    site = Site(grain=Grain.WEEK)
+    clock = reached([routed(["2026-03-02", "2026-03-09", "2026-03-16"], site=site)], wall=instant(NOW))
+    assert len(clock.complete_weeks(site.zone)) == 3
+
+
+@pytest.mark.parametrize("headers", [[(BACKFILL, b"")], [(BACKFILL, None), (END, b'{"orders": 99999999999999999}')]])
+def test_neither_a_backfill_nor_a_forged_end_moves_the_clock(headers):
+    assert routed(["2026-06-01T09:00"] * 3, headers=headers) == Mark(kind=Kind.ORDERS, offset=0)
+
+
+def test_wall_time_moves_only_a_feed_that_was_live():
+    old = Clock(orders=instant("2026-03-03T09:07"))
+    marks = [Mark(kind=Kind.ORDERS, offset=1, clock=old), Mark(kind=Kind.BALANCES, offset=1, live=True)]
+    assert reached(marks, wall=instant(NOW)) == Clock(orders=instant("2026-03-03T09:00"), balances=instant(NOW))
+
+
+def test_two_missed_days_of_a_daily_feed_are_a_silence_and_one_is_not():
+    every_day = set(range(TODAY - 60, TODAY))
+    days = {"down": every_day - {TODAY - 1, TODAY - 2}, "late": every_day - {TODAY - 1}, "well": every_day}
+    assert silences(days, TODAY, Site()) == (Silence("down", TODAY - 2, TODAY - 1),)
+
+
+def test_weekends_holidays_and_slow_trade_are_no_silence():
+    span = range(TODAY - 112, TODAY)
+    festival = set(range(TODAY - 106, TODAY - 97))  # 15 to 23 February
+    days = {"weekdays": {day for day in span if (day - TODAY) % 7 < 5}, "slow": set(span[::5])}
+    assert silences(days, TODAY, Site()) == ()
+    shut = {"shut": set(range(TODAY - 150, TODAY - 60)) - festival}
+    assert silences(shut, TODAY - 60, Site(country="CN")) == ()
+    assert len(silences(shut, TODAY - 60, Site())) == 1
+
+
+def test_a_warehouse_silent_for_over_four_weeks_is_taken_to_have_closed():
+    assert silences({"gone": set(range(TODAY - 100, TODAY - 40))}, TODAY, Site()) == (
+        Silence("gone", TODAY - 40, TODAY - 13),
+    )

@@ -1,0 +1,99 @@
+"""The command line as a user meets it."""
+
+import csv
+import gzip
+import os
+import socket
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from scripts.schemas import FOLDER, schemas
+
+ORDERS = "time,warehouse,sku,quantity\n" + "".join(f"2026-03-{day:02}T10:00,north,A,10\n" for day in range(2, 16))
+
+
+def coldcast(*words, python=(), **variables):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("COLDCAST_")} | variables
+    command = [sys.executable, *python, "-m", "coldcast", *map(str, words)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+@pytest.fixture
+def orders(tmp_path):
+    (tmp_path / "orders.csv").write_text(ORDERS)
+    return tmp_path / "orders.csv"
+
+
+def test_replay_adds_up_files_of_every_format_and_sets_a_bad_row_aside(tmp_path):
+    table = pl.read_csv(ORDERS.encode())
+    (tmp_path / "a.csv").write_text(ORDERS + "2026-03-04T10:00,north,A,many\n")
+    (tmp_path / "b.csv.gz").write_bytes(gzip.compress(ORDERS.replace(",A,", ",B,").encode()))
+    table.with_columns(sku=pl.lit("C")).write_ndjson(tmp_path / "c.jsonl")
+    table.with_columns(sku=pl.lit("D")).write_parquet(tmp_path / "d.parquet")
+    done = coldcast("replay", *sorted(tmp_path.iterdir()), "--out", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    assert "Time zone UTC" in done.stdout
+    assert [(row["sku"], float(row["sold"])) for row in rows(tmp_path / "out/weeks.csv")] == [
+        (sku, 70) for sku in "AABBCCDD"
+    ]
+    assert len(rows(tmp_path / "out/forecasts.csv")) == 16
+    assert [row["row"] for row in rows(tmp_path / "out/rejected.csv")] == ["16"]
+
+
+def test_an_option_outranks_a_variable_which_outranks_the_file(orders, tmp_path):
+    (config := tmp_path / "coldcast.toml").write_text('time-zone = "Asia/Tokyo"\ntrials = 3')
+    inspect = ("inspect", orders, "--config", config)
+    assert "Asia/Tokyo" in coldcast(*inspect).stdout
+    assert "Europe/Paris" in coldcast(*inspect, COLDCAST_TIME_ZONE="Europe/Paris").stdout
+    assert "Asia/Dubai" in coldcast(*inspect, "--time-zone", "Asia/Dubai", COLDCAST_TIME_ZONE="Europe/Paris").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--trials", "-1"], "--trials"),
+        (["--time-zone", "Mars/Base"], "Mars/Base"),
+        (["--country", "Atlantis"], "Atlantis"),
+        (["--event-dates", "20 May"], "20 May"),
+        (["--balances", "absent.csv"], "absent.csv"),
+        (["--config", "absent.toml"], "absent.toml"),
+        (["--colour"], "--colour"),
+    ],
+)
+def test_a_mistake_gets_one_sentence(orders, tmp_path, words, cause):
+    done = coldcast("replay", orders, "--out", tmp_path / "out", *words)
+    assert done.returncode
+    [sentence] = done.stderr.splitlines()
+    assert cause in sentence
+
+
+@pytest.mark.parametrize(("words", "server"), [(["worker"], "Redis"), (["tail", "weeks"], "Kafka")])
+def test_a_server_that_does_not_answer_gets_one_sentence(words, server):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        done = coldcast(*words, "--kafka", address, "--redis", f"redis://:hunter2@{address}")
+    assert done.returncode
+    [sentence] = done.stderr.splitlines()
+    assert server in sentence
+    assert address in sentence
+    assert "hunter2" not in sentence
+
+
+def test_help_loads_no_heavy_library():
+    imported = {
+        line.split("|")[-1].strip() for line in coldcast("--help", python=["-X", "importtime"]).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"torch", "polars", "numpy", "faust"}
+
+
+def test_the_published_schemas_are_those_of_the_code():
+    assert {path.name: path.read_text() for path in FOLDER.iterdir()} == schemas()
