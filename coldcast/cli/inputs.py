@@ -13,18 +13,16 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]
 _Paths = list[Path] | None
-Receipts = Annotated[_Paths, typer.Option(help="A file of goods received.")]
 Promotions = Annotated[_Paths, typer.Option(help="A file of past and planned promotions.")]
-Warehouses = Annotated[_Paths, typer.Option(help="A file of warehouses' coordinates.")]
 
 
 @dataclass(frozen=True)
 class Files:
     orders: Annotated[_Paths, typer.Argument(help="Files of order lines.", show_default=False)] = None
     balances: Annotated[_Paths, typer.Option(help="A file of hourly stock balances.")] = None
-    receipts: Receipts = None
+    receipts: Annotated[_Paths, typer.Option(help="A file of goods received.")] = None
     promotions: Promotions = None
-    warehouses: Warehouses = None
+    warehouses: Annotated[_Paths, typer.Option(help="A file of warehouses' coordinates.")] = None
     products: Annotated[_Paths, typer.Option(help="A file of products' names and terms.")] = None
 
     def by_kind(self) -> "dict[Kind, list[Path]]":
