@@ -11,7 +11,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 from time import process_time
 
 import numpy as np
@@ -30,7 +29,10 @@ from coldcast.report.workbook import workbook
 
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
-DRAWN = "() => document.querySelector('.item canvas') && performance.now()"
+WATCH = """new MutationObserver(() => {
+    if (document.querySelector(".item canvas")) window.drawn ??= performance.now();
+}).observe(document, {childList: true, subtree: true})"""
+TIMES = "() => window.drawn && [window.drawn, performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd]"
 
 
 @contextmanager
@@ -81,11 +83,11 @@ def main(count: int = 10_000) -> None:
         browser, seconds = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
         for _ in range(5):
             with browser.new_page() as tab:
+                tab.add_init_script(WATCH)
                 tab.goto(path.as_uri())
-                seconds.append(tab.wait_for_function(DRAWN).json_value() / 1000)
-    print(
-        f"{count:,} series, {len(html) / 1e6:.1f} MB: charts drawn in {median(seconds):.2f} s (at most {max(seconds):.2f})"
-    )
+                seconds.append(tab.wait_for_function(TIMES).json_value())
+    drawn, read = np.median(seconds, axis=0) / 1000
+    print(f"{count:,} series, {len(html) / 1e6:.1f} MB: charts drawn after {drawn:.2f} s, all read after {read:.2f} s")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import NANNING, Scenario
 
 ORIGINS = 26
-CASES = [(14, 0), (14, 0.7), (14, 1), (3, 0.8), (60, 0.9)]  # order lines a day, and tightness
+CASES = [(14, 0), (14, 0.7), (14, 1), (3, 0), (3, 0.8), (60, 0.9)]  # order lines a day, and tightness
 
 
 def biases(scenario: Scenario) -> str:

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from coldcast.domain.settings import Servers
-from coldcast.planning.settings import Buying
 
 
 def serve(
@@ -21,14 +20,13 @@ def serve(
         float, typer.Option(help="The pause between updates.", envvar="COLDCAST_REFRESH_SECONDS", min=0.1, max=86400)
     ] = 60,
     servers: Servers,
-    buying: Buying,
 ) -> None:
     """Serve the report page and plan.xlsx for the live service, and keep them current."""
     from coldcast.report.live import PORT, LiveReport
     from coldcast.transport import http
     from coldcast.transport.store import Store
 
-    report = LiveReport(Store(servers), buying)
+    report = LiveReport(Store(servers))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     print(f"The report is at {http.url(http.serve(report.routes(), listen, usual_port=PORT))}", flush=True)
     while True:

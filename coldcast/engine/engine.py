@@ -79,7 +79,8 @@ class Engine:
         if self._last_week != was_last:
             self.weeks.mark(was_last + 1)
             self.promotions.forget(before_week=self._last_week - 2 * KEPT_WEEKS)
-            self.lines.advance(self._last_week)
+        if clock.first_order and (complete.start, self._last_week) != (was_complete.start, was_last):
+            self.lines.advance(complete.start - 1, self._last_week)
 
     def repeat(self, *, from_week: int | None = None) -> None:
         """Have the next takes give every forecast and outlook again, and the weeks from `from_week` on."""

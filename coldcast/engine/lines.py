@@ -10,7 +10,7 @@ from coldcast.engine.catalog import KEY, Catalog
 from coldcast.engine.journal import MICRO, Journal
 from coldcast.engine.parts import Parts, Saved
 
-REVISABLE_WEEKS = 8  # after a week ends, or after its first line arrives if that is later
+REVISABLE_WEEKS = 8  # after the clock first covers a week, which for history is when the history ends
 
 
 class Lines:
@@ -38,14 +38,14 @@ class Lines:
             events, rejected = reject(kind, events, pl.col("week").is_in(list(sealed)), reason)
             if events.is_empty():
                 return events, rejected
-        for week in weeks:
-            self._opened.setdefault(week, max(week, self._last_week))
         lines = self._catalog.number(events).drop(*KEY, "source", "row")
         lines = lines.with_columns(pl.col("time").dt.epoch("us"), (pl.col("quantity") * MICRO).round())
         return self.journals[kind].add(lines), rejected
 
-    def advance(self, last_week: int) -> None:
+    def advance(self, first_week: int, last_week: int) -> None:
+        """Only the clock opens and seals weeks, so every shard rejects the same lines."""
         self._last_week = last_week
+        self._opened = dict.fromkeys(range(first_week, last_week + 1), last_week) | self._opened
         for journal in self.journals.values():
             journal.forget(self.sealed())
 

@@ -1,7 +1,9 @@
 """How to buy."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from math import isfinite
 
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import setting
 
 
@@ -16,3 +18,7 @@ class Buying:
     lead_time_days: float | None = setting(None, "For products that give none: days until an order arrives.", min=0)
     shelf_life_days: float | None = setting(None, "For products that give none: days that a delivery keeps.", min=1)
     case_size: float | None = setting(None, "For products that give none: the quantity in a case.", min=0.001)
+
+    def __post_init__(self) -> None:
+        if not all(isfinite(value or 0) for value in astuple(self)):
+            raise ColdcastError("The service level, lead time, shelf life and case size must be ordinary numbers.")

@@ -18,7 +18,8 @@ WEEKS = 8
 _BRIDGED_HOURS = 24  # two empty readings this close vouch for the hours between them
 _DELISTED_DAYS = 14  # without a sale; an empty shelf is then a choice
 _FADING = 0.7 ** np.arange(WEEKS - 1, -1, -1, dtype=np.float32)
-_PRIOR_DAYS = 2  # how much a week's rate trusts the recent ones, and a day's its week's
+_PRIOR_LINES = 24  # a day's rate trusts its week's, and a week's the recent ones, as much as so many order lines
+_THIN_DAYS = 2  # an hour that had stock on fewer days is not scaled up any further
 _LINES_PER_WEEK_LOST = 15  # the cap: each so many lines in the window allow one mean week of uplift
 
 
@@ -76,25 +77,27 @@ def _fit(evidence: Evidence, wanted: Array, usable: Mask) -> tuple[Array, Array,
     timed = by_hour.sum(axis=1) > 0.5 * (wanted * over).sum(axis=(1, 2))
     # Orders with only a date do not say when custom comes, so only days that are nearly all empty count.
     whole_days = (evidence.empty.mean(axis=-1) > 0.75) & (wanted == 0)
+    prior_days = ratio(_PRIOR_LINES * usable.sum(axis=(1, 2), dtype=np.float32), evidence.lines.sum(axis=1))
+    prior_days = prior_days.clip(1, 7)[:, None, None]
     rate = usable.astype(np.float32)
     for _ in range(3):
         weights = rate * (usable & over)
         offered = weights.sum(axis=(1, 2))[:, None] - np.einsum("swdh,swd->sh", evidence.empty, weights)
-        pattern = ratio(by_hour, np.maximum(offered, _PRIOR_DAYS * rate.mean(axis=(1, 2))[:, None]))
+        pattern = ratio(by_hour, np.maximum(offered, _THIN_DAYS * rate.mean(axis=(1, 2))[:, None]))
         missed = np.einsum("swdh,sh->swd", evidence.empty, ratio(pattern, pattern.sum(axis=1, keepdims=True)))
         exposure = usable * (1 - np.where(timed[:, None, None], missed, whole_days))
-        usual = _usual(wanted, exposure)
-        rate = (wanted + _PRIOR_DAYS * usual) / (exposure + _PRIOR_DAYS)
+        usual = _usual(wanted, exposure, prior_days[..., 0])
+        rate = (wanted + prior_days * usual) / (exposure + prior_days)
     return rate, usual, exposure
 
 
-def _usual(wanted: Array, exposure: Array) -> Array:
+def _usual(wanted: Array, exposure: Array, prior_days: Array) -> Array:
     """A week's level times the weekday's factor, (series, WEEKS, 7)."""
     mean = ratio(wanted.sum(axis=(1, 2)), exposure.sum(axis=(1, 2)))[:, None]
     weekday = ratio(wanted.sum(axis=1) + 0.2 * mean, (exposure.sum(axis=1) + 0.2) * mean)[:, None]
     total, days = wanted.sum(axis=2), (exposure * weekday).sum(axis=2)
     recent = ratio(total @ _FADING, days @ _FADING)[:, None]
-    usual: Array = ((total + _PRIOR_DAYS * recent) / (days + _PRIOR_DAYS))[..., None] * weekday
+    usual: Array = ((total + prior_days * recent) / (days + prior_days))[..., None] * weekday
     return usual
 
 

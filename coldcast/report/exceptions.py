@@ -25,7 +25,7 @@ def exceptions(items: pl.DataFrame, clock: Clock, site: Site) -> pl.DataFrame:
 def _stock(items: pl.DataFrame) -> Iterator[_Row]:
     for row in _worst(items, pl.col("run_out_chance") >= 0.5, by=pl.col("shortfall")):
         chance = f"{min(row['run_out_chance'], 0.99):.0%} likely"
-        text = f"About {_amount(row, 'shortfall')} short before an order could arrive ({chance})"
+        text = f"About {_amount(row, 'shortfall')} short before a new order could arrive ({chance})"
         yield RUN_OUT, row["item"], row["warehouse"], text
     spoiling = pl.col("expiring") > pl.col("on_hand").clip(0) / 10
     for row in _worst(items, spoiling, by=pl.col("expiring")):
@@ -41,7 +41,7 @@ def _changes(items: pl.DataFrame) -> Iterator[_Row]:
     will_jump = (coming > least) & ~usual.is_between("low", "high") & (coming > 2 * pl.col("scatter"))
     for row in _worst(items.with_columns(jumped=jumped), jumped | will_jump, by=pl.max_horizontal(past, coming)):
         now = f"{_amount(row, 'last')} last week" if row["jumped"] else f"{_amount(row, 'middle')} forecast this week"
-        yield CHANGED, row["item"], row["warehouse"], f"{now}, against a usual {_amount(row, 'usual')}"
+        yield CHANGED, row["item"], row["warehouse"], f"{now}, usually {_amount(row, 'usual')}"
 
 
 def _silences(items: pl.DataFrame, clock: Clock, site: Site) -> Iterator[_Row]:

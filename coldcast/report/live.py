@@ -8,7 +8,6 @@ import msgspec
 from redis import RedisError
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage, page
 from coldcast.report.survey import survey
 from coldcast.report.workbook import workbook
@@ -29,8 +28,8 @@ class _Edition:
 
 
 class LiveReport:
-    def __init__(self, store: Store, buying: Buying) -> None:
-        self._store, self._buying = store, buying
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._edition: _Edition | None = None
         self._trouble = ""
 
@@ -61,12 +60,15 @@ class LiveReport:
     def _remake(self) -> None:
         store = self._store
         lineup = store.registry.lineup()
-        source = lineup, [store.checkpoints(shard).header() for shard in store.shards]
+        headers = [header for shard in store.shards if (header := store.checkpoints(shard).header())]
+        if not headers:
+            raise ColdcastError("No worker has saved anything yet; the report will follow once one has.")
+        source = lineup, headers
         if self._edition and self._edition.source == source:
             return
-        made, surveyed = datetime.now(UTC), survey(store.engines(), store.registry.load(lineup.live), self._buying)
-        trials = surveyed.model.about.trials if surveyed.model else ()
-        html = page(surveyed, Lineage(versions=lineup.versions, trials=trials), made=made)
+        made, model = datetime.now(UTC), store.registry.load(lineup.live)
+        surveyed = survey(store.engines(), model, headers[0].buying)  # the workers' terms, so that the topic agrees
+        html = page(surveyed, Lineage(versions=lineup.versions, trials=model.about.trials), made=made)
         self._edition = _Edition(source, made, html, workbook(surveyed))
 
     def _made(self) -> Response:

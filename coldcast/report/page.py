@@ -45,9 +45,14 @@ def page(survey: Survey, lineage: Lineage, *, made: datetime | None = None) -> b
     versions: list[object] = [*lineage.versions]
     if survey.model and all(version.name != survey.model.name for version in lineage.versions):
         versions.insert(0, {"name": survey.model.name, "about": survey.model.about})
+    worst, largest = survey.exceptions["item"].drop_nulls(), survey.items["middle"].arg_max()
+    first_item = worst[0] if len(worst) else largest or 0
+    elements = [f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks]
+    early = sum(first <= first_item for first, _, _ in blocks) - 1
     data = {
         **_calendar(survey),
         "made": made,
+        "firstItem": first_item,
         "kinds": KINDS,
         "items": _columns(survey.items.select(_ITEM_COLUMNS)),
         "exceptions": _columns(survey.exceptions),
@@ -70,7 +75,8 @@ def page(survey: Survey, lineage: Lineage, *, made: datetime | None = None) -> b
         script=script,
         # With no "<" in it, no name can end the element that holds it.
         data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
-        blocks="\n".join(f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks),
+        first_block=elements.pop(early) if elements else "",
+        blocks="\n".join(elements),
     )
     return html.encode()
 

@@ -104,7 +104,7 @@ def _items(engine: Engine, model: "Forecaster | None", buying: Buying) -> pl.Dat
 def _demand(engine: Engine, series: Index) -> dict[str, Array]:
     complete = engine.complete_weeks
     weeks = range(complete.stop - _USUAL_WEEKS - 1, complete.stop + 1)
-    sold = engine.weeks.sold(series, weeks)
+    sold, last = engine.weeks.sold(series, weeks), complete[-len(LAST_WEEKS) :]
     demand = engine.weeks.demand(series, weeks).sum(axis=2, dtype=float)
     demand = np.where(np.array(weeks) >= complete.start, demand, np.nan)[:, :-1]
     days = np.arange(monday_of(weeks.start), monday_of(weeks.stop), dtype=float).reshape(-1, 7)
@@ -112,9 +112,7 @@ def _demand(engine: Engine, series: Index) -> dict[str, Array]:
         **dict(zip(LAST_WEEKS, demand[:, -len(LAST_WEEKS) :].T.round(4), strict=True)),
         "usual": demand[:, :-1].mean(axis=1),
         "scatter": demand[:, :-1].std(axis=1, ddof=1),
-        "lost": np.nansum(
-            demand - sold[:, :-1].sum(axis=2, dtype=float), axis=1, where=np.arange(-len(weeks) + 1, 0) >= -4
-        ),
+        "lost": np.nansum(engine.weeks.demand(series, last) - engine.weeks.sold(series, last), axis=(1, 2)),
         "last_order": np.fmax.reduce(np.where(sold > 0, days, np.nan), axis=(1, 2)),
     }
 
@@ -132,7 +130,7 @@ def _feed(engine: Engine, series: Index) -> Arrays:
 
 
 def _warehouses(items: pl.DataFrame, silent_days: pl.DataFrame) -> pl.DataFrame:
-    filled = pl.col("filled_hours").sum()
+    filled, lost = pl.col("filled_hours").sum(), pl.col("lost").sum()
     return (
         items.group_by("warehouse")
         .agg(
@@ -141,7 +139,7 @@ def _warehouses(items: pl.DataFrame, silent_days: pl.DataFrame) -> pl.DataFrame:
             pl.col("buy").count().alias("planned"),
             pl.col("last_order", "last_reading").max(),
             filled=filled / (filled + pl.col("measured_hours").sum()),
-            lost=pl.col("lost").sum().clip(0) / pl.sum_horizontal(LAST_WEEKS).sum(),
+            lost=pl.when(pl.col("ever_read").any() | (lost > 0)).then(lost / pl.sum_horizontal(LAST_WEEKS).sum()),
         )
         .fill_nan(None)
         .join(silent_days.group_by("warehouse").len("silent_days"), on="warehouse", how="left")

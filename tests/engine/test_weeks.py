@@ -87,8 +87,33 @@ def test_history_sent_after_the_live_feed_began_still_counts():
     assert weeks.select("sold", "complete").rows() == [(70, True)] * 54
 
 
+def test_a_second_export_of_the_same_long_span_counts():
+    engine = closed(*daily("2025-03-03", 364))
+    assert engine.apply(ORDERS, batch(ORDERS, *daily("2025-03-03", 364, warehouse="south"))).is_empty()
+
+
+def test_whether_an_old_line_counts_does_not_depend_on_the_other_skus_of_its_shard():
+    clock, old = Clock(first_order=instant("2026-01-05"), orders=instant("2026-01-12")), event("2026-01-06", 1, sku="B")
+    for neighbours in ([], daily("2026-01-05", 7)):
+        engine = Engine(Site())
+        engine.apply(ORDERS, batch(ORDERS, *neighbours))
+        list(engine.advance(clock))
+        advance(engine, "2026-04-06")
+        assert engine.apply(ORDERS, batch(ORDERS, old)).height == 1
+
+
+def test_lines_that_follow_weekly_totals_leave_their_week_open():
+    engine = closed(*(event(f"2026-03-{day:02}", 70, timed=False) for day in (2, 9, 16)), weekly=True)
+    engine.apply(ORDERS, batch(ORDERS, *daily("2026-03-23", 2)))
+    advance(engine, "2026-03-25T00:00")
+    assert engine.take_weeks()["complete"].to_list() == [True, True, True, False]
+
+
 def test_old_weeks_leave_the_state_and_are_not_published_as_zero():
-    engine = closed(*daily("2020-01-06", 7 * 200))
+    engine = closed(*daily("2020-01-06", 7 * 191))
+    for first in range(191, 200):
+        engine.apply(ORDERS, batch(ORDERS, *daily(str(date(2020, 1, 6) + timedelta(weeks=first)), 7)))
+        advance(engine, str(date(2020, 1, 6) + timedelta(weeks=first + 1)))
     assert engine.take_weeks().height == 200
     assert sum(name.startswith("week/") for name in engine.parts()) == engine.history().demand.shape[1] == KEPT_WEEKS
     engine.repeat(from_week=0)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.models.history import HORIZONS, LEVELS, Forecast
 from coldcast.planning.days import DAYS, PAST_WEEKS, Days, split
@@ -156,3 +157,17 @@ def test_any_history_gives_sound_figures_and_more_service_never_buys_less(
     assert more["expiring"] <= max(on_hand, 0) * 1.0001
     assert less["buy"] <= more["buy"]
     assert more["buy"] / case == pytest.approx(round(more["buy"] / case))
+
+
+def test_a_setting_that_is_no_number_is_refused():
+    with pytest.raises(ColdcastError, match="ordinary numbers"):
+        Buying(service_level=float("nan"))
+
+
+def test_weekly_totals_are_spread_evenly_from_the_next_monday():
+    shop = Shop()
+    shop.sell(range(0, 28, 7), {0: 70}, timed=False)
+    shop.read([28], 25, [0])
+    shop.close(22, balances=False, weekly=True).close(28, orders=False)
+    found = row(shop, lead_time_days=2, shelf_life_days=4, case_size=1)
+    assert (found["date"], found["day1"], found["day7"], found["buy"]) == (date(2026, 2, 2), 10, 10, 5)

@@ -20,7 +20,7 @@ def surveyed():
         *((second, text, text, 25) for text in HOSTILE),
     ):
         shop.sell(range(77), sku=sku)
-        shop.read([76], on_hand, [hour for hour in range(13, 24) if hour != 20], sku=sku)
+        shop.read([76], on_hand, [hour for hour in range(13, 25) if hour != 20], sku=sku)
         shop.add(Kind.PRODUCTS, {"sku": sku, "name": name} | TERMS)
     first.sell(range(77), sku="rush")
     first.sell([72], {15: 200}, sku="rush")

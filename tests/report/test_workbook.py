@@ -24,9 +24,9 @@ def test_the_buying_list_has_every_item_with_those_to_buy_first(surveyed):
 
 def test_each_sort_of_exception_is_listed_and_nothing_else(surveyed):
     assert sheet(surveyed, "Exceptions").select("Exception", "SKU", "Detail").rows() == [
-        ("Will run out", "durian", "About 15 kg short before an order could arrive (99% likely)"),
+        ("Will run out", "durian", "About 15 kg short before a new order could arrive (99% likely)"),
         ("Will spoil", "mango", "About 50 kg of 90 kg will expire unsold"),
-        ("Changed sharply", "rush", "270 last week, against a usual 70"),
+        ("Changed sharply", "rush", "270 last week, usually 70"),
         ("Feed silent", None, "No orders from 2026-03-20 to 2026-03-22; counted as usual demand"),
         ("Feed silent", None, "No stock reading for over a day, for 1 of 1 items"),
     ]
@@ -35,8 +35,8 @@ def test_each_sort_of_exception_is_listed_and_nothing_else(surveyed):
 def test_the_state_of_the_data_is_given_by_warehouse(surveyed):
     silent, north, south = sheet(surveyed, "Data", 1 + len(HOSTILE)).iter_rows(named=True)
     assert (silent["Days the order feed was down"], round(silent["Demand lost, last 4 weeks"] * 280)) == (3, 30)
-    assert (str(north["Last order"]), str(north["Last stock reading"])) == ("2026-03-22", "2026-03-22 23:00:00")
-    assert (round(north["Hours filled, last 14 days"] * 12), south["With a forecast"]) == (2, 0)
+    assert (str(north["Last order"]), str(north["Last stock reading"])[:10]) == ("2026-03-22", "2026-03-23")
+    assert (round(north["Hours filled, last 14 days"] * 12), south["With a forecast"]) == (1, 0)
 
 
 def test_names_stay_text_and_the_same_state_gives_the_same_file(surveyed):

@@ -23,8 +23,16 @@ function rowsOf(columns) {
 
 /** `columns` maps each title to a function of a row. */
 function table(rows, columns) {
-  const head = make("tr", Object.keys(columns).map((title) => make("th", title)));
-  const body = rows.map((row) => make("tr", Object.values(columns).map((cell) => make("td", cell(row)))));
+  const head = make(
+    "tr",
+    Object.keys(columns).map((title) => make("th", title)),
+  );
+  const body = rows.map((row) =>
+    make(
+      "tr",
+      Object.values(columns).map((cell) => make("td", cell(row))),
+    ),
+  );
   return make("div.scroll", make("table.rows", head, body));
 }
 

@@ -10,12 +10,36 @@ const AXIS = { stroke: "#5b6b73", font: `12px ${getComputedStyle(document.body).
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 const line = (values, stroke, width, more) => ({ values, stroke, width, points: { show: false }, ...more });
-const dots = (values, colour, size) => ({ values, paths: () => null, points: { show: true, size, width: 0, fill: colour, space: 0 } });
-const bars = (values, fill) => ({ values, fill, width: 0, points: { show: false }, paths: uPlot.paths.bars({ size: [0.6, 48] }) });
+const dots = (values, colour, size) => ({
+  values,
+  paths: () => null,
+  points: { show: true, size, width: 0, fill: colour, space: 0 },
+});
+const bars = (values, fill) => ({
+  values,
+  fill,
+  width: 0,
+  points: { show: false },
+  paths: uPlot.paths.bars({ size: [0.6, 48] }),
+});
 const edge = (values) => line(values, "transparent", 0);
 
 /** `bands` are [upper, lower, colour] with places in `lines`; `tip` gives the lines of text for a point. */
-function chart({ x, lines, bands = [], key = [], tip, xText, yText = compact.format, height = 220, pad = 0, xAxis, behind, zoned, fromZero = true }) {
+function chart({
+  x,
+  lines,
+  bands = [],
+  key = [],
+  tip,
+  xText,
+  yText = compact.format,
+  height = 220,
+  pad = 0,
+  xAxis,
+  behind,
+  zoned,
+  fromZero = true,
+}) {
   const note = make("div.tip");
   note.hidden = true;
   const swatches = key.map(([label, colour, kind = "i"]) => {
@@ -35,7 +59,14 @@ function chart({ x, lines, bands = [], key = [], tip, xText, yText = compact.for
       y: fromZero ? { range: (_, low, high) => [Math.min(low, 0), 1.08 * high || 1] } : {},
     },
     axes: [
-      { ...AXIS, size: 28, space: 64, grid: { show: false }, ...(xText && { values: (_, at) => at.map(xText) }), ...xAxis },
+      {
+        ...AXIS,
+        size: 28,
+        space: 64,
+        grid: { show: false },
+        ...(xText && { values: (_, at) => at.map(xText) }),
+        ...xAxis,
+      },
       { ...AXIS, size: 46, grid: { stroke: "#edf1f2", width: 1 }, values: (_, at) => at.map((value) => yText(value)) },
     ],
     series: [{}, ...lines.map(({ values, ...style }) => style)],
@@ -71,12 +102,19 @@ const spanTold = (label, low, high) => low != null && `${label}: ${amount(low)} 
 
 function weeklyChart(detail) {
   const past = detail.demand.length;
-  const start = Math.max(detail.demand.findIndex((value) => value != null), narrow() ? past - 30 : 0);
+  const start = Math.max(
+    detail.demand.findIndex((value) => value != null),
+    narrow() ? past - 30 : 0,
+  );
   const weeks = facts.holidays.map((_, week) => week).slice(start);
   const from = (values, first) => weeks.map((week) => values[week - first] ?? null);
-  const [sold, demand, smoothed, promotion] = ["sold", "demand", "smoothed", "promotion"].map((name) => from(detail[name], 0));
+  const [sold, demand, smoothed, promotion] = ["sold", "demand", "smoothed", "promotion"].map((name) =>
+    from(detail[name], 0),
+  );
   // The fan opens from the last week's demand.
-  const [q10, q30, q50, q70, q90] = [10, 30, 50, 70, 90].map((level) => from([detail.demand.at(-1), ...detail[`q${level}`]], past - 1));
+  const [q10, q30, q50, q70, q90] = [10, 30, 50, 70, 90].map((level) =>
+    from([detail.demand.at(-1), ...detail[`q${level}`]], past - 1),
+  );
   const published = from(detail.published, past - detail.published.length);
   const short = sold.map((value, at) => (value < demand[at] ? value : null));
   const x = weeks.map((week) => seconds(facts.firstWeek) + week * WEEK);
@@ -86,8 +124,21 @@ function weeklyChart(detail) {
     height: 250,
     pad: WEEK / 2,
     xText: weeks.length > 45 ? spelling("UTC", { month: "short", year: "numeric" }) : dayText,
-    lines: [edge(q90), edge(q10), edge(q70), edge(q30), line(demand, GREY, 1.25), line(smoothed, INK, 1.75), line(q50, TEAL, 2.5), dots(short, AMBER, 5), dots(published, TEAL, 5)],
-    bands: [[0, 1, `${TEAL}22`], [2, 3, `${TEAL}33`]],
+    lines: [
+      edge(q90),
+      edge(q10),
+      edge(q70),
+      edge(q30),
+      line(demand, GREY, 1.25),
+      line(smoothed, INK, 1.75),
+      line(q50, TEAL, 2.5),
+      dots(short, AMBER, 5),
+      dots(published, TEAL, 5),
+    ],
+    bands: [
+      [0, 1, `${TEAL}22`],
+      [2, 3, `${TEAL}33`],
+    ],
     key: [
       ["Demand", GREY, "i.line"],
       ["Smoothed", INK, "i.line"],
@@ -100,7 +151,12 @@ function weeklyChart(detail) {
     tip: (at) => [
       `Week of ${dateText(x[at])}`,
       ...(weeks[at] < past
-        ? [told("Demand", demand[at]), told("Sold", sold[at]), told("Smoothed", smoothed[at]), told("Forecast at the time", published[at])]
+        ? [
+            told("Demand", demand[at]),
+            told("Sold", sold[at]),
+            told("Smoothed", smoothed[at]),
+            told("Forecast at the time", published[at]),
+          ]
         : [told("Forecast", q50[at]), spanTold("80% range", q10[at], q90[at])]),
       facts.holidays[weeks[at]] && "Holiday",
       promotion[at] > 0 && "Promotion",
@@ -136,7 +192,8 @@ function dailyChart({ days }) {
 function stockChart({ reading, revised, low, high, closed }) {
   const x = reading.map((_, hour) => closed - 3600 * (reading.length - 1 - hour));
   // A filled stretch is tied to the readings on either side, so that even one filled hour has a width.
-  const tied = (values) => values.map((value, at) => value ?? ((revised[at - 1] ?? revised[at + 1]) == null ? null : reading[at]));
+  const tied = (values) =>
+    values.map((value, at) => value ?? ((revised[at - 1] ?? revised[at + 1]) == null ? null : reading[at]));
   const alone = reading.map((value, at) => ((reading[at - 1] ?? reading[at + 1]) == null ? value : null));
   return chart({
     x,
@@ -144,10 +201,26 @@ function stockChart({ reading, revised, low, high, closed }) {
     zoned: true,
     xText: localDayText,
     xAxis: { space: 50, incrs: [DAY, 2 * DAY, 3 * DAY] },
-    lines: [edge(tied(high)), edge(tied(low)), line(tied(revised), AMBER, 1.5, { dash: [4, 3] }), line(reading, INK, 1.5), dots(alone, INK, 3), dots(revised, AMBER, 4)],
+    lines: [
+      edge(tied(high)),
+      edge(tied(low)),
+      line(tied(revised), AMBER, 1.5, { dash: [4, 3] }),
+      line(reading, INK, 1.5),
+      dots(alone, INK, 3),
+      dots(revised, AMBER, 4),
+    ],
     bands: [[0, 1, `${AMBER}33`]],
-    key: [["Measured", INK, "i.line"], ["Filled", AMBER, "i.line"], ["90% range at the time", `${AMBER}44`]],
-    tip: (at) => [timeText(x[at]), told("Measured", reading[at]), told("Filled", revised[at]), spanTold("90% range", low[at], high[at])],
+    key: [
+      ["Measured", INK, "i.line"],
+      ["Filled", AMBER, "i.line"],
+      ["90% range at the time", `${AMBER}44`],
+    ],
+    tip: (at) => [
+      timeText(x[at]),
+      told("Measured", reading[at]),
+      told("Filled", revised[at]),
+      spanTold("90% range", low[at], high[at]),
+    ],
   });
 }
 

@@ -7,11 +7,15 @@ const items = rowsOf(facts.items).map((item, number) =>
 );
 const largestFirst = items.toSorted((a, b) => (b.middle ?? -1) - (a.middle ?? -1));
 const address = (item) => `#${new URLSearchParams({ warehouse: item.warehouse, sku: item.sku })}`;
-const inUnits = (item, value, write = amount) => (value == null ? UNKNOWN : `${write(value)} ${item.unit ?? ""}`.trim());
+const inUnits = (item, value, write = amount) =>
+  value == null ? UNKNOWN : `${write(value)} ${item.unit ?? ""}`.trim();
+// All blocks but the first item's follow this script, so that the page is drawn while most of the file is unread.
+const blocksRead = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 let chosen;
 
 async function unpack(item) {
   const block = facts.blocks.findLast(({ first }) => first <= item.number);
+  if (!find(`#block-${block.first}`)) await blocksRead;
   const bytes = Uint8Array.from(atob(find(`#block-${block.first}`).textContent), (letter) => letter.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const values = new Float32Array(await new Response(stream).arrayBuffer());
@@ -24,7 +28,11 @@ async function unpack(item) {
 }
 
 function entry(item, text) {
-  const button = make("button.entry", make("span.title", make("bdi", item.name ?? item.sku), make("small", item.warehouse)), make("small", text));
+  const button = make(
+    "button.entry",
+    make("span.title", make("bdi", item.name ?? item.sku), make("small", item.warehouse)),
+    make("small", text),
+  );
   button.onclick = () => {
     history.replaceState(null, "", address(item));
     show(item);
@@ -41,7 +49,8 @@ function search() {
     return Object.assign(entry(item, facets.filter(Boolean).join(" · ")), { item });
   });
   find(".results").replaceChildren(...buttons);
-  find(".count").textContent = (found.length > LISTED ? `The ${LISTED} largest of ` : "") + counted(found.length, "item");
+  find(".count").textContent =
+    (found.length > LISTED ? `The ${LISTED} largest of ` : "") + counted(found.length, "item");
   markChosen();
 }
 
@@ -51,15 +60,20 @@ function markChosen() {
 
 function figures(item) {
   const days = (count, label) => count != null && `${label} ${counted(count, "day")}`;
-  const chance = item.run_out_chance > 0.99 ? "Over 99%" : item.run_out_chance === 0 ? "Under 1%" : percent(item.run_out_chance);
+  const chance =
+    item.run_out_chance > 0.99 ? "Over 99%" : item.run_out_chance === 0 ? "Under 1%" : percent(item.run_out_chance);
   const cases = item.buy != null && counted(Math.round(item.buy / item.case_size), "case");
   return make(
     "div.figures",
     figure("Buy", inUnits(item, item.buy, exact), cases, "div.figure.main"),
     figure("This week", inUnits(item, item.middle), item.low != null && `${amount(item.low)} to ${amount(item.high)}`),
-    figure("On hand", inUnits(item, item.on_hand), item.source && (item.source === "measured" ? "measured" : "estimated")),
+    figure(
+      "On hand",
+      inUnits(item, item.on_hand),
+      item.source && (item.source === "measured" ? "measured" : "estimated"),
+    ),
     figure("Days of cover", amount(item.days_of_cover)),
-    figure("Risk of running out", chance, days(item.lead_time_days, "delivery in")),
+    figure("Run-out risk", chance, days(item.lead_time_days, "delivery in")),
     figure("Likely to expire", inUnits(item, item.expiring), days(item.shelf_life_days, "keeps")),
   );
 }
@@ -85,10 +99,11 @@ async function show(item) {
 
 function openItems() {
   find("input").oninput = search;
-  find("input").onkeydown = ({ key, isComposing }) => key === "Enter" && !isComposing && find(".results button")?.click();
+  find("input").onkeydown = ({ key, isComposing }) =>
+    key === "Enter" && !isComposing && find(".results button")?.click();
   const wanted = new URLSearchParams(location.hash.slice(1));
   const named = items.find(({ warehouse, sku }) => warehouse === wanted.get("warehouse") && sku === wanted.get("sku"));
-  const first = named ?? items[facts.exceptions.item[0]] ?? largestFirst[0];
+  const first = named ?? items[facts.firstItem];
   search();
   if (first) show(first);
 }

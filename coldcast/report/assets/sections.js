@@ -22,7 +22,15 @@ function attention() {
   ];
   find(".lead").append(parts.filter(Boolean).join(" · "));
   if (facts.made) find(".lead").append(" · ", Object.assign(make("a", "plan.xlsx"), { href: "plan.xlsx" }));
-  find(".kinds").append(...facts.kinds.map((kind, place) => kindCard(kind, exceptions.filter((each) => each.kind === kind), CALM[place])));
+  find(".kinds").append(
+    ...facts.kinds.map((kind, place) =>
+      kindCard(
+        kind,
+        exceptions.filter((each) => each.kind === kind),
+        CALM[place],
+      ),
+    ),
+  );
 }
 
 function kindCard(kind, exceptions, [column, calm, unknown]) {
@@ -30,15 +38,28 @@ function kindCard(kind, exceptions, [column, calm, unknown]) {
   const more = make("button.more");
   const extend = (count) => {
     for (const { item, warehouse, text } of exceptions.slice(list.children.length, list.children.length + count)) {
-      list.append(item == null ? make("div.entry", make("span.title", make("bdi", warehouse)), make("small", text)) : entry(items[item], text));
+      list.append(
+        item == null
+          ? make("div.entry", make("span.title", make("bdi", warehouse)), make("small", text))
+          : entry(items[item], text),
+      );
     }
     const left = exceptions.length - list.children.length;
     more.textContent = `${exact(left)} more`;
     if (!left) more.remove();
   };
   const known = items.some((item) => item[column] != null);
-  const tally = make(exceptions.length ? "span.tally" : "span.tally.none", known || exceptions.length ? exact(exceptions.length) : UNKNOWN);
-  const card = make("div.card.kind", make("h3", kind, tally), list, more, !exceptions.length && make("p.quiet", known ? calm : unknown));
+  const tally = make(
+    exceptions.length ? "span.tally" : "span.tally.none",
+    known || exceptions.length ? exact(exceptions.length) : UNKNOWN,
+  );
+  const card = make(
+    "div.card.kind",
+    make("h3", kind, tally),
+    list,
+    more,
+    !exceptions.length && make("p.quiet", known ? calm : unknown),
+  );
   more.onclick = () => extend(MORE_SHOWN);
   extend(FIRST_SHOWN);
   return card;
@@ -47,14 +68,21 @@ function kindCard(kind, exceptions, [column, calm, unknown]) {
 function record() {
   const { week, forecast, last_week: naive, actual } = facts.record;
   if (!sum(actual)) {
-    const when = facts.made ? "The first score comes when a forecast week is over." : "Run “coldcast backtest” on the same files to score past weeks.";
+    const when = facts.made
+      ? "The first score comes when a forecast week is over."
+      : "Run “coldcast backtest” on the same files to score past weeks.";
     return [make("p.quiet", `No forecast has been put to the test yet. ${when}`)];
   }
   const x = week.map(seconds);
-  const [ours, theirs] = [forecast, naive].map((errors) => errors.map((error, at) => (actual[at] ? error / actual[at] : null)));
+  const [ours, theirs] = [forecast, naive].map((errors) =>
+    errors.map((error, at) => (actual[at] ? error / actual[at] : null)),
+  );
   const won = forecast.filter((error, at) => error < naive[at]).length;
   return [
-    make("p.quiet", "The middle forecast for each week, as first published, against that week’s demand. Error is the sum of the misses over the sum of demand."),
+    make(
+      "p.quiet",
+      "The middle forecast for each week, as first published, against that week’s demand. Error is the sum of the misses over the sum of demand.",
+    ),
     make(
       "div.figures",
       figure("Error of coldcast", percent(sum(forecast) / sum(actual), 1), null, "div.figure.main"),
@@ -68,8 +96,15 @@ function record() {
       xAxis: { splits: () => x.filter((_, at) => at % Math.ceil(x.length / (narrow() ? 4 : 13)) === 0) },
       yText: percent,
       lines: [line(theirs, GREY, 1.5), dots(theirs, GREY, 5), line(ours, TEAL, 2.5), dots(ours, TEAL, 6)],
-      key: [["coldcast", TEAL, "i.line"], ["Same as last week", GREY, "i.line"]],
-      tip: (at) => [`Week of ${dateText(x[at])}`, `coldcast: ${percent(ours[at], 1)}`, `Same as last week: ${percent(theirs[at], 1)}`],
+      key: [
+        ["coldcast", TEAL, "i.line"],
+        ["Same as last week", GREY, "i.line"],
+      ],
+      tip: (at) => [
+        `Week of ${dateText(x[at])}`,
+        `coldcast: ${percent(ours[at], 1)}`,
+        `Same as last week: ${percent(theirs[at], 1)}`,
+      ],
     }),
   ];
 }
@@ -80,7 +115,8 @@ function model() {
   const versions = table(facts.versions.toReversed(), {
     Version: ({ name }) => (name === facts.model ? make("b", `${name} (in use)`) : name),
     Promoted: ({ promoted }) => (promoted ? timeText(seconds(promoted)) : UNKNOWN),
-    "Trained up to the week of": ({ about }) => (about.trained_through ? dateText(seconds(about.trained_through)) : "simulated demand only"),
+    "Trained up to the week of": ({ about }) =>
+      about.trained_through ? dateText(seconds(about.trained_through)) : "simulated demand only",
     "Loss on unseen weeks": ({ about }) => loss(about.scores.candidate),
     "Loss of the model before": ({ about }) => loss(about.scores.live),
   });
@@ -93,13 +129,23 @@ function model() {
       height: 180,
       pad: 0.5,
       fromZero: false,
-      yText: (value) => value.toPrecision(3),
+      yText: (value) => value.toFixed(3),
       xAxis: { space: 30, incrs: [1, 2, 5, 10, 50] },
       lines: [line(best, TEAL, 2, { paths: uPlot.paths.stepped({ align: 1 }) }), dots(losses, GREY, 7)],
-      key: [["Validation loss of each trial", GREY, "i.dot"], ["Best so far", TEAL, "i.line"]],
-      tip: (at) => [`Trial ${at + 1}: ${loss(losses[at])}`, ...Object.entries(trials[at].settings).map(([name, value]) => `${name}: ${+value.toPrecision(3)}`)],
+      key: [
+        ["Validation loss of each trial", GREY, "i.dot"],
+        ["Best so far", TEAL, "i.line"],
+      ],
+      tip: (at) => [
+        `Trial ${at + 1}: ${loss(losses[at])}`,
+        ...Object.entries(trials[at].settings).map(([name, value]) => `${name}: ${+value.toPrecision(3)}`),
+      ],
     });
-  return [facts.verdict && make("p", facts.verdict), versions, ...(trials.length ? [make("h4", "The search for its settings"), search()] : [])];
+  return [
+    facts.verdict && make("p", facts.verdict),
+    versions,
+    ...(trials.length ? [make("h4", "The search for its settings"), search()] : []),
+  ];
 }
 
 function state() {
@@ -122,7 +168,8 @@ function state() {
 /** Reloads when the server has a newer page, but never under the reader's hands. */
 function keepCurrent() {
   let touched = -Infinity;
-  for (const kind of ["pointermove", "keydown", "wheel", "touchstart"]) addEventListener(kind, () => (touched = Date.now()), { passive: true });
+  for (const kind of ["pointermove", "keydown", "wheel", "touchstart"])
+    addEventListener(kind, () => (touched = Date.now()), { passive: true });
   setInterval(async () => {
     const answer = await fetch("made", { cache: "no-store" }).catch(() => null);
     find("#stale").hidden = Boolean(answer?.ok);
@@ -132,5 +179,6 @@ function keepCurrent() {
 
 attention();
 openItems();
-for (const [id, section] of Object.entries({ record, model, data: state })) find(`#${id} .card`).append(...section().filter(Boolean));
+for (const [id, section] of Object.entries({ record, model, data: state }))
+  find(`#${id} .card`).append(...section().filter(Boolean));
 if (facts.made) keepCurrent();
