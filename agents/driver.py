@@ -12,12 +12,12 @@ from typing import Any
 
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
+from coldcast.agents import parsing
 from coldcast.agents.settings import Settings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
@@ -45,8 +45,7 @@ class _Thread(base.AIOKafkaConsumerThread):
     _starts: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        # The parser's own records have all that we read, and copying them is half the cost of consuming.
-        PartitionRecords._consumer_record = lambda self, partition, record: record
+        parsing.skip_copies()
         session_ms = int(1000 * self.app.settings.streaming.session_seconds)
         return AIOKafkaConsumer(
             **connection(self.app.settings.servers),
@@ -73,6 +72,13 @@ class _Thread(base.AIOKafkaConsumerThread):
             if self._assignment() is self._sought:
                 raise self._lost(error) from None
             fetched = {}
+        except UnicodeDecodeError:
+            parsing.be_lenient(True)
+            if self._assignment() is self._sought:
+                await self.seek_all(self._starts)
+            return {}
+        if fetched:
+            parsing.be_lenient(False)
         assignment = self._assignment()
         if assignment is not self._sought or not assignment.active:
             return {}  # the seek that follows a rebalance brings these again

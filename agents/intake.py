@@ -14,10 +14,12 @@ from coldcast.agents.routing import Routed, Router, Source
 from coldcast.agents.sender import Sender
 from coldcast.transport.encoding import encode
 from coldcast.transport.marks import Mark, source_id
+from coldcast.transport.order_days import members
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own
 
 _FULL_BYTES = 6 * 2**20
+_DAYS_REMEMBERED = 10_000
 
 
 class Intake:
@@ -27,6 +29,7 @@ class Intake:
         self._kinds = {topic.name: kind for kind, topic in store.topics.inputs.items()}
         self._lock = asyncio.Lock()
         self._marks: dict[TP, Mark] = {}
+        self._days_sent: set[bytes] = set()
         self.inboxes: dict[TP, Inbox] = {}
 
     async def claim(self, assigned: set[TP]) -> None:
@@ -66,13 +69,26 @@ class Intake:
                 messages = encode(Own.REJECTED, rejected, version=pl.col("row"))
                 await self._sender.send(Own.REJECTED, 0, messages)
                 metrics.REJECTED.inc(rejected.height)
-            await asyncio.to_thread(self._store.marks.add_order_days, routed.order_days)
+            days = members(routed.order_days)
+            await self._sender.send(Own.DAYS, 0, ((day, b"") for day in days - self._days_sent))
+            await asyncio.to_thread(self._store.order_days.add, days)
+            self._days_sent = days if len(self._days_sent) > _DAYS_REMEMBERED else self._days_sent | days
             await self._save(marks)
             self._marks |= marks
             metrics.EVENTS.inc(routed.events)
 
-    async def _save(self, marks: dict[TP, Mark]) -> None:
+    def done(self) -> dict[TP, int]:
+        return {partition: mark.offset for partition, mark in self._marks.items()}
+
+    async def remind(self) -> None:
+        """Redis may have lost our marks, and no clock moves without them."""
+        await self._write(self._marks)
+
+    async def _write(self, marks: dict[TP, Mark]) -> None:
         await asyncio.to_thread(self._store.marks.write, {self._source(tp).id: mark for tp, mark in marks.items()})
+
+    async def _save(self, marks: dict[TP, Mark]) -> None:
+        await self._write(marks)
         await self._app.consumer.commit_noted(
             {partition: (mark.offset, msgspec.json.encode(mark).decode()) for partition, mark in marks.items()}
         )

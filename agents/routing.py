@@ -8,7 +8,9 @@ from functools import lru_cache
 from zlib import crc32
 
 import msgspec
+import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from coldcast.agents.inbox import size_of
 from coldcast.agents.settings import Settings
@@ -21,6 +23,8 @@ from coldcast.transport.log import Envelope
 from coldcast.transport.marks import BACKFILL, END, Mark
 
 _ENVELOPE_BYTES = 8 * 2**20  # of input; the events take less, and the shard log takes twice that
+_REACH = {Kind.ORDERS: 4 * DAY, Kind.BALANCES: DAY + HOUR}  # a long weekend; a daily count
+_YEAR = 366 * DAY
 
 
 @dataclass(frozen=True)
@@ -88,27 +92,34 @@ class Router:
                 clock = clock.merge(_end(headers[END], now))
         if backfill:
             events = events.filter(~pl.col("row").is_in(backfill))
-        live = mark.live
-        if not events.is_empty():
-            weekly = self._site.grain is Grain.WEEK
-            newest = self._newest(mark.kind, events, reach=8 * DAY if weekly else DAY + HOUR)
-            live |= newest > now - DAY
-            reached = min(newest, now - self._grace) or None
-            if mark.kind is Kind.BALANCES:
-                clock = clock.merge(Clock(balances=reached))
-            else:
-                first = events.select(pl.col("time").dt.epoch("us").min()).item()
-                # A weekly total speaks for its whole week, even if dated at the week's first instant.
-                clock = clock.merge(Clock(first_order=first, orders=reached and reached + weekly * HOUR, weekly=weekly))
-        return Mark(kind=mark.kind, offset=mark.offset, clock=clock, live=live)
+        mark = replace(mark, clock=clock)
+        return mark if events.is_empty() else self._follow(mark, events, now)
 
-    def _newest(self, kind: Kind, events: pl.DataFrame, *, reach: int) -> int:
-        """The latest time, less the grace, that is within `reach` of the event before it. One wild time never is."""
-        waited = pl.col("timed") * self._grace if "timed" in events else self._grace
-        times = events.select(pl.col("time").dt.epoch("us") - waited).to_series()
-        before = times.shift(fill_value=self._last_time.get(kind, 0))
-        self._last_time[kind] = times[-1]
-        return int(times.zip_with(times - before <= reach, before).to_numpy().max())
+    def _follow(self, mark: Mark, events: pl.DataFrame, now: int) -> Mark:
+        """A time is believed only if the different time before it is near, which one wild time's never is."""
+        times = events["time"].dt.epoch("us").to_numpy()
+        if last := self._last_time.get(mark.kind, mark.last_time):
+            times = np.concatenate([[last], times])
+        self._last_time[mark.kind] = last = int(times[-1])
+        steps = np.flatnonzero(np.diff(times))
+        if not len(steps):
+            return replace(mark, last_time=last)
+        before, after = times[steps], times[steps + 1]
+        weekly = mark.kind is Kind.ORDERS and self._site.grain is Grain.WEEK
+        reach = 8 * DAY if weekly else _REACH[mark.kind]
+        newest = int(np.where(after - before <= reach, after, before).max())
+        first = int(np.where(abs(after - before) <= _YEAR, np.minimum(before, after), np.maximum(before, after)).min())
+        if weekly:
+            clock = Clock(first_order=first, orders=newest + 1).in_whole_weeks(self._site.zone)
+        elif mark.kind is Kind.ORDERS:
+            # The first line that has only a date shows that the day before it is over.
+            clock = Clock(
+                first_order=first, orders=min(newest - self._grace * events["timed"].any(), now - self._grace)
+            )
+        else:
+            clock = Clock(balances=min(newest, now) - self._grace)
+        live = mark.live or (newest > now - DAY and not weekly)
+        return replace(mark, clock=mark.clock.merge(clock), live=live, last_time=last)
 
 
 def _stretches(records: Sequence[Record]) -> Iterator[Sequence[Record]]:
@@ -125,5 +136,5 @@ def _end(marker: bytes | None, now: int) -> Clock:
         clock = msgspec.json.decode(marker or b"", type=Clock)
     except msgspec.MsgspecError:
         return Clock()
-    times = (clock.first_order, clock.orders, clock.balances)
-    return clock if all(time is None or 0 < time < now + 3 * DAY for time in times) else Clock()
+    times = (clock.first_order, clock.orders, clock.balances, clock.weekly_until)
+    return clock if all(time is None or 0 < time < now + 9 * DAY for time in times) else Clock()

@@ -33,6 +33,7 @@ class Held:
     shard: Shard
     checkpoints: Checkpoints
     inbox: Inbox
+    saved: int  # the offset of its checkpoint
     asked: dict[type, log.Record] = field(default_factory=dict)  # the last of each sort that we added to its log
     urgent: bool = False  # its inbox holds more than events
     checked: float = field(default_factory=monotonic)
@@ -95,7 +96,8 @@ class Shards:
         if (header.site, header.buying) != (site, buying):
             header.site, header.buying = site, buying
             await self._sender.append({number: [log.Repeat()]})
-        return Held(number, await asyncio.to_thread(Shard, checkpoint), checkpoints, Inbox(header.offset))
+        shard = await asyncio.to_thread(Shard, checkpoint)
+        return Held(number, shard, checkpoints, Inbox(header.offset), header.offset)
 
     async def _step(self, partition: TP, held: Held) -> bool:
         """Returns false if the shard turns out to be another's."""
@@ -116,6 +118,7 @@ class Shards:
                 metrics.count_output(topic, rows)
                 repeat = _covering(repeat, topic, rows)
         if self.held.get(partition) is held and await asyncio.to_thread(_save, held):
+            held.saved = end
             await self._app.consumer.commit_noted({partition: (end, "")})  # for dashboards of lag
             return True
         if repeat:

@@ -79,7 +79,7 @@ class Timekeeper:
         if clock.weekly or not clock.orders:
             return clock
         today = day_of(clock.orders, self._site.zone)
-        found = silences(self._store.marks.order_days(since=today - WINDOW_DAYS), today, self._site)
+        found = silences(self._store.order_days.read(since=today - WINDOW_DAYS), today, self._site)
         silent = {each.warehouse for each in found if each.last_day == today - 1}
         for warehouse in silent - self._silent:
             logger.warning("A warehouse's order feed has stopped.", extra={"warehouse": warehouse})

@@ -25,7 +25,7 @@ class Watch:
     def __init__(self, app: App) -> None:
         self._app = app
         self._progressed = monotonic()
-        self._waiting: dict[TP, int] = {}  # the position of each partition that had records to come
+        self._waiting: dict[tuple[TP, int], float] = {}  # since when a partition has stood at an offset with work to do
 
     def progress(self) -> None:
         self._progressed = monotonic()
@@ -46,7 +46,7 @@ class Watch:
         Thread(target=wait, daemon=True).start()
 
     async def check(self, done: Mapping[TP, int], held: Iterable[Held]) -> None:
-        """Progress is that every partition has either moved or has nothing to read. `done` gives their offsets."""
+        """Progress is that every partition has either moved or has nothing left. `done` is how far each is saved."""
         _show(held)
         if self._app.rebalancing:
             return
@@ -55,12 +55,12 @@ class Watch:
             metrics.LAG.clear()
             for partition, end in ends.items():
                 metrics.LAG.labels(*partition).set(max(0, end - done.get(partition, 0)))
-            waiting = {tp: done.get(tp, 0) for tp, end in ends.items() if done.get(tp, 0) < end}
-            if waiting.items() & self._waiting.items():
+            now = monotonic()
+            behind = [(tp, done.get(tp, 0)) for tp, end in ends.items() if done.get(tp, 0) < end]
+            self._waiting = {each: self._waiting.get(each, now) for each in behind}
+            self._progressed = max(self._progressed, min(self._waiting.values(), default=now))
+            if now - self._progressed > UNWELL_S / 2:
                 await self._app.consumer.perform_seek()  # in case Faust dropped a partition's last batch
-            else:
-                self.progress()
-            self._waiting = waiting
 
 
 def check_topics(servers: Servers, known: Topics) -> None:

@@ -126,7 +126,8 @@ class Worker:
         await asyncio.to_thread(wait, 1)
 
     async def _check(self) -> None:
-        done = {partition: inbox.position for partition, inbox in self._inboxes().items()}
+        await self._intake.remind()
+        done = self._intake.done() | {partition: held.saved for partition, held in self._shards.held.items()}
         await self.watch.check(done, self._shards.held.values())
 
     def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:

@@ -87,6 +87,13 @@ def test_a_server_that_does_not_answer_gets_one_sentence(words, server):
     assert "hunter2" not in sentence
 
 
+@pytest.mark.parametrize("password", ["ab[hunter2]c", "hunter2/x", "12#hunter2"])
+def test_a_password_that_breaks_the_url_is_not_shown(password):
+    [sentence] = coldcast("worker", "--redis", f"redis://:{password}@example.invalid").stderr.splitlines()
+    assert "percent-encoded" in sentence
+    assert "hunter2" not in sentence
+
+
 def test_help_loads_no_heavy_library():
     imported = {
         line.split("|")[-1].strip() for line in coldcast("--help", python=["-X", "importtime"]).stderr.splitlines()

@@ -13,6 +13,7 @@ from coldcast.domain.events import Events, Kind
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+_RECENT = 8 * 7 * DAY
 _EPOCH = date(1970, 1, 1)  # a Thursday
 
 Count = TypeVar("Count", int, Index, pl.Expr)
@@ -61,7 +62,7 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
     first_order: int | None = None
     orders: int | None = None  # every order before this instant is in
     balances: int | None = None  # every reading up to this instant is in
-    weekly: bool = False  # the orders are weekly totals, so any week that they reach is complete
+    weekly_until: int | None = None  # the orders before this instant were weekly totals
     silences: tuple[Silence, ...] = ()
 
     @classmethod
@@ -69,12 +70,22 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
         """The end of a file closes the day of its last order and the hour of its last reading."""
         first, last = _span(events[Kind.ORDERS])
         _, read = _span(events[Kind.BALANCES])
-        return cls(
-            first_order=first,
-            orders=last and start_of(day_of(last, zone) + 1, zone),
-            balances=read and read + (hour_phase(zone) - read) % HOUR,
-            weekly=weekly,
-        )
+        orders = last and start_of(day_of(last, zone) + 1, zone)
+        clock = cls(first_order=first, orders=orders, balances=read and read + (hour_phase(zone) - read) % HOUR)
+        return clock.in_whole_weeks(zone) if weekly else clock
+
+    def in_whole_weeks(self, zone: ZoneInfo) -> Self:
+        """For weekly totals, each of which speaks for its whole week, whatever day it is dated."""
+        if not (self.first_order and self.orders):
+            return self
+        first = start_of(monday_of(week_of(day_of(self.first_order, zone))), zone)
+        end = start_of(monday_of(self.last_week(zone) + 1), zone)
+        return msgspec.structs.replace(self, first_order=first, orders=end, weekly_until=end)
+
+    @property
+    def weekly(self) -> bool:
+        """The recent weeks hold weekly totals, so they say nothing of days and hours."""
+        return bool(self.weekly_until and self.orders and self.orders < self.weekly_until + _RECENT)
 
     def merge(self, other: "Clock") -> "Clock":
         """The span that covers both, with the other's silences. Time never runs back."""
@@ -82,23 +93,18 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
             first_order=min(filter(None, (self.first_order, other.first_order)), default=None),
             orders=max(filter(None, (self.orders, other.orders)), default=None),
             balances=max(filter(None, (self.balances, other.balances)), default=None),
-            weekly=self.weekly or other.weekly,
+            weekly_until=max(filter(None, (self.weekly_until, other.weekly_until)), default=None),
             silences=other.silences,
         )
 
     def complete_weeks(self, zone: ZoneInfo) -> range:
         if not (self.first_order and self.orders):
             return range(0)
-        first_day = day_of(self.first_order, zone)
-        if self.weekly:
-            return range(week_of(first_day), self.last_week(zone) + 1)
-        return range(week_of(first_day + 6), week_of(day_of(self.orders, zone)))
+        return range(week_of(day_of(self.first_order, zone) + 6), week_of(self.today(zone)))
 
     def today(self, zone: ZoneInfo) -> int:
         """The first day whose orders are not all in, or 0 before any order."""
-        if not self.orders:
-            return 0
-        return monday_of(self.last_week(zone) + 1) if self.weekly else day_of(self.orders, zone)
+        return day_of(self.orders, zone) if self.orders else 0
 
     def last_week(self, zone: ZoneInfo) -> int:
         """The latest week that has begun, or 0 before any order."""

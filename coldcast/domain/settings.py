@@ -85,6 +85,10 @@ class Servers:
             raise ColdcastError("The prefix may hold up to 100 letters, digits, dots, dashes and underscores.")
         if not re.fullmatch(r"([\w.:\[\]-]+:\d{1,5},?)+", self.kafka):
             raise ColdcastError("Give Kafka as HOST:PORT, or several of them with commas between.")
+        if not re.fullmatch(r"(rediss?|unix)://([^/?#\[\]]*@)?([\w.-]*|\[[\d:a-f]+\])(:\d+)?([/?][^@]*)?", self.redis):
+            raise ColdcastError(
+                "Give Redis as redis://:PASSWORD@HOST:6379, with any / ? # [ or ] in it percent-encoded."
+            )
         if bool(self.kafka_user) != bool(self.kafka_password):
             raise ColdcastError("SASL needs both --kafka-user and --kafka-password.")
 
@@ -103,6 +107,6 @@ class Streaming:
     """How a worker paces itself."""
 
     grace_minutes: float = setting(10.0, "How long an hour or a week stays open for stragglers.", min=0, max=1440)
-    checkpoint_seconds: float = setting(2.0, "How often open weeks are published and state is saved.", min=0.1, max=60)
+    checkpoint_seconds: float = setting(2.0, "How often open weeks are published and state is saved.", min=0.1, max=10)
     session_seconds: float = setting(15.0, "How long after a worker dies its shards move.", min=2, max=120)
     skip_lost_events: bool = setting(False, "Go on although Kafka deleted input that was never read.")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
+from msgspec.structs import replace
 
 from coldcast.domain.clock import Clock, monday_of, start_of
 from coldcast.domain.errors import ColdcastError
@@ -65,7 +66,7 @@ def _relive(engine: Engine, events: Events, end: Clock, origins: range) -> Itera
             engine.apply(kind, frame.filter(known))
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
-        deque(engine.advance(Clock(first_order=end.first_order, orders=now, balances=read, weekly=end.weekly)), 0)
+        deque(engine.advance(replace(end, orders=now, balances=read)), 0)
         yield
     for kind, frame in waiting.items():
         engine.apply(kind, frame)
@@ -76,7 +77,7 @@ def _totals(events: Events, site: Site, end: Clock) -> pl.DataFrame:
     """What was sold in each complete week, as known at the end."""
     engine = Engine(site)
     engine.apply(Kind.ORDERS, events[Kind.ORDERS])
-    deque(engine.advance(Clock(first_order=end.first_order, orders=end.orders, weekly=end.weekly)), 0)
+    deque(engine.advance(replace(end, balances=None)), 0)
     return engine.take_weeks().filter("complete").select(*KEY, "week", "sold").sort(*KEY, "week")
 
 

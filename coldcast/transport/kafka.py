@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -55,8 +56,10 @@ def producer(servers: Servers) -> Any:
     return _client(KafkaProducer, servers, compression_type="lz4", **options)
 
 
-def read(servers: Servers, topic: str, *, follow: bool = False, from_end: bool = False) -> Iterator[Any]:
-    """A topic's committed records: those that are there now, and with `follow` all that come."""
+def read(
+    servers: Servers, topic: str, *, follow: bool = False, from_end: bool = False, mark_present: bool = False
+) -> Iterator[Any]:
+    """A topic's committed records: those there now, then None if `mark_present`, then with `follow` all that come."""
     options = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
     with _client(KafkaConsumer, servers, auto_offset_reset="earliest", enable_auto_commit=False, **options) as consumer:
         if topic not in consumer.topics():
@@ -67,6 +70,13 @@ def read(servers: Servers, topic: str, *, follow: bool = False, from_end: bool =
         if from_end:
             for partition, end in ends.items():
                 consumer.seek(partition, end)
-        while follow or any(consumer.position(partition) < end for partition, end in ends.items()):
-            for records in consumer.poll(timeout_ms=200, max_records=5_000).values():
-                yield from records
+        while any(consumer.position(partition) < end for partition, end in ends.items()):
+            yield from _poll(consumer)
+        if mark_present:
+            yield None
+        while follow:
+            yield from _poll(consumer)
+
+
+def _poll(consumer: Any) -> Iterator[Any]:
+    return chain.from_iterable(consumer.poll(timeout_ms=200, max_records=5_000).values())

@@ -1,7 +1,6 @@
 """How far the intake has routed each input partition. All workers share this through Redis."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -34,6 +33,7 @@ class Mark(msgspec.Struct, frozen=True, kw_only=True):
     offset: int
     clock: Clock = Clock()
     live: bool = False  # the partition has carried events as they happened
+    last_time: int | None = None  # of the last event, believed or not
 
 
 def source_id(topic: Topic, partition: int) -> str:
@@ -42,7 +42,7 @@ def source_id(topic: Topic, partition: int) -> str:
 
 class Marks:
     def __init__(self, redis: Redis, servers: Servers) -> None:
-        self._redis, self._key, self._days_key = redis, key(servers, "marks"), key(servers, "order-days")
+        self._redis, self._key = redis, key(servers, "marks")
         self._keep = redis.register_script(_KEEP_FURTHEST)
 
     def read(self) -> dict[str, Mark]:
@@ -51,18 +51,3 @@ class Marks:
 
     def write(self, marks: Mapping[str, Mark]) -> None:
         self._keep([self._key], [each for pair in marks.items() for each in (pair[0], msgspec.json.encode(pair[1]))])
-
-    def add_order_days(self, days: Iterable[tuple[str, int]]) -> None:
-        """Note pairs of a warehouse and a day on which it had an order."""
-        if members := {f"{day} {warehouse}": day for warehouse, day in days}:
-            self._redis.zadd(self._days_key, members)
-
-    def order_days(self, *, since: int) -> dict[str, set[int]]:
-        """Earlier days are forgotten."""
-        self._redis.zremrangebyscore(self._days_key, "-inf", since - 1)
-        members: Any = self._redis.zrange(self._days_key, 0, -1)
-        days = defaultdict(set)
-        for member in members:
-            day, _, warehouse = member.decode().partition(" ")
-            days[warehouse].add(int(day))
-        return days

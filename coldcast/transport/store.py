@@ -9,6 +9,7 @@ from coldcast.models.registry import Registry
 from coldcast.transport import kafka
 from coldcast.transport.checkpoints import Checkpoints
 from coldcast.transport.marks import Marks
+from coldcast.transport.order_days import OrderDays
 from coldcast.transport.redis import connect, key
 from coldcast.transport.topics import Own, ensure_topics
 
@@ -33,7 +34,7 @@ class Store:
         self.redis = connect(servers)
         self.topics = ensure_topics(servers)
         self.shards = range(self.topics.own[Own.SHARDS].partitions)
-        self.marks = Marks(self.redis, servers)
+        self.marks, self.order_days = Marks(self.redis, servers), OrderDays(self.redis, servers)
         archive = _TopicArchive(servers, self.topics.own[Own.MODELS].name)
         self.registry = Registry(self.redis, key(servers, "models"), archive)
 

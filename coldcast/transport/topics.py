@@ -23,6 +23,7 @@ class Own(StrEnum):
     REJECTED = "rejected"
     SHARDS = "shards"
     MODELS = "models"
+    DAYS = "order-days"
     SETTINGS = "settings"
 
 
@@ -36,6 +37,7 @@ _OWN_CONFIGS = {
     Own.OUTLOOK: _COMPACTED,
     Own.SHARDS: _UNLIMITED | _LARGE,
     Own.MODELS: _COMPACTED | _LARGE,
+    Own.DAYS: _COMPACTED,
     Own.SETTINGS: _UNLIMITED,
 }
 
@@ -69,7 +71,7 @@ def ensure_topics(servers: Servers) -> Topics:
     """Create those that are missing. Existing ones stay as they are."""
     wanted = {input_topic(servers, kind): _INPUT_CONFIGS.get(kind, {}) for kind in Kind}
     wanted |= {own_topic(servers, own): _OWN_CONFIGS.get(own, {}) for own in Own}
-    single = {own_topic(servers, own) for own in (Own.MODELS, Own.SETTINGS)}
+    single = {own_topic(servers, own) for own in (Own.MODELS, Own.DAYS, Own.SETTINGS)}
     with kafka.admin(servers) as admin:
         missing = {
             name: {"num_partitions": 1 if name in single else servers.partitions, "configs": wanted[name]}

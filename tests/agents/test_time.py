@@ -32,13 +32,14 @@ def routed(*batches, headers=(), site=None):
     return mark
 
 
-@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("place", [0, 2, 4])
 @pytest.mark.parametrize("together", [True, False])
-def test_one_wild_time_moves_no_clock_wherever_it_comes(place, together):
-    times = ["2026-03-03T09:00", "2026-03-03T10:00", "2026-03-03T11:00"]
-    times.insert(place, "2026-06-01T11:59")
+@pytest.mark.parametrize("wild", ["2026-06-01T11:59", "2000-01-01T00:00"])
+def test_one_wild_time_moves_no_clock_wherever_and_however_often_it_comes(place, together, wild):
+    times = ["2026-03-03T09:00", "2026-03-03T09:30", "2026-03-03T10:00", "2026-03-03T11:00"]
+    times[place:place] = [wild, wild]
     mark = routed(*([times] if together else [[time] for time in times]))
-    assert mark.clock.orders == instant("2026-03-03T10:50")
+    assert mark.clock == Clock(first_order=instant("2026-03-03T09:00"), orders=instant("2026-03-03T10:50"))
     assert not mark.live
 
 
@@ -53,10 +54,10 @@ def test_times_a_little_in_the_future_close_nothing_early():
     assert mark.clock.orders == instant("2026-06-01T11:50")
 
 
-def test_weekly_totals_complete_their_own_week():
+def test_weekly_totals_complete_their_own_week_and_wall_time_completes_none():
     site = Site(grain=Grain.WEEK)
-    clock = reached([routed(["2026-03-02", "2026-03-09", "2026-03-16"], site=site)], wall=instant(NOW))
-    assert len(clock.complete_weeks(site.zone)) == 3
+    mark = routed(["2026-05-17T20:00", "2026-05-24T20:00", "2026-05-31T20:00"], site=site)
+    assert len(reached([mark], wall=instant("2026-06-20")).complete_weeks(site.zone)) == 3
 
 
 @pytest.mark.parametrize("headers", [[(BACKFILL, b"")], [(BACKFILL, None), (END, b'{"orders": 99999999999999999}')]])

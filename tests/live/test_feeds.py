@@ -18,6 +18,11 @@ from tests.live.harness import until
 ORDERS, BALANCES = Kind.ORDERS, Kind.BALANCES
 
 
+class Latin1(str):
+    def encode(self, *arguments):
+        return super().encode("latin-1")
+
+
 def order(time, quantity=1, **fields):
     return {"time": str(time), "warehouse": "north", "sku": "A", "quantity": quantity, **fields}
 
@@ -49,11 +54,13 @@ def test_keys_codecs_transactions_and_bad_messages_change_no_total(live):
         order("2062-03-03"),
     ]
     live.send([(ORDERS, value) for value in bad] + [(ORDERS, None, {"key": b"gone"})])
+    with kafka.producer(live.servers) as producer:
+        producer.send(topic, json.dumps(order("2026-03-03T09:00", 0.5)).encode(), headers=[(Latin1("café"), b"")]).get()
     live.send([(ORDERS, order("2026-03-09T09:00", 7))] * 2, transaction="commit")
     live.send([(ORDERS, order("2026-03-03T09:00", 1000), {"partition": n}) for n in range(4)], transaction="abort")
     live.send([(ORDERS, order("2026-03-09T10:00"))] * 2, transaction="commit")
     live.settle(lambda shard: shard.clock.orders == instant("2026-03-09T09:45+08:00"))
-    assert sold(live) == [100, 16]
+    assert sold(live) == [100.5, 16]
     rejected = live.table("rejected")
     assert rejected.height == len(bad)
     assert rejected["source"].str.starts_with(topic).all()
@@ -95,9 +102,16 @@ def test_a_live_feed_that_falls_silent_has_its_hours_filled_and_raises_an_alert(
     assert worker.wait_for("A warehouse's order feed has stopped")["warehouse"] == "south"
     assert 'coldcast_warehouse_silent{warehouse="south"} 1.0' in fetch(worker, "/metrics")
     assert "Alert: no orders from south" in live.run("status")
-    last = live.table("weeks").filter("complete", warehouse="south").row(-1, named=True)
+    weeks = live.table("weeks").drop("version")
+    last = weeks.filter("complete", warehouse="south").row(-1, named=True)
     assert last["sold"] < 70
     assert last["demand"] == pytest.approx(70, rel=0.1)
+
+    worker.kill()
+    live.store.redis.flushall()
+    live.worker("--grace-minutes", 0, "--country", "").wait_for("A warehouse's order feed has stopped")
+    live.settle(lambda shard: shard.clock.silences)
+    assert live.table("weeks").drop("version").equals(weeks)
 
 
 def test_a_worker_stops_and_says_so_when_unread_events_were_deleted(live):
