@@ -1,0 +1,67 @@
+import subprocess
+import sys
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from coldcast.api.history import ColdcastError, Site, Tuning, backtest, replay
+
+QUICK = {"site": Site("Asia/Shanghai"), "tuning": Tuning(trials=0)}
+TIMES = [datetime(2026, 1, 5, 23, 30) + timedelta(days=day) for day in range(56)]
+ORDERS = {"time": TIMES, "sku": ["007"] * 56, "quantity": [1.234] * 56}
+
+
+@pytest.fixture(params=["polars", "pandas", "pandas with a time index", "path", "paths"])
+def orders(request, tmp_path):
+    frame = pl.DataFrame(ORDERS)
+    frame.write_csv(tmp_path / "all.csv")
+    for name, half in zip("ab", frame.iter_slices(28), strict=True):
+        half.write_parquet(tmp_path / f"{name}.parquet")
+    return {
+        "polars": frame,
+        "pandas": pd.DataFrame(ORDERS),
+        "pandas with a time index": pd.DataFrame(ORDERS).set_index("time").tz_localize("Asia/Shanghai"),
+        "path": str(tmp_path / "all.csv"),
+        "paths": [tmp_path / "a.parquet", tmp_path / "b.parquet"],
+    }[request.param]
+
+
+def test_replay_takes_paths_and_frames_alike(orders):
+    result = replay(orders, **QUICK)
+    assert result.weeks.select("sku", "sold", "complete").rows() == [("007", 8.638, True)] * 8
+    assert result.forecasts["week"][0] == date(2026, 3, 2)
+    assert result.forecasts["q50"][0] == pytest.approx(8.638, rel=0.1)
+    assert result.outlook["sku"].to_list() == ["007"]
+
+
+def test_balances_alone_are_filled_and_a_bad_row_names_its_table():
+    times = [datetime(2026, 3, 3, hour) for hour in (8, 10, 11)]
+    result = replay(balances=pl.DataFrame({"time": times, "sku": "A", "quantity": ["5", "5", "many"]}), **QUICK)
+    assert result.balances.filter(source="imputed")["time"].item() == datetime(
+        2026, 3, 3, 9, tzinfo=ZoneInfo("Asia/Shanghai")
+    )
+    assert result.rejected["source"].to_list() == ["balances"]
+    assert result.forecasts.is_empty()
+
+
+def test_backtest_scores_the_simple_rules_too():
+    result = backtest(pl.DataFrame(ORDERS), weeks=3, **QUICK)
+    assert result.forecasts["origin"].n_unique() == 3
+    assert result.scores.filter(method="same as last week")["wape"].max() == 0
+
+
+def test_mistakes_raise():
+    with pytest.raises(ColdcastError, match=r"^orders.*quantity"):
+        replay(pl.DataFrame(ORDERS).drop("quantity"))
+    with pytest.raises(TypeError, match="time_zone"):
+        replay(pl.DataFrame(ORDERS), time_zone="UTC")
+
+
+def test_the_subscriber_loads_neither_torch_nor_faust():
+    code = "import sys, coldcast.api.subscriber; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "kafka" in loaded
+    assert not {"torch", "faust"} & set(loaded)
