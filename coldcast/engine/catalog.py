@@ -40,15 +40,13 @@ class Catalog:
 
     def number(self, events: pl.DataFrame) -> pl.DataFrame:
         """The events with a `series` column. Pairs not seen before get the next numbers."""
-        known = self.series.cast({name: events.schema[name] for name in KEY}).with_row_index("series")
-        numbered = events.join(known, on=KEY, how="left", maintain_order="left")
-        if not numbered["series"].has_nulls():
-            return numbered
-        new = (
-            numbered.lazy().filter(pl.col("series").is_null()).select(KEY).unique().cast(pl.String).sort(KEY).collect()
-        )
-        self._series.frame = pl.concat([self.series, new], rechunk=True)
-        return self.number(events)
+        pairs = events.lazy().select(KEY)
+        seen = pairs.group_by(KEY).agg().collect(engine="streaming").cast(pl.String)
+        if (new := seen.join(self.series, on=KEY, how="anti")).height:
+            self._series.frame = pl.concat([self.series, new.sort(KEY)], rechunk=True)
+        known = self.series.lazy().cast({name: events.schema[name] for name in KEY}).with_row_index("series")
+        numbers = pairs.join(known, on=KEY, how="left", maintain_order="left").select("series")
+        return events.hstack(numbers.collect(engine="streaming"))
 
     def surplus(self, events: pl.DataFrame, limit: int) -> pl.Series:
         """Which events are of series that would be beyond the limit. Those that come first get the places left."""

@@ -69,9 +69,9 @@ class Journal:
         alone = np.ones(lines.height, bool)
         alone[named[contested]] = False
         settled = _settle(lines.filter(~alone), pl.concat([lines.clear(), *rivals]))
-        entries = pl.concat([lines.filter(alone), settled])
-        self._append(entries.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0)))
-        return entries
+        lines = lines.filter(alone)
+        self._append(pl.concat([lines, settled.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0))]))
+        return pl.concat([lines, settled])
 
     def entries(self) -> list[pl.DataFrame]:
         return list(self._shelf.values())

@@ -37,7 +37,9 @@ class Account:
             first = cells.filter(pl.col("row") == checked.events["row"][0]).cast(pl.String).row(0, named=True)
             self.examples = {field: text for field, text in first.items() if text}
         if fields := [field for field in ("kind", "status", "unit") if field in cells and "id" in checked.events]:
-            taken = cells.filter(pl.col("row").is_in(checked.events["row"].implode()))
+            taken = cells
+            if checked.events.height < cells.height:
+                taken = cells.filter(pl.col("row").is_in(checked.events["row"].implode()))
             for field in fields:
                 if field == "unit":
                     self.units.update(taken.select("sku", "unit").drop_nulls().unique().iter_rows())
