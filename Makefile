@@ -26,3 +26,6 @@ lint: install
 	$(BIN)/ruff format --check . scripts/services
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.commands $(BENCH)
