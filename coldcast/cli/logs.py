@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from coldcast.domain.settings import Servers
 
+_REPEAT_S = 10
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
 
 
@@ -25,10 +26,26 @@ class _Json(logging.Formatter):
         return json.dumps(entry | extra, ensure_ascii=False, default=str)
 
 
+class _Unrepeated(logging.Filter):
+    """While a server is down, its client says so many times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if not record.name.startswith("coldcast") and record.created < self._last.get(place, 0) + _REPEAT_S:
+            return False
+        self._last[place] = record.created
+        return True
+
+
 def log_as_json(servers: Servers) -> None:
     secrets = [servers.kafka_password, unquote(urlsplit(servers.redis).password or "")]
     handler = logging.StreamHandler()
     handler.setFormatter(_Json([secret for secret in secrets if secret]))
+    handler.addFilter(_Unrepeated())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logging.getLogger("coldcast").setLevel(logging.INFO)
