@@ -5,7 +5,8 @@ import gzip
 import re
 import zipfile
 import zlib
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, time
 from pathlib import Path
 
 import fastexcel
@@ -32,6 +33,7 @@ Table = Delimited | JsonFile | Parquet | Sheet
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
+_UTC = r"(?<![a-z])(utc|gmt)[\s)\]]*$"
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
 
 
@@ -75,14 +77,30 @@ def _tables(path: Path, finder: Finder, reading: Reading) -> list[Table]:
 
 
 def _read(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
+    account = _settled(table, source, finder, site, reading, now)
+    if site.time_zone != "UTC" and _headed_utc(account, site):
+        account = _settled(table, source, finder, replace(site, time_zone="UTC"), reading, now)
+        account.notes.append("times with no offset are read as UTC, as their column's name says")
+    whole.check(account, site, named=finder.named)
+    return account
+
+
+def _headed_utc(account: Account, site: Site) -> bool:
+    """Dates alone stay local days, whatever their column is called."""
+    if not (layout := account.layout):
+        return False
+    names = [layout.names[place] for field, place in layout.columns.items() if field in ("time", "date")]
+    if not any(re.search(_UTC, name, re.IGNORECASE) for name in names):
+        return False
+    return bool((account.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
+
+
+def _settled(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
     """A second time if a late row shows that the early ones have another form than was assumed."""
     mark = load(finder.forced or "plain").decimal
     forms = Forms(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
     account = _account(table, source, finder, forms, now)
-    if forms.settle():
-        account = _account(table, source, finder, forms, now)
-    whole.check(account, site)
-    return account
+    return _account(table, source, finder, forms, now) if forms.settle() else account
 
 
 def _account(table: Table, source: str, finder: Finder, forms: Forms, now: datetime) -> Account:

@@ -1,7 +1,7 @@
 """All the input files of one run, and the rules that hold between them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations
@@ -59,7 +59,7 @@ def combine(accounts: list[Account], notes: list[str], site: Site, reading: Read
         kind: pl.concat([SCHEMAS[kind].to_frame(), *(each.events for each in accounts if each.kind is kind)])
         for kind in Kind
     }
-    notes = [*notes, *_merge_warehouses(events), *_check_series(events)]
+    notes = [*notes, *_merge_warehouses(events), *_check_series(events), *_unmatched(events)]
     weekly = _is_weekly(events[Kind.ORDERS], site)
     if weekly and site.grain is Grain.AUTO:
         notes.append("the orders are all dated on one weekday, so they are read as weekly totals")
@@ -158,6 +158,18 @@ def _check_series(events: Events) -> list[str]:
         if twins
         else []
     )
+
+
+def _unmatched(events: Events) -> Iterator[str]:
+    """Inputs that name things otherwise than the orders do would have no effect, and nothing else would say why."""
+    for field in ("warehouse", "sku"):
+        given = [kind for kind in Kind if field in events[kind] and events[kind][field].count()]
+        if Kind.ORDERS in given and len(given) > 1:
+            codes = {kind: set(events[kind][field].drop_nulls().unique()) for kind in given}
+            for kind in given:
+                if codes[kind].isdisjoint(codes[Kind.ORDERS]):
+                    examples = f"{min(codes[kind])!r} against {min(codes[Kind.ORDERS])!r}"
+                    yield f"the {kind} share no {field} with the orders ({examples}), so they are not joined to them"
 
 
 def _is_weekly(orders: pl.DataFrame, site: Site) -> bool:

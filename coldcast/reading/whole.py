@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from datetime import timedelta
 
 import polars as pl
@@ -17,9 +18,12 @@ from coldcast.reading.profile import TIMED, load
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
 _SAMPLE_ROWS = 200_000
+_LEVELS = 3  # of totals in one report
+_MANY = 20  # rows; fewer may be corrections
 
 
-def check(account: Account, site: Site) -> None:
+def check(account: Account, site: Site, *, named: Collection[str]) -> None:
+    """`named` are the fields whose columns the user chose, which are then not doubted."""
     if account.kind not in TIMED or account.events.is_empty():
         return
     _refuse_swapped_dates(account, site)
@@ -29,8 +33,12 @@ def check(account: Account, site: Site) -> None:
     _note_assumptions(account)
     if account.kind is Kind.BALANCES:
         _refuse_unnamed_warehouses(account)
+        if "location" not in named:
+            _refuse_unnamed_bins(account)
     else:
         _mark_daily_totals(account, site)
+        if "id" not in named:
+            _refuse_reused_ids(account)
         _note_shared_ids(account)
 
 
@@ -80,7 +88,10 @@ def _pass_over_dated_totals(account: Account) -> None:
         if named:
             is_total = pl.col(field).cast(pl.String).is_in(named)
             totals, rest = events.filter(is_total), events.filter(~is_total)
-            if rest.height and math.isclose(totals["quantity"].sum(), rest["quantity"].sum(), rel_tol=1e-3):
+            # Subtotals and the grand total each add up to the rest once.
+            total, once = totals["quantity"].sum(), rest["quantity"].sum()
+            times = range(1, min(len(named), _LEVELS) + 1)
+            if rest.height and any(math.isclose(total, each * once, rel_tol=1e-3) for each in times):
                 account.events = rest
                 account.passed["totals row"] += totals.height
             elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
@@ -116,6 +127,33 @@ def _refuse_unnamed_warehouses(account: Account) -> None:
                 "most items have several balances at one time, and no column is known as the warehouse or bin; "
                 "give --column warehouse=NAME or --column location=NAME"
             )
+
+
+def _refuse_unnamed_bins(account: Account) -> None:
+    """Likewise those of several pallets or hours, which a column that is not read tells apart. Ledgers may repeat."""
+    layout = account.layout
+    if layout and len(layout.names) > len(set(layout.columns.values())) and not load(layout.profile).detect:
+        readings = account.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", "location")
+        several = readings.agg(pl.col("quantity").n_unique() > 1)["quantity"]
+        if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
+            raise ColdcastError(
+                "many items have several balances at one time and place; give --column location=NAME to add up "
+                "bins, pallets or lots, --column time=NAME for a time of day, or --column location= to keep the largest"
+            )
+
+
+def _refuse_reused_ids(account: Account) -> None:
+    """Line numbers that start again in each order, or an item's own id, would leave one sale of many."""
+    if not account.events["id"].count():
+        return
+    lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
+    line = ["id", "warehouse", "sku", "revision"]
+    once = lines.n_unique(line)
+    if lines.height > once and lines.n_unique([*line, pl.col("time").dt.date()]) > max(2 * once, once + _MANY):
+        raise ColdcastError(
+            "the same id comes back on many days, so it seems to name no single line; "
+            "give --column id= to count every row, or --column id=NAME to count each id once"
+        )
 
 
 def _mark_daily_totals(account: Account, site: Site) -> None:

@@ -1,0 +1,70 @@
+"""Faults that only a whole file, or several, can show."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
+from coldcast.reading.files import read_inputs
+from coldcast.reading.options import Reading
+from tests.reading.feeds import NOW, SITE
+
+
+def test_balances_by_a_column_that_is_not_read_are_refused_until_it_is_named(read):
+    text = "time,warehouse,sku,pallet,quantity\n2026-03-02 08:00,n,A,P1,10\n2026-03-02 08:00,n,A,P2,20\n"
+    with pytest.raises(ColdcastError, match="--column location=NAME"):
+        read(text, kind=Kind.BALANCES)
+    for option, places in (("location=pallet", ["P1", "P2"]), ("location=", [None, None])):
+        assert read(text, kind=Kind.BALANCES, column=(option,)).events[Kind.BALANCES]["location"].to_list() == places
+
+
+def test_line_numbers_that_start_again_in_each_order_are_no_ids(read):
+    text = "order,line id,date,sku,qty\n" + "".join(f"{day},1,2026-01-{day:02},A,2\n" for day in range(1, 31))
+    with pytest.raises(ColdcastError, match="--column id="):
+        read(text)
+    assert read(text, column=("id=",)).events[Kind.ORDERS]["id"].null_count() == 30
+    assert read(text, column=("id=line id",)).events[Kind.ORDERS]["id"].null_count() == 0
+
+
+def test_dated_subtotals_and_their_grand_total_are_both_passed_over(read):
+    rows = ("02,A,1", "02,B,2", "02,Subtotal,3", "03,A,1", "03,Subtotal,1", "03,Grand Total,4")
+    orders = read("date,sku,qty\n" + "".join(f"2026-03-{row}\n" for row in rows)).events[Kind.ORDERS]
+    assert orders["sku"].to_list() == ["A", "B", "A"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "hour"),
+    [
+        ("Time (UTC)", "2026-03-08 17:00", 17),
+        ("Date [GMT]", "2026-03-08 17:00", 17),
+        ("Time (UTC)", "2026-03-08 17:00+02:00", 15),
+        ("Time (UTC+8)", "2026-03-08 17:00", 9),
+        ("Date (UTC)", "2026-03-09", 16),
+    ],
+)
+def test_a_column_headed_utc_holds_utc(read, name, cell, hour):
+    orders = read(f"{name},sku,qty\n{cell},A,1\n", site=Site(time_zone="Asia/Shanghai")).events[Kind.ORDERS]
+    assert orders["time"].item() == datetime(2026, 3, 8, hour, tzinfo=UTC)
+
+
+def test_further_words_for_cancellations_returns_and_losses(read):
+    rows = ("5,Sale,", "7,Sale,Annulé", "7,Sale,交易关闭", "2,RMA,", "9,Shrinkage,")
+    orders = read("date,sku,qty,type,status\n" + "".join(f"2026-03-02,A,{row}\n" for row in rows)).events[Kind.ORDERS]
+    assert orders.filter(cancelled=False)["quantity"].to_list() == [5, -2]
+
+
+def test_inputs_that_share_no_code_with_the_orders_are_named(tmp_path):
+    texts = {
+        Kind.ORDERS: "time,warehouse,sku,qty\n2026-03-02,north,0042,1\n",
+        Kind.BALANCES: "time,sku,qty\n2026-03-02,0042,1\n",
+        Kind.PRODUCTS: "sku,case size\n42,6\n",
+    }
+    for kind, text in texts.items():
+        (tmp_path / kind).write_text(text)
+    summary = read_inputs({kind: [tmp_path / kind] for kind in texts}, SITE, Reading(), now=NOW).summary
+    assert [line.partition(", so")[0] for line in summary[3:]] == [
+        "the balances share no warehouse with the orders ('main' against 'north')",
+        "the products share no sku with the orders ('42' against '0042')",
+    ]
