@@ -61,7 +61,7 @@ def combine(accounts: list[Account], notes: list[str], site: Site, reading: Read
     }
     notes = [*notes, *_merge_warehouses(events), *_check_series(events), *_unmatched(events)]
     weekly = _is_weekly(events[Kind.ORDERS], site)
-    if weekly and site.grain is Grain.AUTO:
+    if weekly and site.grain == Grain.AUTO:
         notes.append("the orders are all dated on one weekday, so they are read as weekly totals")
     rejected = pl.concat([REJECTED.to_frame(), *(each.rejected for each in accounts)])
     return Inputs(
@@ -173,8 +173,8 @@ def _unmatched(events: Events) -> Iterator[str]:
 
 
 def _is_weekly(orders: pl.DataFrame, site: Site) -> bool:
-    if site.grain is not Grain.AUTO or orders["timed"].any():
-        return site.grain is Grain.WEEK
+    if site.grain != Grain.AUTO or orders["timed"].any():
+        return site.grain == Grain.WEEK
     days = local_days(orders["time"], site)
     if len(days) < 3:
         return False

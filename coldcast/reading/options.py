@@ -46,6 +46,15 @@ class Reading:
     encoding: str | None = setting(None, "The encoding of text files, such as gb18030.", metavar="NAME")
 
     def __post_init__(self) -> None:
+        # Python callers write "negative" for Sign.NEGATIVE, and one text for a list of one.
+        for name, choices in {"date_order": DateOrder, "decimal": Mark, "sign": Sign, "overlap": Overlap}.items():
+            if (value := getattr(self, name)) is not None:
+                if value not in list(choices):
+                    raise ColdcastError(f"The setting {name} is one of {', '.join(choices)}, not {value!r}.")
+                object.__setattr__(self, name, choices(value))
+        for name in ("column", "constant", "sheet"):
+            if isinstance(value := getattr(self, name), str):
+                object.__setattr__(self, name, (value,))
         for pair in (*self.column, *self.constant):
             if "=" not in pair:
                 raise ColdcastError(f"--column and --constant take FIELD=TEXT, such as sku=Article, not {pair!r}.")

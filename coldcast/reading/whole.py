@@ -18,6 +18,7 @@ from coldcast.reading.profile import TIMED, load
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
 _SAMPLE_ROWS = 200_000
+_WEEK_START = r"week.?(start|begin|commenc)"
 _LEVELS = 3  # of totals in one report
 _MANY = 20  # rows; fewer may be corrections
 
@@ -37,6 +38,7 @@ def check(account: Account, site: Site, *, named: Collection[str]) -> None:
             _refuse_unnamed_bins(account)
     else:
         _mark_daily_totals(account, site)
+        _move_weekend_starts(account, site)
         if "id" not in named:
             _refuse_reused_ids(account)
         _note_shared_ids(account)
@@ -162,6 +164,19 @@ def _mark_daily_totals(account: Account, site: Site) -> None:
     events = account.events
     if all(part.select((midnight | ~pl.col("timed")).all()).item() for part in (events.head(100), events)):
         account.events = events.with_columns(timed=False)
+
+
+def _move_weekend_starts(account: Account, site: Site) -> None:
+    """A week that starts on a Saturday or Sunday lies mostly in the next Monday's."""
+    layout, events = account.layout, account.events
+    if not (layout and "date" in layout.columns) or events["timed"].any():
+        return
+    if re.search(_WEEK_START, folded(layout.names[layout.columns["date"]])):
+        weekdays = local_days(events["time"], site).dt.weekday().unique().to_list()
+        if weekdays in ([6], [7]):
+            monday = pl.col("time").dt.convert_time_zone(site.time_zone).dt.offset_by(f"{8 - weekdays[0]}d")
+            account.events = events.with_columns(monday.dt.convert_time_zone("UTC"))
+            account.notes.append("weeks that start at a weekend count toward the next Monday's")
 
 
 def _note_shared_ids(account: Account) -> None:

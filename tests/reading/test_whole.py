@@ -68,3 +68,20 @@ def test_inputs_that_share_no_code_with_the_orders_are_named(tmp_path):
         "the balances share no warehouse with the orders ('main' against 'north')",
         "the products share no sku with the orders ('42' against '0042')",
     ]
+
+
+@pytest.mark.parametrize(("name", "day"), [("Week starting", 2), ("Week ending", 1)])
+def test_a_week_that_starts_on_sunday_belongs_to_the_next_monday(read, name, day):
+    given = read(f"{name},sku,qty\n2026-03-01,A,1\n2026-03-08,A,1\n2026-03-15,A,1\n", site=Site())
+    assert given.weekly
+    assert given.events[Kind.ORDERS]["time"].dt.day().to_list() == [day, day + 7, day + 14]
+
+
+def test_settings_may_be_plain_text(read):
+    text = "date,sku,out\n03/04/2026,A,-1.250\n"
+    settings = {"column": "quantity=out", "sign": "negative", "decimal": "comma", "date_order": "month-first"}
+    given = read(text, site=Site(grain="week"), **settings)
+    assert given.weekly
+    assert given.events[Kind.ORDERS].select("time", "quantity").row(0) == (datetime(2026, 3, 4, tzinfo=UTC), 1250)
+    with pytest.raises(ColdcastError, match="one of positive, negative, unsigned"):
+        Reading(sign="minus")
