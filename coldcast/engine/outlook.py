@@ -31,6 +31,8 @@ OUTLOOK = pl.Schema(
         *((name, pl.Float64()) for name in SHOWN_DAYS),
     ]
 )
+_CARRIED = 2 * DAY  # balances that end longer before the orders do not say what is there now
+_KEEPS_DAYS = (-365, 3650)  # an expiry further from its delivery, such as 1900-01-01 or 9999-12-31, stands for none
 _SERIES_AT_ONCE = 1_000  # their courses of demand stay in the processor's cache
 
 
@@ -51,11 +53,10 @@ def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -
     if not len(series):
         return OUTLOOK.to_frame()
     first_day, ahead = today(engine), days(engine, model, series)
-    stock = engine.stock.latest(series)
-    if engine.stock.closed_at < start_of(first_day, engine.site.zone) - DAY:
-        stock = stock.clear(len(series))  # the balances end too long before the orders to say what is there now
+    held_at = max(engine.stock.closed_at, start_of(first_day, engine.site.zone))
+    stock = _stock(engine, series, held_at)
     items = pl.concat([engine.catalog.described(series).select(*KEY, *TERMS), stock], how="horizontal")
-    deliveries, frames = _deliveries(engine, first_day), []
+    deliveries, frames = _deliveries(engine, first_day, held_at), []
     for start in range(0, len(series), _SERIES_AT_ONCE):
         part = slice(start, start + _SERIES_AT_ONCE)
         lots, left = _lots(deliveries, series[part]), _day_left(engine, series[part], first_day)
@@ -65,6 +66,26 @@ def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -
         note = "the orders end too long before the stock readings"
         table = table.with_columns(**dict.fromkeys((*_FIGURES, *SHOWN_DAYS), pl.lit(None)), note=pl.lit(note))
     return table.select(OUTLOOK.names()).cast(OUTLOOK)
+
+
+def _stock(engine: "Engine", series: Index, held_at: int) -> pl.DataFrame:
+    """The last closed hour's, plus the receipts and less the sales from then until the plan starts."""
+    stock, closed_at = engine.stock.latest(series), engine.stock.closed_at
+    if closed_at < held_at - _CARRIED:
+        return stock.clear(len(series))
+    change = np.zeros(len(engine.catalog))
+    for kind, direction in ((Kind.RECEIPTS, 1), (Kind.ORDERS, -1)) if closed_at < held_at else ():
+        for entries in engine.lines.journals[kind].entries():
+            # A line with only a date stands at its day's start, so a reading on that day is taken to include it.
+            since = entries.filter(pl.col("time").is_between(closed_at, held_at, closed="none"))
+            np.add.at(change, since["series"].to_numpy(), direction * (since["quantity"] * since["sign"]).to_numpy())
+    moved, on_hand = pl.Series(change[series] / MICRO), pl.col("on_hand")
+    carried = pl.when(on_hand.is_not_null() & (moved != 0))
+    return stock.with_columns(
+        stock_time=carried.then(pl.lit(held_at).cast(INSTANT)).otherwise("stock_time"),
+        on_hand=carried.then((on_hand + moved).clip(0).round(4)).otherwise(on_hand),
+        source=carried.then(pl.lit("imputed", SOURCES)).otherwise("source"),
+    )
 
 
 def _past(engine: "Engine", series: Index) -> Array:
@@ -84,15 +105,17 @@ def _day_left(engine: "Engine", series: Index, day: int) -> Array:
     return left
 
 
-def _deliveries(engine: "Engine", day: int) -> pl.DataFrame:
+def _deliveries(engine: "Engine", day: int, held_at: int) -> pl.DataFrame:
     """Those that the latest stock can hold, newest first."""
-    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, pl.col("time") <= engine.stock.closed_at
+    time, expires = pl.col("time"), pl.col("expires").cast(pl.Int32)
+    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, (time <= engine.stock.closed_at) | (time < held_at)
+    last_day = pl.when((expires - pl.col("day")).is_between(*_KEEPS_DAYS)).then(expires - day)
     entries = [each.lazy().filter(*held) for each in engine.lines.journals[Kind.RECEIPTS].entries()]
     if not entries:
         return pl.DataFrame(schema=dict.fromkeys(("series", "quantity", "received", "last_day"), pl.Int64))
     return (
         pl.concat(entries)
-        .group_by("series", received=pl.col("day") - day, last_day=pl.col("expires").cast(pl.Int32) - day)
+        .group_by("series", received=pl.col("day") - day, last_day=last_day)
         .agg((pl.col("quantity") * pl.col("sign")).sum() / MICRO)
         .filter(pl.col("quantity") > 0)
         .sort("series", "received", "last_day", descending=[False, True, True])

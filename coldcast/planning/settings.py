@@ -1,7 +1,7 @@
 """How to buy."""
 
-from dataclasses import astuple, dataclass
-from math import isfinite
+from dataclasses import dataclass, fields
+from math import inf, isfinite
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import setting
@@ -20,5 +20,8 @@ class Buying:
     case_size: float | None = setting(None, "For products that give none: the quantity in a case.", min=0.001)
 
     def __post_init__(self) -> None:
-        if not all(isfinite(value or 0) for value in astuple(self)):
-            raise ColdcastError("The service level, lead time, shelf life and case size must be ordinary numbers.")
+        for field in fields(self):
+            value, low, high = getattr(self, field.name), field.metadata["min"], field.metadata.get("max", inf)
+            if value is not None and not (isfinite(value) and low <= value <= high):
+                span = f"from {low} to {high}" if high < inf else f"of at least {low}"
+                raise ColdcastError(f"The setting {field.name} takes ordinary numbers {span}, not {value}.")

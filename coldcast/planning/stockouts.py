@@ -15,12 +15,14 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.planning.ratio import ratio
 
 WEEKS = 8
-_BRIDGED_HOURS = 24  # two empty readings this close vouch for the hours between them
+_BRIDGED_HOURS = 26  # two empty readings this close vouch for the hours between; daily counts are not punctual
 _DELISTED_DAYS = 14  # without a sale; an empty shelf is then a choice
 _FADING = 0.7 ** np.arange(WEEKS - 1, -1, -1, dtype=np.float32)
 _PRIOR_LINES = 24  # a day's rate trusts its week's, and a week's the recent ones, as much as so many order lines
 _THIN_DAYS = 2  # an hour that had stock on fewer days is not scaled up any further
 _LINES_PER_WEEK_LOST = 15  # the cap: each so many lines in the window allow one mean week of uplift
+_BULK = 2  # a day counts for at most so many times the third best
+_SCATTERS = 3  # a day's demand is at most so many standard deviations above both its sales and the usual
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,14 +56,19 @@ def empty_hours(*, empty: Mask, stocked: Mask, selling: Mask) -> tuple[Array, Ma
 def lost_sales(evidence: Evidence) -> Array:
     """(series, 7), for the last week."""
     usable = evidence.known & ~evidence.silent
-    sold = evidence.sold * usable
+    ordinary = _less_bulk(evidence.sold)
+    sold = ordinary * usable
     lines = evidence.lines.sum(axis=1)
+    # Stock that is bought to order always sells out, so sell-outs count only as far as other lines outnumber them.
+    sellouts = evidence.sellouts.sum(axis=(1, 2))
+    trust = np.where(evidence.sellouts > 0, ratio(lines - sellouts, sellouts).clip(0, 1)[:, None, None], 1)
     # The line that takes the last of the stock is cut short, by half of what it asks beyond one unit.
-    line_size = ratio(evidence.sold.sum(axis=(1, 2)), lines)
-    cut = evidence.sellouts * usable * np.maximum(line_size - 1, 0)[:, None, None] / 2
+    line_size = ratio(ordinary.sum(axis=(1, 2)), lines)
+    cut = evidence.sellouts * trust * usable * np.maximum(line_size - 1, 0)[:, None, None] / 2
     rate, usual, exposure = _fit(evidence, sold + cut, usable)
 
-    lost = (rate * (1 - exposure) + cut) * (usable & _listed(sold, evidence.silent))
+    lost = np.minimum(rate * (1 - exposure) * trust + cut, _most_lost(sold, usable & (exposure > 0.99)))
+    lost *= usable & _listed(sold, evidence.silent)
     weeks = np.maximum(usable.sum(axis=(1, 2)) / 7, 1)
     cap = sold.sum(axis=(1, 2)) / weeks * lines / _LINES_PER_WEEK_LOST
     capped = lost[:, -1] * np.minimum(ratio(cap, lost[:, -1].sum(axis=1)), 1)[:, None]
@@ -70,11 +77,27 @@ def lost_sales(evidence: Evidence) -> Array:
     return total
 
 
+def _less_bulk(sold: Array) -> Array:
+    third_best = np.sort(sold.reshape(len(sold), -1), axis=1)[:, -3, None, None]
+    return np.where(third_best > 0, np.minimum(sold, _BULK * third_best), sold)
+
+
+def _most_lost(sold: Array, stocked: Mask) -> Array:
+    """What the days that had stock make credible, so that a steady item which sold its usual has lost nothing."""
+    days = stocked.sum(axis=(1, 2), keepdims=True, dtype=np.float32)
+    usual = _usual(sold * stocked, stocked.astype(np.float32), np.ones_like(days[..., 0]))
+    mean = ratio((sold * stocked).sum(axis=(1, 2), keepdims=True), days)
+    scatter = np.sqrt(ratio(((sold - mean) ** 2 * stocked).sum(axis=(1, 2), keepdims=True), days))
+    return np.where(days >= 7, np.maximum(usual - sold, 0) + _SCATTERS * scatter, np.inf)
+
+
 def _fit(evidence: Evidence, wanted: Array, usable: Mask) -> tuple[Array, Array, Array]:
     """Each day's rate, its week's rate for that weekday, and the share of its custom that found stock."""
     over = evidence.known[..., -1:]  # the hours of an open week hold sales of a day that is not over
-    by_hour = (evidence.by_hour * over).sum(axis=1)
-    timed = by_hour.sum(axis=1) > 0.5 * (wanted * over).sum(axis=(1, 2))
+    # The hours also hold bulk orders and slips that the till took back, and a week swollen by them says little.
+    kept = np.minimum(ratio(wanted.sum(axis=2), evidence.by_hour.sum(axis=2)), 1)[..., None]
+    by_hour = (evidence.by_hour * kept**2 * over).sum(axis=1)
+    timed = (evidence.by_hour * over).sum(axis=(1, 2)) > 0.5 * (wanted * over).sum(axis=(1, 2))
     # Orders with only a date do not say when custom comes, so only days that are nearly all empty count.
     whole_days = (evidence.empty.mean(axis=-1) > 0.75) & (wanted == 0)
     prior_days = ratio(_PRIOR_LINES * usable.sum(axis=(1, 2), dtype=np.float32), evidence.lines.sum(axis=1))

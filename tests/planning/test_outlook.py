@@ -13,7 +13,7 @@ from coldcast.models.history import HORIZONS, LEVELS, Forecast
 from coldcast.planning.days import DAYS, PAST_WEEKS, Days, split
 from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
 from coldcast.planning.settings import Buying
-from tests.events import event
+from tests.events import at, event, instant
 from tests.planning.shop import Certain, Shop, time
 
 
@@ -168,6 +168,30 @@ def test_weekly_totals_are_spread_evenly_from_the_next_monday():
     shop = Shop()
     shop.sell(range(0, 28, 7), {0: 70}, timed=False)
     shop.read([28], 25, [0])
-    shop.close(22, balances=False, weekly=True).close(28, orders=False)
+    shop.close(28, weekly_until=instant(time(28)))
     found = row(shop, lead_time_days=2, shelf_life_days=4, case_size=1)
     assert (found["date"], found["day1"], found["day7"], found["buy"]) == (date(2026, 2, 2), 10, 10, 5)
+
+
+@pytest.mark.parametrize("setting", [{"service_level": 95}, {"service_level": 1}, {"order_every_days": 0}])
+def test_a_setting_outside_its_range_is_refused(setting):
+    with pytest.raises(ColdcastError, match=next(iter(setting))):
+        Buying(**setting)
+
+
+@pytest.mark.parametrize(("counted", "received", "on_hand"), [(27, 0, 15), (27, 30, 45), (26, 0, 5)])
+def test_a_morning_count_is_carried_to_the_plan_by_what_came_and_went_since(counted, received, on_hand):
+    shop = Shop()
+    shop.sell(range(28), {9: 4, 18: 6})
+    shop.read([counted], 25, [6])
+    shop.add(Kind.RECEIPTS, event(time(27, 20), received), event(time(28, 5), 99))
+    found = row(shop.close(counted, hour=6).close(28, balances=False), lead_time_days=2)
+    assert (found["on_hand"], found["source"], found["stock_time"]) == (on_hand, "imputed", at(time(28)))
+    assert found["shortfall"] == pytest.approx(max(20 - on_hand, 0), abs=1e-3)
+
+
+@pytest.mark.parametrize("expires", [date(1899, 12, 30), date(1970, 1, 1), date(9999, 12, 31)])
+def test_an_expiry_that_stands_for_none_leaves_it_to_the_shelf_life(expires):
+    shop = steady(35)
+    shop.add(Kind.RECEIPTS, event(time(27, 5), 35, expires=expires))
+    assert row(shop)["expiring"] == pytest.approx(5)

@@ -131,3 +131,40 @@ def test_simulated_demand_is_recovered(tightness, raw_at_most, bias):
     truth = simulate(scenario).demand.sum()
     assert sold / truth - 1 <= raw_at_most + 1e-9
     assert abs(demand / truth - 1) <= bias + 1e-9
+
+
+def test_stock_that_is_bought_to_order_loses_nothing():
+    shop = Shop()
+    shop.sell(range(28))
+    shop.read(range(28), 10, range(6, 12))
+    shop.read(range(28), 0, [*range(6), *range(12, 24)])
+    assert shop.close(28).lost() == [0] * 4
+
+
+def test_a_standing_order_that_takes_the_last_of_the_stock_was_not_cut_short():
+    shop = Shop()
+    shop.sell(range(53))
+    shop.read(range(52), 25)
+    shop.read([52], 10, range(12))
+    shop.read([52], 0, range(12, 24))
+    shop.read(range(53, 56), 0)
+    assert shop.close(56).lost()[-1] == pytest.approx(30, abs=0.01)
+
+
+@pytest.mark.parametrize("lines", [{12: 400}, {8: 2000, 9: -2000}], ids=["bulk order", "slip at the till"])
+def test_one_huge_line_has_little_pull_on_the_loss(lines):
+    shop = Shop()
+    shop.sell(range(53))
+    shop.sell([46], lines)
+    shop.read(range(53), 25)
+    shop.read(range(53, 56), 25, range(10))
+    shop.read(range(53, 56), 0, range(10, 24))
+    assert shop.close(56).lost()[-1] == pytest.approx(30, abs=4)
+
+
+def test_daily_counts_need_not_be_punctual():
+    shop = Shop()
+    shop.sell([*range(23), *range(25, 28)])
+    for day in range(28):
+        shop.read([day], 0 if day in (22, 23, 24) else 25, [21 + day % 2])
+    assert shop.close(28).lost()[-1] == pytest.approx(20, abs=1)
