@@ -14,7 +14,7 @@ TIMES = [datetime(2026, 1, 5, 23, 30) + timedelta(days=day) for day in range(56)
 ORDERS = {"time": TIMES, "sku": ["007"] * 56, "quantity": [1.234] * 56}
 
 
-@pytest.fixture(params=["polars", "pandas", "pandas with a time index", "path", "paths"])
+@pytest.fixture(params=["polars", "lazy", "pandas", "pandas with a time index", "path", "paths"])
 def orders(request, tmp_path):
     frame = pl.DataFrame(ORDERS)
     frame.write_csv(tmp_path / "all.csv")
@@ -22,6 +22,7 @@ def orders(request, tmp_path):
         half.write_parquet(tmp_path / f"{name}.parquet")
     return {
         "polars": frame,
+        "lazy": frame.lazy(),
         "pandas": pd.DataFrame(ORDERS),
         "pandas with a time index": pd.DataFrame(ORDERS).set_index("time").tz_localize("Asia/Shanghai"),
         "path": str(tmp_path / "all.csv"),
@@ -56,6 +57,8 @@ def test_backtest_scores_the_simple_rules_too():
 def test_mistakes_raise():
     with pytest.raises(ColdcastError, match=r"^orders.*quantity"):
         replay(pl.DataFrame(ORDERS).drop("quantity"))
+    with pytest.raises(ColdcastError, match="no order and no balance"):
+        replay(receipts=pl.DataFrame(ORDERS))
     with pytest.raises(TypeError, match="time_zone"):
         replay(pl.DataFrame(ORDERS), time_zone="UTC")
 

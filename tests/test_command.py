@@ -47,6 +47,13 @@ def test_replay_adds_up_files_of_every_format_and_sets_a_bad_row_aside(tmp_path)
     assert [row["row"] for row in rows(tmp_path / "out/rejected.csv")] == ["16"]
 
 
+def test_an_export_with_no_rows_leaves_earlier_results_alone(orders, tmp_path):
+    assert coldcast("replay", orders, "--out", tmp_path / "out").returncode == 0
+    orders.write_text("time,warehouse,sku,quantity\n")
+    assert "no order" in coldcast("replay", orders, "--out", tmp_path / "out").stderr
+    assert len(rows(tmp_path / "out/weeks.csv")) == 2
+
+
 def test_an_option_outranks_a_variable_which_outranks_the_file(orders, tmp_path):
     (config := tmp_path / "coldcast.toml").write_text('time-zone = "Asia/Tokyo"\ntrials = 3')
     inspect = ("inspect", orders, "--config", config)

@@ -28,7 +28,7 @@ class PandasFrame(Protocol):
 
 
 File = str | PathLike[str]
-Table = File | Sequence[File] | pl.DataFrame | PandasFrame
+Table = File | Sequence[File] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
 
 class OtherTables(TypedDict, total=False):
@@ -111,8 +111,6 @@ def _read(tables: dict[str, Any], site: Site, reading: Reading) -> Inputs:
         raise TypeError(f"There is no argument {unknown[0]!r}; the tables are {', '.join(Kind)}.")
     with TemporaryDirectory() as folder:
         paths = {Kind(kind): _paths(table, Path(folder, kind)) for kind, table in tables.items() if table is not None}
-        if not any(paths.values()):
-            raise ColdcastError("Give orders or balances.")
         hidden = str(Path(folder, "_"))[:-1]
         try:
             given = read_inputs(paths, site, reading, now=datetime.now(UTC))
@@ -127,8 +125,8 @@ def _paths(table: Table, spare: Path) -> list[Path]:
         return [Path(table)]
     if isinstance(table, Sequence):
         return list(map(Path, table))
-    if isinstance(table, pl.DataFrame):
-        table.write_parquet(spare, compression="lz4")
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        table.lazy().sink_parquet(spare, compression="lz4")
     else:
         table.to_parquet(spare)
     return [spare]

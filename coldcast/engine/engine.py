@@ -178,7 +178,8 @@ class Engine:
             self._outdate(series[entries["week"].to_numpy() < self.complete_weeks.stop])
             self._outlook_due.add(series[entries["day"].to_numpy() < self._today])
         else:
-            self._outlook_due.add(series[entries["time"].to_numpy() <= self.stock.closed_at])
+            held = (entries["time"] <= self.stock.closed_at) | (entries["day"] < self._today)
+            self._outlook_due.add(series[held.to_numpy()])
 
     def _settle(self) -> None:
         # Weekly totals do not say on which days custom comes, so no loss can be put on an hour or a day.

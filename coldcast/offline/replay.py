@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from coldcast.domain.clock import HOUR, Clock
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.settings import Site, Tuning
 from coldcast.engine.catalog import KEY
@@ -46,6 +47,8 @@ def replay(
     progress: Progress = silent,
 ) -> Replayed:
     """Tuning starts from `model`, or from the starter. Balances may be too many to hold, so they come in pieces."""
+    if events[Kind.ORDERS].is_empty() and events[Kind.BALANCES].is_empty():
+        raise ColdcastError("The input holds no order and no balance, so there is nothing to replay.")
     engine = Engine(site)
     for kind, frame in events.items():
         for piece in frame.iter_slices(_SLICE_ROWS):

@@ -5,6 +5,7 @@ from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.engine.engine import Engine
+from coldcast.models.forecaster import Forecaster
 from tests.events import at, batch, event, instant, latest
 
 BALANCES = Kind.BALANCES
@@ -78,3 +79,15 @@ def test_bins_are_summed_at_their_latest_readings_also_when_one_is_late():
     assert books.close("2026-03-03T11:00").filter(measured)["quantity"].to_list() == [15.1, 13.1, 12.1]
     books.read(event("2026-03-03T09:10", 1, location="b"), event("2026-03-20T00:00", 3, location="a"))
     assert books.close("2026-03-20T00:00").filter(measured)["quantity"].to_list() == [15.1, 9, 8, 3]
+
+
+def test_a_late_receipt_after_the_last_reading_changes_the_outlook():
+    books, model = Books(), Forecaster.starter()
+    sales = [event(f"2026-03-{day:02}T05:00", 1) for day in range(2, 9)]
+    books.engine.apply(Kind.ORDERS, batch(Kind.ORDERS, *sales))
+    books.read(event("2026-03-08T06:00", 20))
+    books.close("2026-03-08T06:00")
+    list(books.engine.advance(Clock(first_order=instant("2026-03-02"), orders=instant("2026-03-09"))))
+    assert books.engine.take_outlook(model)["on_hand"].item() == 20
+    books.engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-03-08T15:00", 5)))
+    assert books.engine.take_outlook(model)["on_hand"].item() == 25
