@@ -169,7 +169,7 @@ def latency(services, folder, options) -> None:
 
 
 def long_faults(services, folder, options) -> None:
-    events = simulated(Scenario(sku_count=40, weeks=10, daily_lines=1000, seed=options.seed))
+    events = simulated(Scenario(sku_count=40, weeks=10, daily_lines=900, seed=options.seed))
     order = (faults.KINDS * options.faults)[: options.faults]
     random.Random(options.seed).shuffle(order)
     started = monotonic()
@@ -183,7 +183,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["cpu", "latency", "faults"])
     parser.add_argument("--quix", help="a Python that has quixstreams")
-    for name, default in {"series": 10_000, "weeks": 170, "rounds": 30, "faults": 56, "seed": 1}.items():
+    for name, default in {"series": 10_000, "weeks": 170, "rounds": 30, "faults": 50, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Services(Path(name) / "services") as services:

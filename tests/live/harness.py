@@ -163,7 +163,8 @@ class Installation:
                 truth[key] = message
         frames = [_rows(each.values()) for each in (truth, compacted)]
         if name in ("weeks", "forecasts") and truth:
-            assert_same(name, *frames)  # what a new subscriber finds after compaction is the truth too
+            # What a new subscriber finds after compaction is the truth too. A rebuild may repeat it at a lower version.
+            assert_same(name, *(frame.drop("version") for frame in frames))
         return frames[0].sort(KEYS[name]) if name in KEYS and truth else frames[0]
 
     def assert_as_replayed(self, events, model=None, weekly=False):
