@@ -19,6 +19,7 @@ MEMORY = 160  # weeks read
 WINDOW = 22  # weeks that the BiLSTM steps through, before the coming ones
 STEPS = WINDOW + HORIZONS
 CHANNELS, TRAITS = 44, 35
+_PLAIN_PEAK = 20
 # Pay days: a wave a month long, whose phase the regression finds.
 _MONTHS = [
     wave(np.arange(MEMORY + HORIZONS, dtype=np.float32) * (2 * np.pi * 7 * 12 / 365.25)) for wave in (np.sin, np.cos)
@@ -31,6 +32,13 @@ class Features:
     traits: Array  # (series, TRAITS)
     scale: Scale
     peak: Array  # (series,); the largest week
+
+    def traits_in_any_unit(self) -> Array:
+        """The starter learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
+        small = (self.peak < _PLAIN_PEAK) & (self.peak % 1 > 0)
+        traits = self.traits.copy()
+        traits[small, 0] = _size(self.scale.level[small, 0] * _PLAIN_PEAK / self.peak[small])
+        return traits
 
 
 def features(history: History) -> Features:
@@ -83,6 +91,7 @@ def features(history: History) -> Features:
     steps[:, len(own) :] = others * known[:, None, -STEPS:]
 
     traits = [
+        _size(scale.level),
         *_habits(demand, score, seen, scale),
         *lifts,
         *year_traits,
@@ -135,6 +144,10 @@ def _like_planned(score: Array, seen: Mask, promotion: Array) -> list[Array]:
     return [np.where(on[:, -STEPS:], promoted, plain) for promoted, plain in zip(*moments, strict=True)]
 
 
+def _size(level: Array) -> Array:
+    return np.log(level.clip(0.01, 1000)) / 3
+
+
 def _habits(demand: Array, score: Array, seen: Mask, scale: Scale) -> list[Array]:
     """The long view of a series, which the window alone would miss."""
     slow = fading(seen, 0.98)
@@ -142,7 +155,6 @@ def _habits(demand: Array, score: Array, seen: Mask, scale: Scale) -> list[Array
     apart = (score - usual).clip(-8, 8) * seen
     change = np.diff(score).clip(-8, 8) * seen[:, :-1]
     return [
-        np.log(scale.level.clip(0.01, 1000)) / 3,
         np.log(scale.spread) + 1.5,
         scale.centre * 2,
         np.log(seen.sum(axis=1, keepdims=True)) - 3,

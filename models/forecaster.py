@@ -69,7 +69,9 @@ class Forecaster:
     @torch.no_grad()
     def read(self, inputs: Features) -> tuple[Tensor, Tensor]:
         """The starter network's outputs and states."""
-        steps, traits = (torch.split(torch.from_numpy(each), _BATCH) for each in (inputs.steps, inputs.traits))
+        steps, traits = (
+            torch.split(torch.from_numpy(each), _BATCH) for each in (inputs.steps, inputs.traits_in_any_unit())
+        )
         outputs, states = zip(*map(self.network, steps, traits), strict=True)
         return torch.cat(outputs), torch.cat(states)
 

@@ -84,6 +84,7 @@ def test_quantiles_and_mean_are_calibrated_on_unseen_simulated_demand():
     [
         pytest.param([70] * 30, 67, 73, id="steady"),
         pytest.param([70], 55, 85, id="one week"),
+        pytest.param([0.02], 0.012, 0.028, id="one week, in tonnes"),
         pytest.param([21] * 2, 17, 26, id="new"),
         pytest.param([42] * 17 + [0] * 13, 0, 1, id="ended"),
         pytest.param([3] + [0] * 11, 0, 1, id="rare"),
