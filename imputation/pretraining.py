@@ -102,7 +102,7 @@ def _record(network: Network, stock: Stock) -> tuple[Tensor, Tensor]:
     weight = live * (0.1 + stock.dropped)
     # Every series counts about alike, whatever its size and however hard it is.
     size = np.sqrt((weight * np.square(stock.level - level.clip(0))).sum(0) / (weight.sum(0) + 1))
-    size += 0.02 * stock.level.std(0) + 0.01
+    size += 0.05 * np.sqrt(np.square(np.diff(stock.level, axis=0)).mean(0)) + 0.01
     surprise = np.clip((stock.level - alone) / scale, -4, 4)
     facts = [*np.array([stock.level, level, scale, reach]) / size, gap, surprise, live * stock.dropped, weight]
     by_series = torch.tensor(np.array(facts, np.float32)).permute(2, 1, 0)

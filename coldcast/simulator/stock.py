@@ -1,8 +1,9 @@
 """Simulated hourly stock of many kinds, on which the imputer's network is pretrained.
 
-Each SKU is kept in one of three ways at all its sites. A *store* sells down and is refilled, by a reorder rule or on a
+Each SKU is kept in one of four ways at all its sites. A *store* sells down and is refilled, by a reorder rule or on a
 timetable. A *pool* of crates has a limited capacity, and fills and drains at different times of day. A *dock* holds
-goods that each stay a few hours. Rhythms, volumes, feeds and sensor faults are drawn afresh for every SKU.
+goods that each stay a few hours. A *reserve* is too large to run out, and only drifts. Rhythms, volumes, feeds and
+sensor faults are drawn afresh for every SKU.
 """
 
 from dataclasses import dataclass
@@ -32,13 +33,15 @@ def simulate_stock(rng: Generator, *, skus: int, hours: int) -> Stock:
     sites = rng.choice([1, 2, 3, 4, 6, 10, 24], skus, p=[0.1, 0.08, 0.1, 0.5, 0.12, 0.07, 0.03])
     sku = np.repeat(np.arange(skus), sites)
     draw = _Draw(rng, sku, hours)
-    kind = rng.choice(3, skus, p=[0.3, 0.4, 0.3])[sku]
+    kind = rng.choice(3, skus, p=[0.31, 0.43, 0.26])[sku]
     level, taken, added = _run(draw, kind)
     # Some docks report the room that is left, not what they hold.
     room = (kind == _DOCK) & draw.chance(0.5)
     level, taken, added = (
         np.where(room, *pair) for pair in ((level.max(0) - level, level), (added, taken), (taken, added))
     )
+    level, taken, added = np.where(draw.chance(0.14), _reserve(draw), (level, taken, added))
+    level += (draw.chance(0.25) * draw.between(0.2, 100) * level.std(0)).round()  # stock that is never touched
     ordered, received = _feeds(draw, kind, taken, added)
     return Stock(
         sku=sku,
@@ -160,10 +163,23 @@ def _run(draw: _Draw, kind: Index) -> tuple[Array, Array, Array]:
         held = held + added[hour] - taken[hour]
         uneven = evened[hour] * (np.abs(held / full - 0.5) > 0.25) * np.minimum(refill[hour] * rng.random(series), 1)
         sent, fetched = rng.binomial(np.array([held, np.maximum(full - held, 0)], int), trickle[:, hour])
-        level[hour] = held = np.maximum(
-            held * (1 - spoils[hour]) + uneven * (full / 2 - held) + fetched - sent, 0
-        ).round()
+        held = held * (1 - spoils[hour]) + uneven * (full / 2 - held) + fetched - sent
+        level[hour] = held = np.clip(held, 0, np.where(store, np.inf, full)).round()
     return level, taken, added
+
+
+def _reserve(draw: _Draw) -> Array:
+    """As `_run`. Sites may share nearly all their moves, with either sign, or none; some move like clockwork."""
+    series = len(draw.sku)
+    shared = draw.chance(0.65) * (1 - draw.between(0.02, 0.8))
+    side = np.where(draw.chance(0.5), draw.rng.choice([-1, 1], series), 1)
+    shocks = side * np.where(draw.chance(0.7), draw.swell(0.1, shared), draw.swell(1.5, shared))
+    shocks *= np.where(draw.chance(0.2), draw.sometimes(draw.between(0.01, 0.3)), 1) * draw.chance(0.92)
+    trend = draw.chance(0.45) * draw.between(0.1, 10) * np.where(draw.chance(0.75), -1, 1)
+    pace = np.where(draw.chance(0.5), draw.rhythm(np.arange(draw.hours)[:, None] // 24 % 7), 1)
+    net = (draw.between(1, 50, 0.4) * (trend * pace + shocks * np.sqrt(pace))).round()
+    level = net.cumsum(0)
+    return np.array([level - level.min(0), np.maximum(-net, 0), np.maximum(net, 0)])
 
 
 def _feeds(draw: _Draw, kind: Index, taken: Array, added: Array) -> tuple[Array, Array]:

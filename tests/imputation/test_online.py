@@ -56,7 +56,7 @@ def test_an_exact_ledger_gives_the_exact_level():
 
 
 def test_orders_help_without_receipts():
-    level, ordered, _ = sawtooth()
+    level, ordered, _ = sawtooth(sites=24)  # enough for many deliveries to fall in gaps
     readings, scored = hide(level)
     error = np.abs(fill(readings, ordered=ordered).live - level)[scored]
     assert error.mean() < 0.6 * np.abs(carry_forward(readings) - level)[scored].mean()
@@ -83,6 +83,7 @@ def test_sites_that_move_together_fill_each_other(sites):
         0
     )
     readings, scored = hide(level, rate=0.1)
+    scored[:400] = False  # two weekly refits have been made by then
     assert rmse(fill(readings).live, level, scored) < 0.6 * rmse(carry_forward(readings), level, scored)
 
 
@@ -195,3 +196,17 @@ def test_late_readings_in_skipped_hours_give_what_they_would_in_stepped_ones():
         for reading in [(0, 100, 10), (1, 101, 50), (0, 103, 8), (1, 106, 44)]:
             correct(imputer, reading)
     np.testing.assert_array_equal(step(skipped, 110, [NONE, NONE]).high, step(stepped, 110, [NONE, NONE]).high)
+
+
+def test_the_longest_gap_stays_near_the_truth_and_mostly_inside_its_interval():
+    level = sawtooth(500 + STALE_HOURS)[0]
+    silent = np.broadcast_to(np.arange(len(level))[:, None] >= 500, level.shape)
+    filled = fill(np.where(silent, NONE, level))
+    assert rmse(filled.live, level, silent) < 1.2 * level.std()
+    assert ((filled.low <= level) & (level <= filled.high))[silent].mean() > 0.7
+
+
+def test_a_large_stock_that_only_drifts_is_not_given_a_rhythm():
+    level = 1000 + np.random.default_rng(0).normal(size=(520, 8)).cumsum(0)
+    readings, scored = hide(level)
+    assert rmse(fill(readings).live, level, scored) < 1.15 * rmse(carry_forward(readings), level, scored)
