@@ -92,6 +92,7 @@ def autolstm(history):
             "learning_rate": trial.suggest_float("learning_rate", 1e-4, 1e-1, log=True),
             "input_size": 4 * HORIZONS,
             "max_steps": 500,
+            "num_lr_decays": 2,
             "start_padding_enabled": True,
             **dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False),
         }

@@ -145,7 +145,8 @@ def _like_planned(score: Array, seen: Mask, promotion: Array) -> list[Array]:
 
 
 def _size(level: Array) -> Array:
-    return np.log(level.clip(0.01, 1000)) / 3
+    size: Array = np.log(level.clip(0.01, 1000)) / 3
+    return size
 
 
 def _habits(demand: Array, score: Array, seen: Mask, scale: Scale) -> list[Array]:
