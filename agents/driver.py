@@ -13,7 +13,7 @@ from typing import Any
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
-from faust.app.base import BootStrategy
+from faust.app import base as app_base
 from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
@@ -195,7 +195,7 @@ class App(faust.App):
 
     consumer: Consumer
 
-    class BootStrategy(BootStrategy):
+    class BootStrategy(app_base.BootStrategy):
         enable_kafka_producer = False  # ours is idempotent, and sends whole batches
 
     def __init__(self, settings: Settings, positions: Callable[[], Mapping[TP, int]]) -> None:
