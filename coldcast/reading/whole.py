@@ -88,14 +88,14 @@ def _pass_over_dated_totals(account: Account) -> None:
         events = account.events
         named = [code for code in events[field].unique().cast(pl.String) if re.search(TOTAL, folded(code))]
         if named:
-            is_total = pl.col(field).cast(pl.String).is_in(named)
-            totals, rest = events.filter(is_total), events.filter(~is_total)
+            is_total = events[field].is_in(named)
             # Subtotals and the grand total each add up to the rest once.
-            total, once = totals["quantity"].sum(), rest["quantity"].sum()
+            total = float(events["quantity"].filter(is_total).sum())
+            once = float(events["quantity"].sum()) - total
             times = range(1, min(len(named), _LEVELS) + 1)
-            if rest.height and any(math.isclose(total, each * once, rel_tol=1e-3) for each in times):
-                account.events = rest
-                account.passed["totals row"] += totals.height
+            if not is_total.all() and any(math.isclose(total, each * once, rel_tol=1e-3) for each in times):
+                account.events = events.filter(~is_total)
+                account.passed["totals row"] += int(is_total.sum())
             elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
                 account.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
 
