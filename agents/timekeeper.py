@@ -1,7 +1,7 @@
 """Moves the shards' clocks, but never past an event that is still on its way.
 
 The marks say how far the routed events reach. Before that time goes into the shard logs, all that the input
-topics hold a moment later must have been routed too. A quiet partition holds nothing, so it delays nothing;
+topics hold by then must have been routed too. A quiet partition holds nothing, so it delays nothing;
 one that lags holds the clock until it has caught up, so none of its events is late.
 """
 
@@ -27,7 +27,7 @@ from coldcast.transport.store import Store
 
 logger = logging.getLogger(__name__)
 _TICK = HOUR // 4  # every zone's hours strike on a quarter
-_SETTLE_S = 0.3  # for a producer's sends to other partitions to land
+_SETTLE_S = 0.3  # for a backfill's sends to other partitions to land
 
 
 def reached(marks: Iterable[Mark], *, wall: int) -> Clock:
@@ -60,6 +60,9 @@ class Timekeeper:
             return
         if clock != replace(self._advance.clock, silences=()):
             with suppress(KafkaError):  # the next tick tries again
+                # A live feed has its grace, and `publish` marks its end only once all is sent.
+                if any(mark.last_time and not mark.live for mark in marks.values()):
+                    await asyncio.sleep(_SETTLE_S)
                 await self._wait_for_routing()
                 live = any(mark.live for mark in marks.values() if mark.kind is Kind.ORDERS)
                 self._advance = Advance(clock=await asyncio.to_thread(self._with_silences, clock) if live else clock)
@@ -67,7 +70,6 @@ class Timekeeper:
             await self._shards.ask(self._advance)
 
     async def _wait_for_routing(self) -> None:
-        await asyncio.sleep(_SETTLE_S)
         ends = await self._app.consumer.end_offsets(self._sources)
         while True:
             offsets = {name: mark.offset for name, mark in (await asyncio.to_thread(self._store.marks.read)).items()}
