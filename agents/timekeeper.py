@@ -19,14 +19,13 @@ from coldcast.agents import metrics
 from coldcast.agents.driver import App
 from coldcast.agents.shards import Shards
 from coldcast.agents.silence import WINDOW_DAYS, silences
-from coldcast.domain.clock import HOUR, SECOND, Clock, day_of
+from coldcast.domain.clock import QUARTER, SECOND, Clock, day_of
 from coldcast.domain.events import Kind
 from coldcast.transport.log import Advance
 from coldcast.transport.marks import Mark, source_id
 from coldcast.transport.store import Store
 
 logger = logging.getLogger(__name__)
-_TICK = HOUR // 4  # every zone's hours strike on a quarter
 _SETTLE_S = 0.3  # for a backfill's sends to other partitions to land
 
 
@@ -37,7 +36,7 @@ def reached(marks: Iterable[Mark], *, wall: int) -> Clock:
         clock = clock.merge(mark.clock)
         if mark.live:
             clock = clock.merge(Clock(balances=wall) if mark.kind is Kind.BALANCES else Clock(orders=wall))
-    orders, balances = (instant and instant - instant % _TICK for instant in (clock.orders, clock.balances))
+    orders, balances = (instant and instant - instant % QUARTER for instant in (clock.orders, clock.balances))
     return replace(clock, orders=orders, balances=balances)
 
 

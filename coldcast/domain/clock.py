@@ -5,14 +5,16 @@ from typing import Self, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index
-from coldcast.domain.events import Events, Kind
+from coldcast.domain.events import INSTANT, Events, Kind
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+QUARTER = HOUR // 4  # every zone's hours strike, and its offset changes, on a quarter
 _RECENT = 8 * 7 * DAY
 _EPOCH = date(1970, 1, 1)  # a Thursday
 
@@ -41,6 +43,18 @@ def start_of(day: int, zone: ZoneInfo) -> int:
 
 def local_day(zone: ZoneInfo) -> pl.Expr:
     return pl.col("time").dt.convert_time_zone(zone.key).dt.date().cast(pl.Int32)
+
+
+def wall_times(instants: Index, zone: ZoneInfo) -> Index:
+    """What the local clock showed. Looking up an offset is slow, so that is done once for each quarter that occurs."""
+    first = instants.min() // QUARTER
+    quarters = instants // QUARTER - first
+    offsets = np.zeros(quarters.max() + 1, int)
+    offsets[quarters] = 1
+    occurring = np.flatnonzero(offsets)
+    starts = pl.Series((first + occurring) * QUARTER).cast(INSTANT).dt.convert_time_zone(zone.key)
+    offsets[occurring] = (starts.dt.base_utc_offset() + starts.dt.dst_offset()).dt.total_microseconds()
+    return np.asarray(instants + offsets[quarters])
 
 
 def hour_phase(zone: ZoneInfo) -> int:

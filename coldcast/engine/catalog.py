@@ -38,15 +38,14 @@ class Catalog:
     def coordinates(self) -> dict[str, tuple[float, float]]:
         return {name: (north, east) for name, north, east in self._details[Kind.WAREHOUSES].frame.iter_rows()}
 
-    def number(self, events: pl.DataFrame) -> pl.DataFrame:
-        """The events with a `series` column. Pairs not seen before get the next numbers."""
-        pairs = events.lazy().select(KEY)
-        seen = pairs.group_by(KEY).agg().collect(engine="streaming").cast(pl.String)
-        if (new := seen.join(self.series, on=KEY, how="anti")).height:
-            self._series.frame = pl.concat([self.series, new.sort(KEY)], rechunk=True)
-        known = self.series.lazy().cast({name: events.schema[name] for name in KEY}).with_row_index("series")
-        numbers = pairs.join(known, on=KEY, how="left", maintain_order="left").select("series")
-        return events.hstack(numbers.collect(engine="streaming"))
+    def number(self, events: pl.DataFrame) -> pl.Series:
+        """The series of each event. Pairs not seen before get the next numbers."""
+        pairs = events.select(KEY)
+        if not len(self):
+            return self._admit(pairs)
+        numbers = self._look_up(pairs)
+        unknown = numbers.is_null().arg_true()
+        return numbers.scatter(unknown, self._admit(pairs[unknown])) if len(unknown) else numbers
 
     def surplus(self, events: pl.DataFrame, limit: int) -> pl.Series:
         """Which events are of series that would be beyond the limit. Those that come first get the places left."""
@@ -69,6 +68,16 @@ class Catalog:
 
     def parts(self) -> Parts:
         return {name: part for table in (self._series, *self._details.values()) for name, part in table.parts().items()}
+
+    def _admit(self, pairs: pl.DataFrame) -> pl.Series:
+        new = pairs.lazy().group_by(KEY).agg().collect(engine="streaming").cast(pl.String)
+        self._series.frame = pl.concat([self.series, new.sort(KEY)], rechunk=True)
+        return self._look_up(pairs)
+
+    def _look_up(self, pairs: pl.DataFrame) -> pl.Series:
+        known = self.series.lazy().cast(pairs.schema).with_row_index("series")
+        joined = pairs.lazy().join(known, on=KEY, how="left", maintain_order="left")
+        return joined.select("series").collect(engine="streaming").to_series().rechunk()
 
 
 class Due:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
 _USUAL_BUYING = Buying()
+_ROWS_AT_ONCE = 2_000_000  # bounds the working memory
 
 
 class Engine:
@@ -57,11 +58,16 @@ class Engine:
 
     def apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         """Take a batch of events. Returns those that are too old or of one series too many, as rejected rows."""
-        if "time" not in events or len(self.catalog) + events.height <= self._max_series:
-            return self._apply(kind, events)
-        surplus = pl.lit(self.catalog.surplus(events, self._max_series))
-        events, rejected = reject(kind, events, surplus, f"its shard is at the limit of {self._max_series:,} series")
-        return pl.concat([rejected, self._apply(kind, events)])
+        rejected = [REJECTED.to_frame()]
+        for piece in events.iter_slices(_ROWS_AT_ONCE):
+            if "time" in piece and len(self.catalog) + piece.height > self._max_series:
+                surplus = pl.lit(self.catalog.surplus(piece, self._max_series))
+                piece, beyond = reject(
+                    kind, piece, surplus, f"its shard is at the limit of {self._max_series:,} series"
+                )
+                rejected.append(beyond)
+            rejected.append(self._apply(kind, piece))
+        return pl.concat(rejected)
 
     def advance(self, clock: Clock) -> Iterator[pl.DataFrame]:
         """Move time on; exhaust the iterator to do so. It yields `balances` rows that settle on the way."""
@@ -158,7 +164,7 @@ class Engine:
             events, rejected = reject(
                 kind, events, self.stock.too_old(), f"too old: over {STALE_HOURS // 24} days late"
             )
-            self._outlook_due.add(self.stock.add(self.catalog.number(events)))
+            self._outlook_due.add(self.stock.add(events.with_columns(series=self.catalog.number(events))))
         elif kind is Kind.PROMOTIONS:
             self.promotions.add(events)
             self._outdate(self.catalog.of_skus(events["sku"]))
@@ -173,8 +179,9 @@ class Engine:
     def _enter(self, kind: Kind, entries: pl.DataFrame) -> None:
         series = entries["series"].to_numpy()
         if kind is Kind.ORDERS:
-            self.weeks.add(entries)
-            self.losses.add(entries)
+            for (week,), own in entries.drop("id", "time", "revision").partition_by("week", as_dict=True).items():
+                self.weeks.add(week, own)
+                self.losses.add(week, own)
             self._outdate(series[entries["week"].to_numpy() < self.complete_weeks.stop])
             self._outlook_due.add(series[entries["day"].to_numpy() < self._today])
         else:

@@ -21,11 +21,25 @@ _IDENTITY = ("series", "id")
 _RANK = ("cancelled", "revision", "time", "quantity")
 _FAN_IN = 8
 _FULL_SEGMENT = 250_000
+_ROW = np.uint64(2**24 - 1)  # no batch or segment has more rows
 
 
-def _hashes(lines: pl.DataFrame) -> Index:
-    """Only a hint at which lines to compare, and never stored: it differs between versions of polars."""
-    return np.asarray(lines["id"].hash() + lines["series"].hash())
+def _keys(lines: pl.DataFrame) -> Index:
+    """Of the lines that have an id, sorted: a hash in the high bits, and the row in the low ones.
+
+    A hash is only a hint at which lines to compare, and is never stored: it differs between versions of polars.
+    """
+    keys: Index = (lines["id"].hash() + lines["series"].hash()).to_numpy() & ~_ROW
+    keys |= np.arange(lines.height, dtype=np.uint64)
+    if lines["id"].has_nulls():
+        keys = keys[lines["id"].is_not_null().to_numpy()]
+    keys.sort()
+    return keys
+
+
+def _alike(keys: Index, others: Index) -> Index:
+    """The places at which both have the same hash."""
+    return np.flatnonzero(keys ^ others <= _ROW)
 
 
 @dataclass
@@ -33,22 +47,19 @@ class _Segment:
     entries: pl.DataFrame
 
     @cached_property
-    def _index(self) -> tuple[Index, Index]:
-        rows = self.entries["id"].is_not_null().arg_true().to_numpy()
-        hashes = _hashes(self.entries)[rows]
-        order = np.argsort(hashes)
-        return hashes[order], rows[order]
+    def _keys(self) -> Index:
+        return _keys(self.entries)
 
     def find(self, wanted: Index) -> tuple[Index, Index]:
-        """Pairs of a place in `wanted` and a row with that hash."""
-        hashes, rows = self._index
-        if not len(hashes):
-            return rows, rows
-        first = np.searchsorted(hashes, wanted)
-        found = np.flatnonzero(hashes.take(first, mode="clip") == wanted)
-        count = np.searchsorted(hashes, wanted[found], "right") - first[found]
+        """The wanted keys whose hash is here, and the keys here that have those hashes."""
+        keys = self._keys
+        if not len(keys):
+            return keys, keys
+        first = np.searchsorted(keys, wanted & ~_ROW)
+        found = _alike(keys.take(first, mode="clip"), wanted)
+        count = np.searchsorted(keys, wanted[found] | _ROW, "right") - first[found]
         within = np.arange(count.sum()) - np.repeat(count.cumsum() - count, count)
-        return np.repeat(found, count), rows[np.repeat(first[found], count) + within]
+        return wanted[found], keys[np.repeat(first[found], count) + within]
 
 
 class Journal:
@@ -61,13 +72,12 @@ class Journal:
     def add(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Enter the lines. Returns every one of them, and any that they displace, with its `sign`."""
         lines = lines.with_columns(sign=(~pl.col("cancelled")).cast(pl.Int8))
-        named = lines["id"].is_not_null().arg_true().to_numpy()
-        contested, rivals = self._contests(_hashes(lines)[named]) if len(named) else (named, [])
+        contested, rivals = self._contests(_keys(lines))
         if not len(contested):
             self._append(lines)
             return lines
         alone = np.ones(lines.height, bool)
-        alone[named[contested]] = False
+        alone[contested] = False
         settled = _settle(lines.filter(~alone), pl.concat([lines.clear(), *rivals]))
         lines = lines.filter(alone)
         self._append(pl.concat([lines, settled.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0))]))
@@ -93,19 +103,16 @@ class Journal:
     def parts(self) -> Parts:
         return self._shelf.parts()
 
-    def _contests(self, hashes: Index) -> tuple[Index, list[pl.DataFrame]]:
-        """Which of the hashes occur twice or were seen before, and the entries that have them."""
-        order = np.argsort(hashes)
-        hashes = hashes[order]
-        twice = np.flatnonzero(hashes[1:] == hashes[:-1])
-        contested: list[Index] = [twice, twice + 1]
-        rivals = []
-        for segment in self._segments.values():
-            places, rows = segment.find(hashes)
-            if len(rows):
-                contested.append(places)
-                rivals.append(segment.entries[rows])
-        return order[np.concatenate(contested)], rivals
+    def _contests(self, keys: Index) -> tuple[Index, list[pl.DataFrame]]:
+        """The rows whose hashes occur twice or were seen before, and the entries that have them."""
+        twice = _alike(keys[1:], keys[:-1])
+        contested, rivals = [keys[twice], keys[twice + 1]], []
+        for segment in self._segments.values() if len(keys) else ():
+            new, old = segment.find(keys)
+            if len(old):
+                contested.append(new)
+                rivals.append(segment.entries[old & _ROW])
+        return np.concatenate(contested) & _ROW, rivals
 
     def _append(self, entries: pl.DataFrame) -> None:
         """Segments of like size merge, so that there are few of them and each entry is saved only a few times."""

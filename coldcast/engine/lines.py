@@ -2,9 +2,10 @@
 
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
-from coldcast.domain.clock import DAY, HOUR, week_of
+from coldcast.domain.clock import DAY, HOUR, local_day, wall_times, week_of
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
 from coldcast.engine.catalog import KEY, Catalog
 from coldcast.engine.journal import MICRO, Journal
@@ -15,31 +16,31 @@ REVISABLE_WEEKS = 8  # after the clock first covers a week, which for history is
 
 class Lines:
     def __init__(self, zone: ZoneInfo, catalog: Catalog, last_week: int, saved: Saved) -> None:
-        self._catalog, self._last_week = catalog, last_week
-        self._local = pl.col("time").dt.convert_time_zone(zone.key).dt.replace_time_zone(None).dt.epoch("us")
+        self._zone, self._catalog, self._last_week = zone, catalog, last_week
         self._opened: dict[int, int] = dict(saved["opened"].iter_rows()) if saved else {}
         self.journals = {kind: Journal(kind, saved) for kind in (Kind.ORDERS, Kind.RECEIPTS)}
 
     def add(self, kind: Kind, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Returns the journal's new entries, and the rejected rows."""
-        local = events.select(self._local).to_series().to_numpy()
-        day = local // DAY
-        events = events.hstack(
-            [
-                pl.Series("day", day, pl.Int32),
-                pl.Series("week", week_of(day), pl.Int32),
-                # A line on the hour belongs to the hour that ends then, but never to the day before.
-                pl.Series("hour", (local - day * DAY - 1).clip(0) // HOUR, pl.UInt8),
-            ]
-        )
-        weeks, rejected = set(events["week"].unique()), REJECTED.to_frame()
-        if sealed := weeks.intersection(self.sealed()):
+        rejected = REJECTED.to_frame()
+        if sealed := self.sealed():
             reason = f"too old: its week was closed to changes after {REVISABLE_WEEKS} weeks"
-            events, rejected = reject(kind, events, pl.col("week").is_in(list(sealed)), reason)
+            events, rejected = reject(kind, events, week_of(local_day(self._zone)).is_in(sealed), reason)
             if events.is_empty():
                 return events, rejected
-        lines = self._catalog.number(events).drop(*KEY, "source", "row")
-        lines = lines.with_columns(pl.col("time").dt.epoch("us"), (pl.col("quantity") * MICRO).round())
+        lines = events.drop(*KEY, "source", "row").rechunk()
+        instants = lines["time"].dt.epoch("us")
+        local = wall_times(instants.to_numpy(), self._zone)
+        day = local // DAY
+        lines = lines.with_columns(
+            time=instants,
+            quantity=(pl.col("quantity") * MICRO).round(),
+            day=day.astype(np.int32),
+            week=week_of(day.astype(np.int32)),
+            # A line on the hour belongs to the hour that ends then, but never to the day before.
+            hour=((local - day * DAY - 1).clip(0) // HOUR).astype(np.uint8),
+            series=self._catalog.number(events),
+        )
         return self.journals[kind].add(lines), rejected
 
     def advance(self, first_week: int, last_week: int) -> None:

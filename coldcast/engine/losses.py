@@ -34,21 +34,18 @@ class Losses:
         self.silences = Silences(saved)
         self._stale_from = np.zeros(0, np.int32)  # the first week of each series whose loss may have changed
 
-    def add(self, entries: pl.DataFrame) -> None:
-        """Note the hours of order entries."""
+    def add(self, week: int, entries: pl.DataFrame) -> None:
+        """Note the hours of one week's order entries."""
         series, day, hour, quantity, sign, timed, cancelled = (
             entries[name].to_numpy() for name in ("series", "day", "hour", "quantity", "sign", "timed", "cancelled")
         )
-        past = day < self._today
-        self._outdate(series[past], week_of(day[past]))
+        self._outdate(series[day < self._today], week)
         # A version that loses marks its hour too, as it would have had it come first.
-        sale = timed & (quantity > 0) & ~cancelled
-        series, day, hour = series[sale].astype(int), day[sale], hour[sale]
-        quantity = (quantity * sign / MICRO)[sale].astype(np.float32)
-        for week, at in groups(week_of(day)):
+        if (sale := timed & (quantity > 0) & ~cancelled).any():
+            series, weekday, hour = series[sale].astype(int), day[sale] - monday_of(week), hour[sale]
             by_hour, selling = (each.edit(week, len(self._catalog)) for each in (self._by_hour, self._marks["selling"]))
-            np.add.at(by_hour.reshape(-1), series[at] * 24 + hour[at], quantity[at])
-            np.bitwise_or.at(selling.reshape(-1), series[at] * 7 + day[at] - monday_of(week), _BITS[hour[at]])
+            np.add.at(by_hour.reshape(-1), series * 24 + hour, (quantity * sign / MICRO)[sale].astype(np.float32))
+            np.bitwise_or.at(selling.reshape(-1), series * 7 + weekday, _BITS[hour])
 
     def read(self, hours: Index, series: Index, readings: Array) -> None:
         """Note measured stock, (hours, series), NaN where there is none. The hours are local, counted from 1970."""
@@ -101,10 +98,9 @@ class Losses:
         shelves = (self._by_hour, *self._marks.values())
         return {name: part for each in shelves for name, part in each.parts().items()} | self.silences.parts()
 
-    def _outdate(self, series: Index, week: int | Index) -> None:
-        if len(series):
-            self._stale_from = padded(self._stale_from, len(self._catalog), NEVER)
-            np.minimum.at(self._stale_from, series, np.asarray(week, np.int32))
+    def _outdate(self, series: Index, week: int) -> None:
+        self._stale_from = padded(self._stale_from, len(self._catalog), NEVER)
+        self._stale_from[series] = np.minimum(self._stale_from[series], week)
 
     def _settle(self, series: Index, start: Index, stop: int) -> list[tuple[int, Index]]:
         weeks = range(int(start.min()) - WEEKS + 1, stop)

@@ -39,26 +39,17 @@ class Weeks:
         """The series that have a complete week."""
         return np.flatnonzero(self.first < (complete.stop if complete else 0))
 
-    def add(self, entries: pl.DataFrame) -> None:
-        """Add signed journal entries to their days."""
-        series, week = entries["series"].to_numpy().astype(int), entries["week"].to_numpy()
-        self._cover(series, week)
-        sign, quantity = entries["sign"].to_numpy(), entries["quantity"].to_numpy()
+    def add(self, week: int, entries: pl.DataFrame) -> None:
+        """Add the signed journal entries of one week to their days."""
+        series, day, sign, quantity = (entries[name].to_numpy() for name in ("series", "day", "sign", "quantity"))
+        self._cover(np.flatnonzero(np.bincount(series)), week)
+        sums, row = self._sums.edit(week, len(self.first)).reshape(-1), series.astype(int) * _WIDTH
+        np.add.at(sums, row + (day - monday_of(week)), sign * quantity)
         sale = (sign * (quantity > 0)).astype(float)
-        price = entries["unit_price"].fill_null(0).to_numpy()
-        price_type = entries["price_type"].to_physical().fill_null(0).to_numpy()
-        row = series * _WIDTH
-        terms = [(row + entries["day"].to_numpy() - monday_of(week), sign * quantity)]
-        terms += [(row + _PRICE_TYPES.start + price_type, sale)]
-        if price.any():
-            terms += [
-                (row + _REVENUE, sale * np.rint(quantity * price)),
-                (row + _PRICED, sale * quantity * (price > 0)),
-            ]
-        for number, places in groups(week):
-            sums = self._sums.edit(number, len(self.first)).reshape(-1)
-            for cell, value in terms:
-                np.add.at(sums, cell[places], value[places])
+        np.add.at(sums, row + (_PRICE_TYPES.start + entries["price_type"].to_physical().fill_null(0).to_numpy()), sale)
+        if (price := entries["unit_price"].fill_null(0).to_numpy()).any():
+            np.add.at(sums, row + _REVENUE, sale * np.rint(quantity * price))
+            np.add.at(sums, row + _PRICED, sale * quantity * (price > 0))
 
     def lose(self, series: Index, week: int, lost: Array) -> Index:
         """Set the sales lost on each day of a week, (series, 7). Returns the series for which that is news."""
@@ -152,14 +143,14 @@ class Weeks:
         days[np.array(weeks) < first[series, None]] = np.nan
         return days
 
-    def _cover(self, series: Index, week: Index) -> None:
+    def _cover(self, series: Index, week: int) -> None:
         count = int(series.max()) + 1
         self.first, self._last = padded(self.first, count, NEVER), padded(self._last, count, 0)
         self._changed_from = padded(self._changed_from, count, NEVER)
         # An order past a series' last one also brings the empty weeks between them.
-        np.minimum.at(self._changed_from, series, np.minimum(week, self._last[series] + 1))
-        np.minimum.at(self.first, series, week)
-        np.maximum.at(self._last, series, week)
+        self._changed_from[series] = np.minimum(self._changed_from[series], np.minimum(week, self._last[series] + 1))
+        self.first[series] = np.minimum(self.first[series], week)
+        self._last[series] = np.maximum(self._last[series], week)
 
 
 def _sold(net: Array) -> Array:

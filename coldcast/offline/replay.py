@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
 TABLES = ("forecasts", "outlook", "weeks", "balances", "rejected")
-_SLICE_ROWS = 2_000_000  # bounds the engine's working memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +50,7 @@ def replay(
         raise ColdcastError("The input holds no order and no balance, so there is nothing to replay.")
     engine = Engine(site)
     for kind, frame in events.items():
-        for piece in frame.iter_slices(_SLICE_ROWS):
-            engine.apply(kind, piece)
+        engine.apply(kind, frame)
 
     measured = imputed = 0
     for rows in _close(engine, Clock.at_end(events, site.zone, weekly=weekly), events[Kind.BALANCES], progress):
