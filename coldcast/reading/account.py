@@ -5,7 +5,7 @@ from collections import Counter
 import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
-from coldcast.reading.cells import bare
+from coldcast.reading.cells import bare, distinct_of
 from coldcast.reading.forms import Forms
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
@@ -44,7 +44,9 @@ class Account:
                 if field == "unit":
                     self.units.update(taken.select("sku", "unit").drop_nulls().unique().iter_rows())
                 else:
-                    self.labels.setdefault(field, set()).update(bare(text) for text in taken[field].unique() if text)
+                    self.labels.setdefault(field, set()).update(
+                        bare(text) for text in distinct_of(taken[field]) if text
+                    )
 
     def summary(self) -> list[str]:
         """The reconciliation in one line, and below it whatever the reader should know."""

@@ -17,25 +17,36 @@ remembered = lru_cache(maxsize=2**17)
 _SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
 _NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a"
 _DESTROYED = r"\d([.,]\d+)?e\+\d\d|#(n/a|(ref|value|num|null|div/0)!|name\?)"
+_ODD_ID = rf"^((?i-u:{_NOTHING}|{_DESTROYED})$|=|[!-~]*[^!-~])"
 
 
 def per_value(cells: pl.Series, read: Callable[[str], Any], dtype: Dtype) -> pl.Series:
     """`read` applied to every cell; a null is read as the empty text."""
-    distinct = cells.unique()
+    distinct = distinct_of(cells)
     texts = distinct.to_list()
     values = [read(text or "") for text in texts]
     if values == texts:
         return cells.cast(dtype)
-    if len(values) == 1:
+    if len(set(values)) == 1:
         return filled(values[0], dtype, len(cells))
     return cells.replace_strict(distinct, pl.Series(values, dtype=dtype), return_dtype=dtype)
 
 
 def columns_per_value(cells: pl.Series, read: Callable[[str], Sequence[Any]], schema: dict[str, Dtype]) -> pl.DataFrame:
     """Like `per_value`, for a `read` that gives a row."""
-    distinct = cells.unique()
+    distinct = distinct_of(cells)
     rows = pl.DataFrame([read(text or "") for text in distinct], schema, orient="row")
     return rows[cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))]
+
+
+def distinct_of(cells: pl.Series) -> pl.Series:
+    """Many columns hold one value throughout, which is ten times as quick to see as to find by hashing."""
+    first = cells[:1]
+    return first if cells.eq_missing(first).all() else cells.unique()
+
+
+def null_where(values: pl.Series, rows: pl.Series) -> pl.Series:
+    return values.set(rows, None) if rows.any() else values
 
 
 def filled(value: Any, dtype: Dtype, length: int) -> pl.Series:
@@ -78,8 +89,7 @@ def _code(text: str) -> str | None:
 
 def line_ids(cells: pl.Series) -> pl.Series:
     """As `code`, but a placeholder or a destroyed id is blanked, since it would make one line of many."""
-    odd = cells.str.contains(rf"(?i-u)^({_NOTHING}|{_DESTROYED})$|^=")
-    odd |= cells.str.contains(r"^[!-~]+$").not_() | (cells.str.len_bytes() > MAX_CODE_LENGTH)
+    odd = cells.str.contains(_ODD_ID) | (cells.str.len_bytes() > MAX_CODE_LENGTH)
     if not odd.any():
         return cells
     return cells.clone().scatter(odd.arg_true(), per_value(cells.filter(odd), _line_id, pl.String))

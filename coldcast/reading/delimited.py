@@ -12,9 +12,9 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading import text
+from coldcast.reading.cells import null_where
 from coldcast.reading.clutter import RAGGED, count_titles
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Layout
-from coldcast.reading.limits import MAX_LINE_LENGTH
 
 if TYPE_CHECKING:
     import _csv
@@ -37,13 +37,11 @@ class Delimited:
     def blocks(self) -> Iterator[Block]:
         with text.open_text(self._path, self._encoding) as file:
             row = sum(1 for _ in islice(_records(file, self._separator), self._above + 1)) + 1
-            while lines := file.read(text.BLOCK_BYTES):
-                if len(end := file.readline(MAX_LINE_LENGTH)) == MAX_LINE_LENGTH:
-                    raise ColdcastError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
-                lines = (lines + end).removesuffix("\n") + "\n"
-                data = lines.encode()
-                cells = self._regular(data) if self._is_regular(data) else self._irregular(lines, file, row)
-                yield Block(self._layout, cells.with_columns(row=pl.int_range(row, row + cells.height, dtype=pl.Int64)))
+            # A made-up header keeps polars from taking a block's first bytes for a mark or a compression.
+            header = self._separator.join(f"c{place}" for place in range(len(self._layout.names))) + "\n"
+            while data := text.next_lines(file, after=header):
+                cells = self._regular(data) if self._is_regular(data) else self._irregular(data, file, row)
+                yield Block.numbered(self._layout, cells, first_row=row)
                 row += cells.height
 
     def _is_regular(self, data: bytes) -> bool:
@@ -58,13 +56,13 @@ class Delimited:
         return gaps < 200 and pl.read_lines(data)["line"].str.contains(f"^({cell}{separator}){{{gaps}}}{cell}$").all()
 
     def _regular(self, data: bytes) -> pl.DataFrame:
-        # A made-up header keeps polars from taking the block's first bytes for a mark or a compression.
-        header = self._separator.join(f"c{place}" for place in range(len(self._layout.names))).encode() + b"\n"
-        cells = pl.scan_csv(header + data, separator=self._separator, infer_schema=False, null_values=[""])
-        return cells.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
+        cells = pl.scan_csv(data, separator=self._separator, infer_schema=False)
+        cells = cells.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
+        return pl.DataFrame([null_where(column, column == "") for column in cells.rechunk()])
 
-    def _irregular(self, lines: str, rest: IO[str], first_row: int) -> pl.DataFrame:
+    def _irregular(self, data: bytes, rest: IO[str], first_row: int) -> pl.DataFrame:
         """Reads on into `rest` if the block ends inside a quoted cell."""
+        lines = data.partition(b"\n")[2].decode()
         reader = _records(chain(io.StringIO(lines), iter(rest.readline, "")), self._separator)
         width, count = len(self._layout.names), lines.count("\n")
         rows: list[list[str]] = []

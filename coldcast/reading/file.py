@@ -5,6 +5,8 @@ import gzip
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, time
 from pathlib import Path
@@ -22,7 +24,7 @@ from coldcast.reading.canonical import SHEET_MARK
 from coldcast.reading.clutter import Tidy
 from coldcast.reading.delimited import Delimited
 from coldcast.reading.forms import Forms
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import Block, Finder
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
 from coldcast.reading.records import JsonFile
@@ -85,6 +87,15 @@ def _read(table: Table, source: str, finder: Finder, site: Site, reading: Readin
     return account
 
 
+def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """The next block is split on a second core while this one is checked."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while block := coming.result():
+            coming = thread.submit(next, blocks, None)
+            yield block
+
+
 def _headed_utc(account: Account, site: Site) -> bool:
     """Dates alone stay local days, whatever their column is called."""
     if not (layout := account.layout):
@@ -109,7 +120,7 @@ def _account(table: Table, source: str, finder: Finder, forms: Forms, now: datet
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
     tidy = None if isinstance(table, JsonFile) else Tidy(finder.constants, titles=table.titles)
     events, faulty = [], []
-    for block in table.blocks():
+    for block in _ahead(table.blocks()):
         profile = load(block.layout.profile)
         cells = completed(tidy.before(block.cells, profile) if tidy else block.cells, finder.constants)
         checked = Rows(finder.kind, profile, forms, cells).check(source=source, now=now)

@@ -121,7 +121,7 @@ def _merge_warehouses(events: Events) -> list[str]:
     counts: Counter[str] = Counter()
     for frame in events.values():
         if "warehouse" in frame:
-            counts.update(dict(frame["warehouse"].drop_nulls().value_counts().iter_rows()))
+            counts.update(dict(frame.lazy().drop_nulls("warehouse").group_by("warehouse").len().collect().iter_rows()))
     usual: dict[str, str] = {}
     ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name))
     spelling = {name: usual.setdefault(folded(name).rstrip("."), name) for name in ranked}

@@ -31,6 +31,11 @@ class Block:
     layout: Layout
     cells: pl.DataFrame
 
+    @classmethod
+    def numbered(cls, layout: Layout, cells: pl.DataFrame, *, first_row: int) -> "Block":
+        rows = pl.int_range(first_row, first_row + cells.height, dtype=pl.Int64)
+        return cls(layout, cells.rechunk().with_columns(row=rows))
+
 
 class Unfit(ColdcastError):
     """The names do not say where a field is. `found` counts the fields that they do place."""

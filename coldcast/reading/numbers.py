@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading.cells import folded, per_value, remembered
+from coldcast.reading.cells import folded, null_where, per_value, remembered
 from coldcast.reading.options import Mark
 
 # Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
@@ -54,11 +54,11 @@ class Numbers:
             return values
         if self._learning:
             self._learn(cells, values)
-        odd = values.is_null() & cells.is_not_null()
         if self.mark is Mark.COMMA or not (self.mark or self._point_is_usual):
-            odd |= cells.str.contains(".", literal=True)
-        if not odd.any():
+            values = null_where(values, cells.str.contains(".", literal=True))
+        if values.null_count() == cells.null_count():
             return values
+        odd = values.is_null() & cells.is_not_null()
         return values.scatter(odd.arg_true(), per_value(cells.filter(odd), self._value, pl.Float64))
 
     def witness(self, cells: pl.Series) -> None:
@@ -98,7 +98,7 @@ class Numbers:
         return bool(doubts) or bool(self._used - {self.mark or Mark.POINT})
 
     def _learn(self, cells: pl.Series, values: pl.Series) -> None:
-        texts = cells.filter(values.is_null()).drop_nulls().unique().to_list()
+        texts = cells.filter(values.is_null()).unique().drop_nulls().to_list() if values.has_nulls() else []
         if Mark.POINT not in self.clues:
             plain = cells.filter(values.is_not_null()).unique()
             two_ways = plain.str.contains(_TWO_WAYS)

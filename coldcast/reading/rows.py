@@ -12,7 +12,7 @@ from operator import or_
 import polars as pl
 
 from coldcast.domain.events import DEFAULT_WAREHOUSE, PRICE_TYPES, SCHEMAS, Kind
-from coldcast.reading.cells import bare, code, code_fault, filled, folded, is_blank, line_ids, per_value
+from coldcast.reading.cells import bare, code, code_fault, filled, folded, is_blank, line_ids, null_where, per_value
 from coldcast.reading.forms import Forms
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
 from coldcast.reading.movements import matching
@@ -160,8 +160,7 @@ class Rows:
                     values = per_value(cells[field].cast(pl.String), _SMALL[field], pl.Float64)
                 else:
                     values = forms.numbers[field].read(cells[field])
-                if (outside := (values < low) | (values > high)).any():
-                    values = values.set(outside, None)
+                values = null_where(values, (values < low) | (values > high))
                 self._take(field, values, lambda _: "is not a number in its range")
             elif field in ("start", "end", "expires"):
                 self._take(field, forms.times[field].read_days(cells[field]), forms.times[field].why)
@@ -228,9 +227,10 @@ def _written(cells: pl.Series) -> pl.Series:
 
 
 def _whole(cells: pl.Series) -> pl.Series:
-    if cells.dtype == pl.String:
-        cells = cells.str.strip_chars().str.strip_suffix(".0")
-    return cells.cast(pl.Int64, strict=False)
+    numbers = cells.cast(pl.Int64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    return cells.str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
 
 def _sku(pattern: str, text: str) -> str | None:

@@ -9,10 +9,11 @@ from typing import IO
 from charset_normalizer import from_bytes
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.reading.limits import MAX_LINE_LENGTH
 
 BLOCK_BYTES = 2**23
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
-_SAMPLE_BYTES = 2**16
+_PIECE_BYTES = 2**16
 
 
 def open_bytes(path: Path) -> gzip.GzipFile | io.BufferedReader:
@@ -29,14 +30,26 @@ def open_text(path: Path, encoding: str) -> IO[str]:
     return text
 
 
+def next_lines(file: IO[str], *, after: str) -> bytes:
+    """A block of whole lines as UTF-8, below the line `after`; or nothing at the file's end."""
+    # Small pieces stay in the processor's cache, which makes this three times as fast as one large read.
+    pieces = [file.read(min(BLOCK_BYTES, _PIECE_BYTES)).encode() for _ in range(0, BLOCK_BYTES, _PIECE_BYTES)]
+    if len(end := file.readline(MAX_LINE_LENGTH)) == MAX_LINE_LENGTH:
+        raise ColdcastError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
+    if not (pieces := list(filter(None, (*pieces, end.encode())))):
+        return b""
+    return b"".join((after.encode(), *pieces, b"" if pieces[-1].endswith(b"\n") else b"\n"))
+
+
 def encoding_of(path: Path) -> str:
     """Judged on the first lines that are not ASCII, wherever in the file they stand."""
     with open_bytes(path) as file:
-        sample = file.read(_SAMPLE_BYTES)
+        sample = file.read(_PIECE_BYTES)
         if sample.count(0) < len(sample) // 8:  # else it is UTF-16, whose lines cannot be cut as bytes
             block = sample + file.readline(BLOCK_BYTES)
             while block and block.isascii():
-                block = file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
+                block = file.read(_PIECE_BYTES) + file.readline(BLOCK_BYTES)
+            block += file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)
             sample = b"\n".join([line for line in block.splitlines() if not line.isascii()][:500])
     matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
     if not matches:

@@ -8,7 +8,7 @@ import polars as pl
 from coldcast.domain.clock import DAY
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
-from coldcast.reading.cells import Dtype, columns_per_value, filled, folded, per_value, remembered
+from coldcast.reading.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
 from coldcast.reading.options import DateOrder
 from coldcast.reading.spellings import Moment, clock, days, lone_clock, stamp
 
@@ -52,8 +52,7 @@ class Times:
         format = next((format for format, shape in _ISO.items() if re.match(shape, str(first))), None)
         if not format:
             return self._spelled(cells)
-        plain = cells.str.contains(_ISO[format])
-        texts = cells if plain.all() else cells.set(~plain, None)
+        texts = null_where(cells, ~cells.str.contains(_ISO[format]))
         instants = self._instants(_iso(texts, format))
         timed = filled("%H" in format, pl.Boolean, len(cells))
         if instants.null_count() > cells.null_count():
@@ -116,7 +115,7 @@ class Times:
         return [order for order in kept if len(read[order]) == max(len(read[each]) for each in kept)]
 
     def _spelled(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        cells = cells.set(cells.str.len_bytes() > _LONGEST, None).fill_null("")
+        cells = null_where(cells, cells.str.len_bytes() > _LONGEST).fill_null("")
         clocks = cells.str.extract(_CLOCK_PART, 0).fill_null("")
         day_texts = cells.str.strip_suffix(clocks)
         if self._learning:

@@ -12,6 +12,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
+from coldcast.reading.cells import null_where
 from coldcast.reading.clutter import count_titles
 from coldcast.reading.forms import DATES, NUMBERS
 from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Unfit, key
@@ -44,9 +45,8 @@ class Sheet:
                 # A workbook keeps 15 digits, so a longer code that it holds as a number has lost its end.
                 lost = is_number & texts.str.contains(r"^\d{16,}$")
                 texts = (texts.str.head(1) + "E+" + (texts.str.len_bytes() - 1).cast(pl.String)).zip_with(lost, texts)
-            columns[field] = texts.set(texts == "", None)
-        cells = pl.DataFrame(columns).with_columns(row=pl.int_range(1, pl.len() + 1, dtype=pl.Int64))
-        yield Block(self._layout, cells.slice(self._above + 1))
+            columns[field] = null_where(texts, texts == "")
+        yield Block.numbered(self._layout, pl.DataFrame(columns).slice(self._above + 1), first_row=self._above + 2)
 
     def _load(self, dtype: fastexcel.DType) -> pl.DataFrame:
         return self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
@@ -110,8 +110,7 @@ class Parquet:
         columns = {field: self._column(field, place) for field, place in self._layout.columns.items()}
         cells = self._scan.select(**columns)
         for start in range(0, self._scan.select(pl.len()).collect().item(), _BLOCK_ROWS):
-            block = cells.slice(start, _BLOCK_ROWS).collect()
-            yield Block(self._layout, block.with_columns(row=pl.int_range(pl.len(), dtype=pl.Int64) + start + 1))
+            yield Block.numbered(self._layout, cells.slice(start, _BLOCK_ROWS).collect(), first_row=start + 1)
 
     def _column(self, field: str, place: int) -> pl.Expr:
         column, dtype = pl.nth(place), self._schema.dtypes()[place]
