@@ -24,7 +24,7 @@ def inspection(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> 
     accounts, notes = read_accounts(paths, site, reading, now=now)
     for account in accounts:
         yield printable(f"{account.source}: {account.kind}, {account.description}")
-        for label, text in (*_columns(account, reading), *_forms(account, site), *_rows(account)):
+        for label, text in (*_columns(account, reading), *_conventions(account, site), *_rows(account)):
             yield printable(f"  {label:<16}{text}")
         yield ""
     inputs = combine(accounts, notes, site, reading)
@@ -61,16 +61,16 @@ def _columns(account: Account, reading: Reading) -> Iterator[tuple[str, str]]:
         yield "not read", ", ".join(filter(None, unread))
 
 
-def _forms(account: Account, site: Site) -> Iterator[tuple[str, str]]:
-    forms = account.forms
+def _conventions(account: Account, site: Site) -> Iterator[tuple[str, str]]:
+    conventions = account.conventions
     if account.kind in (*TIMED, Kind.PROMOTIONS):
         days_only = "timed" in account.events and not account.events["timed"].any()
         clock = "days only" if days_only else f"in {site.time_zone} unless they have an offset"
-        yield "dates", f"{forms.times['time'].order or 'only one reading'}, {clock}"
-    if quantity := forms.numbers.get("quantity"):
+        yield "dates", f"{conventions.times['time'].order or 'only one reading'}, {clock}"
+    if quantity := conventions.numbers.get("quantity"):
         yield "numbers", ", ".join([f"decimal {quantity.mark or 'point'}", *(f"in {unit}" for unit in quantity.units)])
-    if forms.signs.sign:
-        yield "sign", forms.signs.sign
+    if conventions.signs.sign:
+        yield "sign", conventions.signs.sign
     for field, labels in account.labels.items():
         if labels:
             yield f"{field} values", ", ".join(sorted(labels)[:_SHOWN]) + ", …" * (len(labels) > _SHOWN)

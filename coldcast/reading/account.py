@@ -5,16 +5,16 @@ from collections import Counter
 import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
-from coldcast.reading.cells import bare, distinct_of
-from coldcast.reading.forms import Forms
+from coldcast.reading.blocks import Checked
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
-from coldcast.reading.rows import Checked
+from coldcast.reading.values.cells import bare, distinct_of
+from coldcast.reading.values.conventions import Conventions
 
 
 class Account:
-    def __init__(self, source: str, kind: Kind, description: str, forms: Forms) -> None:
-        self.source, self.kind, self.description, self.forms = source, kind, description, forms
+    def __init__(self, source: str, kind: Kind, description: str, conventions: Conventions) -> None:
+        self.source, self.kind, self.description, self.conventions = source, kind, description, conventions
         self.events = SCHEMAS[kind].to_frame()
         self.rejected = REJECTED.to_frame()
         self.passed: Counter[str] = Counter()

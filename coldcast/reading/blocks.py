@@ -1,6 +1,8 @@
-"""What files and messages both do with a block of cells, before and after its rows are checked."""
+"""Blocks of cells, and what files and messages both do with one before and after its rows are checked."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
@@ -8,11 +10,35 @@ import msgspec
 import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
-from coldcast.reading.cells import filled
-from coldcast.reading.forms import NUMBERS
+from coldcast.reading.layout import Layout
 from coldcast.reading.limits import MAX_CODE_LENGTH
-from coldcast.reading.numbers import EXACT
-from coldcast.reading.times import joined
+from coldcast.reading.values.cells import filled
+from coldcast.reading.values.conventions import NUMBERS
+from coldcast.reading.values.numbers import EXACT
+from coldcast.reading.values.times import joined
+
+_NONE = REJECTED.to_frame()
+RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of one source: `row`, a column per field, and `fault` if some rows could not be split into cells."""
+
+    layout: Layout
+    cells: pl.DataFrame
+
+    @classmethod
+    def numbered(cls, layout: Layout, cells: pl.DataFrame, *, first_row: int) -> "Block":
+        rows = pl.int_range(first_row, first_row + cells.height, dtype=pl.Int64)
+        return cls(layout, cells.rechunk().with_columns(row=rows))
+
+
+@dataclass(frozen=True)
+class Checked:
+    events: pl.DataFrame
+    faulty: pl.DataFrame  # the cells, with the reason in `fault`
+    passed: Counter[str]
 
 
 def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame:
@@ -54,6 +80,3 @@ def _content(row: Mapping[str, Any]) -> str:
         if text is not None and field not in ("row", "fault")
     }
     return msgspec.json.encode(fields, order="sorted").decode()
-
-
-_NONE = REJECTED.to_frame()

@@ -1,11 +1,9 @@
 """Events as the JSON that needs no settings to be read back."""
 
-import hashlib
 from collections.abc import Sequence
 from functools import cache
 from itertools import chain
 from operator import attrgetter
-from pathlib import Path
 from types import GenericAlias
 from typing import Any
 
@@ -13,12 +11,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS, Events, Kind
+from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.profile import REQUIRED
-from coldcast.reading.text import open_bytes
-
-SHEET_MARK = "#"  # between a workbook's path and its sheet, in `source`
 
 
 @cache
@@ -75,33 +70,3 @@ def encode(kind: Kind, events: pl.DataFrame, site: Site) -> pl.Series:
     fields = events.select(**columns)
     used = [column for column in fields if column.name in REQUIRED[kind] or column.null_count() < len(column)]
     return pl.DataFrame(used).to_struct("json").struct.json_encode()
-
-
-def with_ids(events: Events) -> Events:
-    """Lines with no id get one from their file's content and their row, so that publishing twice adds nothing."""
-    return {kind: _with_ids(frame) if "id" in frame else frame for kind, frame in events.items()}
-
-
-def _with_ids(lines: pl.DataFrame) -> pl.DataFrame:
-    if not lines["id"].has_nulls():
-        return lines
-    source = pl.col("source").cast(pl.String)
-    digests = {name: _source_digest(name) for name in lines.select(source.unique()).to_series()}
-    made = pl.format("{}:{}", source.replace_strict(digests), "row")
-    # A line of JSON may hold an array, whose events share its row.
-    if not lines.select(pl.struct("source", "row").is_unique().all()).item():
-        made = pl.format("{}:{}", made, pl.int_range(pl.len()).over("source", "row"))
-    return lines.with_columns(pl.col("id").fill_null(made))
-
-
-def _source_digest(source: str) -> str:
-    path, sheet = source, ""
-    while not Path(path).is_file() and SHEET_MARK in path:
-        path = path.rpartition(SHEET_MARK)[0]
-        sheet = source[len(path) :]
-    return digest(Path(path)) + sheet
-
-
-def digest(path: Path) -> str:
-    with open_bytes(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

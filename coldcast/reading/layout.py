@@ -5,14 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import polars as pl
-
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.reading.cells import folded
 from coldcast.reading.limits import MAX_COLUMNS
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, FIELDS, REQUIRED, TIMED, Names, Profile, load
+from coldcast.reading.values.cells import folded
 
 HEADER_ROWS = 100
 
@@ -22,19 +20,6 @@ class Layout:
     profile: str
     names: tuple[str, ...]
     columns: dict[str, int]  # field: place in `names`
-
-
-@dataclass(frozen=True)
-class Block:
-    """Some rows of one source: `row`, a column per field, and `fault` if some rows could not be split into cells."""
-
-    layout: Layout
-    cells: pl.DataFrame
-
-    @classmethod
-    def numbered(cls, layout: Layout, cells: pl.DataFrame, *, first_row: int) -> "Block":
-        rows = pl.int_range(first_row, first_row + cells.height, dtype=pl.Int64)
-        return cls(layout, cells.rechunk().with_columns(row=rows))
 
 
 class Unfit(ColdcastError):
@@ -159,6 +144,16 @@ class _Header:
     def named(self, name: str) -> list[int]:
         exact = [place for place, each in enumerate(self._names) if each.strip() == name]
         return (exact or self._whole.get(key(name), [])) if name else []
+
+
+def count_titles(above: Sequence[Sequence[str]], layout: Layout) -> int:
+    """The rows above the header, which must not be data, as they are in a file whose lines were sorted."""
+    places = [layout.columns.get(field) for field in ("date" if "date" in layout.columns else "time", "quantity")]
+    for number, row in enumerate(above, 1):
+        cells = [row[place] for place in places if place is not None and place < len(row)]
+        if len(cells) == 2 and re.match(r"\s*\d{2}", cells[0]) and re.fullmatch(r"[-\d.,\s]*\d\s*", cells[1]):
+            raise ColdcastError(f"row {number} looks like data but stands above the header; move the header to the top")
+    return len(above)
 
 
 def key(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Kafka messages into events. No bytes make it raise, and no message is read by the light of another."""
+"""The way in for Kafka messages. No bytes make it raise, and no message is read by the light of another."""
 
 from codecs import BOM_UTF8
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ import polars as pl
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, completed, in_order, rejections
-from coldcast.reading.forms import Forms
+from coldcast.reading.formats.records import Records
 from coldcast.reading.layout import Finder
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
-from coldcast.reading.records import Records
-from coldcast.reading.rows import Rows
+from coldcast.reading.rules.each_row import Rows
+from coldcast.reading.values.conventions import Conventions
 
 
 class Record(Protocol):
@@ -55,9 +55,11 @@ class Decoder:
         faulty: list[dict[str, Any]] = []
         for block in self._records.drain():
             profile = load(block.layout.profile)
-            forms = Forms(self._kind, self._site, self._reading, learn=False, mark=profile.decimal, point_is_usual=True)
+            conventions = Conventions(
+                self._kind, self._site, self._reading, learn=False, mark=profile.decimal, point_is_usual=True
+            )
             cells = completed(block.cells, self._finder.constants)
-            checked = Rows(self._kind, profile, forms, cells).check(source=source, now=now)
+            checked = Rows(self._kind, profile, conventions, cells).check(source=source, now=now)
             events.append(checked.events)
             if checked.faulty.height:
                 faulty += as_text(checked.faulty)

@@ -9,8 +9,9 @@ import polars as pl
 from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Servers, Site
-from coldcast.reading.canonical import encode, with_ids
+from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
+from coldcast.reading.made_ids import with_ids
 from coldcast.transport import encoding, kafka
 from coldcast.transport.marks import BACKFILL, END
 from coldcast.transport.topics import Own, agree, ensure_topics

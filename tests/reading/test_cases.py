@@ -21,8 +21,9 @@ from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Tuning
 from coldcast.offline.inspection import inspection, weekly_totals
 from coldcast.offline.replay import replay
-from coldcast.reading.canonical import encode, with_ids
+from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
+from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap, Reading, Sign
 from tests.reading.feeds import EXAMPLES, NOW, SITE, decode
 

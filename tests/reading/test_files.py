@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
-from coldcast.reading import files, text
-from coldcast.reading.canonical import with_ids
+from coldcast.reading import files
+from coldcast.reading.formats import text
+from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap, Reading
+from coldcast.reading.rules import whole_run
 from tests.reading.feeds import HEADER, NOW, SITE, lines
 
 FIRST, SECOND = "2026-03-03 09:00,north,007,12.5\n", "2026-03-14 10:30,south,B,4\n"
@@ -195,7 +197,7 @@ def test_a_few_bad_rows_stop_nothing(read, good, bad):
 
 
 def test_too_many_series_are_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_SERIES", 1)
+    monkeypatch.setattr(whole_run, "MAX_SERIES", 1)
     with pytest.raises(ColdcastError, match="2 series"):
         read(CLEAN)
 

@@ -6,7 +6,7 @@ import pytest
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.reading import text
+from coldcast.reading.formats import text
 from coldcast.reading.options import Reading, Sign
 from tests.reading.feeds import EXAMPLES, HEADER, decode, lines
 

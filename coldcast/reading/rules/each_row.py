@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial, reduce
 from operator import or_
@@ -12,12 +11,23 @@ from operator import or_
 import polars as pl
 
 from coldcast.domain.events import DEFAULT_WAREHOUSE, PRICE_TYPES, SCHEMAS, Kind
-from coldcast.reading.cells import bare, code, code_fault, filled, folded, is_blank, line_ids, null_where, per_value
-from coldcast.reading.forms import Forms
+from coldcast.reading.blocks import Checked
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
-from coldcast.reading.movements import matching
-from coldcast.reading.numbers import degrees, share
 from coldcast.reading.profile import REQUIRED, TIMED, Profile, load
+from coldcast.reading.rules.matching import matching
+from coldcast.reading.values.cells import (
+    bare,
+    code,
+    code_fault,
+    filled,
+    folded,
+    is_blank,
+    line_ids,
+    null_where,
+    per_value,
+)
+from coldcast.reading.values.conventions import Conventions
+from coldcast.reading.values.numbers import degrees, share
 
 _POSITIVE = (1e-9, MAX_QUANTITY)
 _RANGES = {
@@ -35,18 +45,11 @@ _DEFAULTS = {"warehouse": DEFAULT_WAREHOUSE, "cancelled": False}
 Why = Callable[[str], str | None]
 
 
-@dataclass(frozen=True)
-class Checked:
-    events: pl.DataFrame
-    faulty: pl.DataFrame  # the cells, with the reason in `fault`
-    passed: Counter[str]
-
-
 class Rows:
     """Checks one block of cells."""
 
-    def __init__(self, kind: Kind, profile: Profile, forms: Forms, cells: pl.DataFrame) -> None:
-        self._kind, self._profile, self._forms, self._cells = kind, profile, forms, cells
+    def __init__(self, kind: Kind, profile: Profile, conventions: Conventions, cells: pl.DataFrame) -> None:
+        self._kind, self._profile, self._conventions, self._cells = kind, profile, conventions, cells
         self._rules = profile.rules(kind)
         self._values: dict[str, pl.Series] = {}
         self._faults: list[tuple[pl.Series, str, Why]] = []
@@ -66,7 +69,7 @@ class Rows:
         self._read_details()
         checked = self._split(source)
         if self._kind is Kind.ORDERS and not reverse.all():
-            self._forms.signs.count(checked.events["quantity"])
+            self._conventions.signs.count(checked.events["quantity"])
         return checked
 
     def _keep_movements(self) -> pl.Series:
@@ -98,14 +101,14 @@ class Rows:
 
     def _pass_over(self, rows: pl.Series, why: str, *fields: str) -> None:
         passed = self._cells.filter(rows)
-        self._forms.times["time"].witness(passed["time"])
-        self._forms.numbers["quantity"].witness(passed["quantity"])
+        self._conventions.times["time"].witness(passed["time"])
+        self._conventions.numbers["quantity"].witness(passed["quantity"])
         for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)
 
     def _read_time(self, now: datetime) -> None:
-        times = self._forms.times["time"]
+        times = self._conventions.times["time"]
         time, self._values["timed"] = times.read(self._cells["time"])
         self._take("time", time, times.why)
         microseconds = time.to_physical()
@@ -134,7 +137,7 @@ class Rows:
             self._values["warehouse"] = self._values["warehouse"].fill_null(DEFAULT_WAREHOUSE)
 
     def _read_quantity(self, reverse: pl.Series) -> None:
-        cells, numbers = self._cells, self._forms.numbers["quantity"]
+        cells, numbers = self._cells, self._conventions.numbers["quantity"]
         quantity = numbers.read(cells["quantity"])
         if "plus" in cells:
             plus = numbers.read(cells["plus"])
@@ -145,25 +148,25 @@ class Rows:
             cancelled = self._values["cancelled"] = matching(self._rules.cancel, cells)
             if quantity.has_nulls():
                 quantity = quantity.set(cancelled & quantity.is_null(), 0.0)
-            quantity, at_odds = self._forms.signs.turn(quantity, reverse, self._rules)
+            quantity, at_odds = self._conventions.signs.turn(quantity, reverse, self._rules)
             self._fault(at_odds, "quantity", lambda _: "has the wrong sign for its kind; give --sign")
         self._take("quantity", quantity, numbers.why)
         absurd = (quantity >= MAX_QUANTITY) | (quantity <= -MAX_QUANTITY)  # polars puts NaN above every number
         self._fault(absurd, "quantity", lambda _: "is a billion or more")
 
     def _read_details(self) -> None:
-        forms, cells = self._forms, self._cells
+        conventions, cells = self._conventions, self._cells
         for field in (field for field in cells.columns if field in SCHEMAS[self._kind]):
             if field in _RANGES:
                 low, high = _RANGES[field]
                 if field in _SMALL:
                     values = per_value(cells[field].cast(pl.String), _SMALL[field], pl.Float64)
                 else:
-                    values = forms.numbers[field].read(cells[field])
+                    values = conventions.numbers[field].read(cells[field])
                 values = null_where(values, (values < low) | (values > high))
                 self._take(field, values, lambda _: "is not a number in its range")
             elif field in ("start", "end", "expires"):
-                self._take(field, forms.times[field].read_days(cells[field]), forms.times[field].why)
+                self._take(field, conventions.times[field].read_days(cells[field]), conventions.times[field].why)
             elif field == "revision":
                 self._values[field] = _whole(cells[field])
             elif field == "price_type":

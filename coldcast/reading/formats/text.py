@@ -1,6 +1,7 @@
 """Bytes into text."""
 
 import gzip
+import hashlib
 import io
 import re
 from pathlib import Path
@@ -61,3 +62,8 @@ def encoding_of(path: Path) -> str:
     runs = [len(run) for run in re.findall(rb"[\x80-\xff]+", sample)]
     likelier = "cp1252" if runs.count(1) * 2 > len(runs) else "gb18030"
     return likelier if likelier in fitting and b"\0" not in sample[:4] else fitting[0]
+
+
+def digest(path: Path) -> str:
+    with open_bytes(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -8,7 +8,7 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.account import Account
-from coldcast.reading.canonical import digest
+from coldcast.reading.formats.text import digest
 from coldcast.reading.options import Overlap
 
 _SAME = ["time", "warehouse", "sku", "quantity", "cancelled"]

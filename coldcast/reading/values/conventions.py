@@ -1,18 +1,18 @@
-"""The forms of one source: the order of its dates, its decimal mark and its sign."""
+"""How one source writes its values: the order of its dates, its decimal mark and its sign."""
 
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.movements import Signs
-from coldcast.reading.numbers import Numbers
 from coldcast.reading.options import Mark, Reading
 from coldcast.reading.profile import FIELDS, REQUIRED
-from coldcast.reading.times import Times
+from coldcast.reading.values.numbers import Numbers
+from coldcast.reading.values.signs import Signs
+from coldcast.reading.values.times import Times
 
 NUMBERS = ("quantity", "plus", "unit_price", "shelf_life_days", "lead_time_days", "case_size")
 DATES = ("time", "date", "start", "end", "expires")
 
 
-class Forms:
+class Conventions:
     """A file learns them as it is read. A message is on its own, so it has only the settings."""
 
     def __init__(

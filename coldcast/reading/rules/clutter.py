@@ -2,29 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading.cells import bare, folded
+from coldcast.reading.blocks import RAGGED
 from coldcast.reading.layout import Layout, key
 from coldcast.reading.profile import Profile
+from coldcast.reading.values.cells import bare, folded
 
-RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
 TOTAL = r"\b(sub|grand)?totals?\b|\b(sum|summe|gesamt|gesamtsumme|ergebnis)\b|[合总小共累][ \u3000]*计|汇总"
 _OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "cancelled", "counterpart")
-
-
-def count_titles(above: Sequence[Sequence[str]], layout: Layout) -> int:
-    """The rows above the header, which must not be data, as they are in a file whose lines were sorted."""
-    places = [layout.columns.get(field) for field in ("date" if "date" in layout.columns else "time", "quantity")]
-    for number, row in enumerate(above, 1):
-        cells = [row[place] for place in places if place is not None and place < len(row)]
-        if len(cells) == 2 and re.match(r"\s*\d{2}", cells[0]) and re.fullmatch(r"[-\d.,\s]*\d\s*", cells[1]):
-            raise ColdcastError(f"row {number} looks like data but stands above the header; move the header to the top")
-    return len(above)
 
 
 def _clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | None:

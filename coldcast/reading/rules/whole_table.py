@@ -1,4 +1,4 @@
-"""The rules that need a whole file: what no single row can show."""
+"""The rules that need a whole table: what no single row can show."""
 
 import math
 import re
@@ -12,9 +12,9 @@ from coldcast.domain.events import DEFAULT_WAREHOUSE, Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, rejections
-from coldcast.reading.cells import folded
-from coldcast.reading.clutter import TOTAL
 from coldcast.reading.profile import TIMED, load
+from coldcast.reading.rules.clutter import TOTAL
+from coldcast.reading.values.cells import folded
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
 _SAMPLE_ROWS = 200_000
@@ -39,9 +39,13 @@ def check(account: Account, site: Site, *, named: Collection[str]) -> None:
     else:
         _mark_daily_totals(account, site)
         _move_weekend_starts(account, site)
-        if "id" not in named:
-            _refuse_reused_ids(account)
-        _note_shared_ids(account)
+        _check_repeated_ids(account, named="id" in named)
+
+
+def count_series(events: pl.DataFrame) -> pl.DataFrame:
+    """The rows of each warehouse and item, in `len`. One pass over the events serves every question about codes."""
+    codes = [field for field in ("warehouse", "sku") if field in events]
+    return events.lazy().group_by(codes).len().collect(engine="streaming")
 
 
 def local_days(times: pl.Series, site: Site) -> pl.Series:
@@ -50,7 +54,7 @@ def local_days(times: pl.Series, site: Site) -> pl.Series:
 
 def _refuse_swapped_dates(account: Account, site: Site) -> None:
     """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
-    texts = set(pl.Series(sorted(account.forms.times["time"].spelled_days()), dtype=pl.Date))
+    texts = set(pl.Series(sorted(account.conventions.times["time"].spelled_days()), dtype=pl.Date))
     if not texts or any(day.day <= 12 for day in texts):
         return
     converted = set(local_days(account.events["time"], site)) - texts
@@ -84,9 +88,10 @@ def _reject_lone_times(account: Account) -> None:
 
 def _pass_over_dated_totals(account: Account) -> None:
     """An item may be called Total. It is a totals row only if its rows add up to all the others."""
+    series = count_series(account.events)
     for field in ("sku", "warehouse"):
         events = account.events
-        named = [code for code in events[field].unique().cast(pl.String) if re.search(TOTAL, folded(code))]
+        named = [code for code in series[field].unique().sort() if re.search(TOTAL, folded(code))]
         if named:
             is_total = events[field].is_in(named)
             # Subtotals and the grand total each add up to the rest once.
@@ -144,18 +149,21 @@ def _refuse_unnamed_bins(account: Account) -> None:
             )
 
 
-def _refuse_reused_ids(account: Account) -> None:
-    """Line numbers that start again in each order, or an item's own id, would leave one sale of many."""
-    if not account.events["id"].count():
-        return
+def _check_repeated_ids(account: Account, *, named: bool) -> None:
+    """The engine keeps one row of a line, so an order's number or an item's own id would leave one sale of many."""
     lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
     line = ["id", "warehouse", "sku", "revision"]
     once = lines.n_unique(line)
-    if lines.height > once and lines.n_unique([*line, pl.col("time").dt.date()]) > max(2 * once, once + _MANY):
+    if lines.height == once:
+        return
+    if not named and lines.n_unique([*line, pl.col("time").dt.date()]) > max(2 * once, once + _MANY):
         raise ColdcastError(
             "the same id comes back on many days, so it seems to name no single line; "
             "give --column id= to count every row, or --column id=NAME to count each id once"
         )
+    account.notes.append(
+        "some rows repeat a line's id, and each line counts once; if the column is no line id, give --column id="
+    )
 
 
 def _mark_daily_totals(account: Account, site: Site) -> None:
@@ -177,12 +185,3 @@ def _move_weekend_starts(account: Account, site: Site) -> None:
             monday = pl.col("time").dt.convert_time_zone(site.time_zone).dt.offset_by(f"{8 - weekdays[0]}d")
             account.events = events.with_columns(monday.dt.convert_time_zone("UTC"))
             account.notes.append("weeks that start at a weekend count toward the next Monday's")
-
-
-def _note_shared_ids(account: Account) -> None:
-    """The engine keeps one row of a line. That loses sales if the column holds an order's number and not a line's."""
-    lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
-    if lines.height > lines.n_unique(["id", "warehouse", "sku", "revision"]):
-        account.notes.append(
-            "some rows repeat a line's id, and each line counts once; if the column is no line id, give --column id="
-        )

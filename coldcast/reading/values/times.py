@@ -8,9 +8,9 @@ import polars as pl
 from coldcast.domain.clock import DAY
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
-from coldcast.reading.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
 from coldcast.reading.options import DateOrder
-from coldcast.reading.spellings import Moment, clock, days, lone_clock, stamp
+from coldcast.reading.values.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
+from coldcast.reading.values.spellings import Moment, clock, days, lone_clock, stamp
 
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}

@@ -1,25 +1,21 @@
 """JSON values gathered into blocks of cells, whether they come from a file or from Kafka."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading import envelopes
+from coldcast.reading.blocks import Block
 from coldcast.reading.canonical import sift
-from coldcast.reading.envelopes import Fields
-from coldcast.reading.forms import NUMBERS
-from coldcast.reading.layout import Block, Finder, Layout, Unfit
-from coldcast.reading.numbers import EXACT
+from coldcast.reading.formats import envelopes
+from coldcast.reading.formats.envelopes import Fields
+from coldcast.reading.layout import Finder, Layout, Unfit
 from coldcast.reading.profile import FIELDS, REQUIRED, TIMED
-from coldcast.reading.text import open_text
+from coldcast.reading.values.conventions import NUMBERS
+from coldcast.reading.values.numbers import EXACT
 
-_BLOCK_BYTES = 2**22
 _NO_LAYOUT = Layout("plain", (), {})
 
 
@@ -108,34 +104,3 @@ def _text(value: Any, field: str) -> str | None:
         return str(value)
     written = repr(value).removesuffix(".0")
     return written + EXACT if field in NUMBERS and "." in written and "e" not in written else written
-
-
-class JsonFile:
-    """One value a line, or one array of them all, whose rows are then counted by item."""
-
-    point_is_usual = True
-    titles = 0
-
-    def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
-        self._path, self._encoding, self._finder = path, encoding, finder
-        self.description = f"JSON in {encoding.replace('_', '-')}"
-
-    def blocks(self) -> Iterator[Block]:
-        records, done = Records(self._finder), 0
-        with open_text(self._path, self._encoding) as file:
-            lines = file.readlines(_BLOCK_BYTES)
-            if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
-                lines += file.readlines()
-                with suppress(ColdcastError):  # else it is arrays, or items, one a line
-                    whole = envelopes.parse("".join(lines).encode())
-                    for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
-                        records.add(row, item)
-                    lines = []
-            while lines:
-                for place in records.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
-                    line = lines[place].strip().removesuffix(",")
-                    if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
-                        records.add_text(done + 1 + place, line.encode())
-                yield from records.drain()
-                done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
-        yield from records.drain()

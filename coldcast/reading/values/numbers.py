@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading.cells import folded, null_where, per_value, remembered
 from coldcast.reading.options import Mark
+from coldcast.reading.values.cells import folded, null_where, per_value, remembered
 
 # Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
 EXACT = "e0"

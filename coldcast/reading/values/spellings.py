@@ -6,8 +6,8 @@ from datetime import date
 from typing import NamedTuple
 
 from coldcast.domain.clock import DAY, SECOND
-from coldcast.reading.cells import folded
 from coldcast.reading.options import DateOrder
+from coldcast.reading.values.cells import folded
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25_569

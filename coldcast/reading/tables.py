@@ -1,4 +1,4 @@
-"""One file, whatever its format: its events, its rejections, and an account of every row."""
+"""The tables of one file, whatever its format, block by block into an account of every row."""
 
 import csv
 import gzip
@@ -17,23 +17,19 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading import text, whole
 from coldcast.reading.account import Account
-from coldcast.reading.blocks import as_text, completed, in_order, rejections
-from coldcast.reading.canonical import SHEET_MARK
-from coldcast.reading.clutter import Tidy
-from coldcast.reading.delimited import Delimited
-from coldcast.reading.forms import Forms
-from coldcast.reading.layout import Block, Finder
+from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections
+from coldcast.reading.formats.json_file import JsonFile
+from coldcast.reading.formats.opening import Table, tables_in
+from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
+from coldcast.reading.layout import Finder
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
-from coldcast.reading.records import JsonFile
-from coldcast.reading.rows import Rows
-from coldcast.reading.typed import Parquet, Sheet, sheets
+from coldcast.reading.rules import whole_table
+from coldcast.reading.rules.clutter import Tidy
+from coldcast.reading.rules.each_row import Rows
+from coldcast.reading.values.conventions import Conventions
 
-Table = Delimited | JsonFile | Parquet | Sheet
-
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
 _UTC = r"(?<![a-z])(utc|gmt)[\s)\]]*$"
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
@@ -43,7 +39,7 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
     """An account per table: one, unless several sheets were asked for."""
     finder = Finder(kind, reading)
     try:
-        tables = _tables(path, finder, reading)
+        tables = tables_in(path, finder, reading)
         sources = [f"{path}{SHEET_MARK}{each.name}" for each in tables if isinstance(each, Sheet) and len(tables) > 1]
         return [
             _read(table, source, finder, site, reading, now)
@@ -58,32 +54,12 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
         raise ColdcastError(f"{path}: the file is damaged, cut short or of an unknown format ({cause!r}).") from None
 
 
-def _tables(path: Path, finder: Finder, reading: Reading) -> list[Table]:
-    if not path.is_file():
-        raise ColdcastError("it is not a plain file" if path.exists() else "there is no such file")
-    with text.open_bytes(path) as file:
-        magic = file.read(4)
-        if magic in _WORKBOOKS:
-            return [*sheets(magic + file.read(), reading.sheet, finder)]
-        if magic == b"PAR1":
-            return [Parquet(magic + file.read() if isinstance(file, gzip.GzipFile) else path, finder)]
-    encoding = reading.encoding or text.encoding_of(path)
-    with text.open_text(path, encoding) as lines:
-        top = lines.read(2**16)
-    if not top.strip():
-        raise ColdcastError("the file is empty")
-    is_json = re.match(r'(\s*(//|#|```).*\n)*[\s\[]*\{\s*["}]', top) or re.search(
-        r'^\{".*\}$', top[:4096], re.MULTILINE
-    )
-    return [JsonFile(path, encoding, finder) if is_json else Delimited(path, encoding, finder)]
-
-
 def _read(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
     account = _settled(table, source, finder, site, reading, now)
     if site.time_zone != "UTC" and _headed_utc(account, site):
         account = _settled(table, source, finder, replace(site, time_zone="UTC"), reading, now)
         account.notes.append("times with no offset are read as UTC, as their column's name says")
-    whole.check(account, site, named=finder.named)
+    whole_table.check(account, site, named=finder.named)
     return account
 
 
@@ -109,13 +85,13 @@ def _headed_utc(account: Account, site: Site) -> bool:
 def _settled(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
     """A second time if a late row shows that the early ones have another form than was assumed."""
     mark = load(finder.forced or "plain").decimal
-    forms = Forms(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
-    account = _account(table, source, finder, forms, now)
-    return _account(table, source, finder, forms, now) if forms.settle() else account
+    conventions = Conventions(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
+    account = _account(table, source, finder, conventions, now)
+    return _account(table, source, finder, conventions, now) if conventions.settle() else account
 
 
-def _account(table: Table, source: str, finder: Finder, forms: Forms, now: datetime) -> Account:
-    account = Account(source, finder.kind, table.description, forms)
+def _account(table: Table, source: str, finder: Finder, conventions: Conventions, now: datetime) -> Account:
+    account = Account(source, finder.kind, table.description, conventions)
     account.sheet = table.name if isinstance(table, Sheet) else None
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
     tidy = None if isinstance(table, JsonFile) else Tidy(finder.constants, titles=table.titles)
@@ -123,7 +99,7 @@ def _account(table: Table, source: str, finder: Finder, forms: Forms, now: datet
     for block in _ahead(table.blocks()):
         profile = load(block.layout.profile)
         cells = completed(tidy.before(block.cells, profile) if tidy else block.cells, finder.constants)
-        checked = Rows(finder.kind, profile, forms, cells).check(source=source, now=now)
+        checked = Rows(finder.kind, profile, conventions, cells).check(source=source, now=now)
         account.note(block.layout, cells, checked)
         events.append(checked.events)
         faulty += [row for row in as_text(checked.faulty) if not (tidy and tidy.excuses(row, block.layout))]

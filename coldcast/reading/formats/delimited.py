@@ -11,10 +11,10 @@ from typing import IO, TYPE_CHECKING
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading import text
-from coldcast.reading.cells import null_where
-from coldcast.reading.clutter import RAGGED, count_titles
-from coldcast.reading.layout import HEADER_ROWS, Block, Finder, Layout
+from coldcast.reading.blocks import RAGGED, Block
+from coldcast.reading.formats import text
+from coldcast.reading.layout import HEADER_ROWS, Finder, Layout, count_titles
+from coldcast.reading.values.cells import null_where
 
 if TYPE_CHECKING:
     import _csv

@@ -1,0 +1,1 @@
+"""The bytes of each format into blocks of cells."""

@@ -1,0 +1,46 @@
+"""A file of JSON values."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.reading.blocks import Block
+from coldcast.reading.formats import envelopes
+from coldcast.reading.formats.records import Records
+from coldcast.reading.formats.text import open_text
+from coldcast.reading.layout import Finder
+
+_BLOCK_BYTES = 2**22
+
+
+class JsonFile:
+    """One value a line, or one array of them all, whose rows are then counted by item."""
+
+    point_is_usual = True
+    titles = 0
+
+    def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
+        self._path, self._encoding, self._finder = path, encoding, finder
+        self.description = f"JSON in {encoding.replace('_', '-')}"
+
+    def blocks(self) -> Iterator[Block]:
+        records, done = Records(self._finder), 0
+        with open_text(self._path, self._encoding) as file:
+            lines = file.readlines(_BLOCK_BYTES)
+            if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
+                lines += file.readlines()
+                with suppress(ColdcastError):  # else it is arrays, or items, one a line
+                    whole = envelopes.parse("".join(lines).encode())
+                    for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
+                        records.add(row, item)
+                    lines = []
+            while lines:
+                for place in records.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
+                    line = lines[place].strip().removesuffix(",")
+                    if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
+                        records.add_text(done + 1 + place, line.encode())
+                yield from records.drain()
+                done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
+        yield from records.drain()

@@ -1,0 +1,1 @@
+"""Which rows are taken, passed over or rejected, and which inputs are refused."""

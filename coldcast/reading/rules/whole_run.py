@@ -1,0 +1,143 @@
+"""The rules that hold between the files of one run."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.events import SCHEMAS, Events, Kind
+from coldcast.domain.settings import Grain, Site
+from coldcast.reading.account import Account, commonest, printable
+from coldcast.reading.formats.workbook import named_sheets
+from coldcast.reading.layout import Finder, key
+from coldcast.reading.limits import MAX_SERIES, MAX_YEARS
+from coldcast.reading.options import Reading
+from coldcast.reading.profile import TIMED
+from coldcast.reading.rules.whole_table import count_series, local_days
+from coldcast.reading.values.cells import folded
+
+Series = dict[Kind, pl.DataFrame]  # as from `count_series`
+
+
+def check_accounts(accounts: list[Account], reading: Reading) -> None:
+    _check_named_columns(accounts, reading)
+    _check_named_sheets(accounts, reading)
+    _check_rejections(accounts)
+
+
+def check_events(events: Events) -> list[str]:
+    """Respells warehouses in place, and returns notes for the summary."""
+    series = {kind: count_series(frame) for kind, frame in events.items()}
+    notes = _merge_warehouses(events, series)
+    _check_limits(events, series)
+    return [*notes, *_twin_items(series), *_unmatched(series)]
+
+
+def _check_named_columns(accounts: list[Account], reading: Reading) -> None:
+    """A file that lacks a named column falls back on the usual names, so a name that no file has is a slip."""
+    named, found = set(), set()
+    for account in (each for each in accounts if each.layout):
+        pairs = {pair for pair in Finder(account.kind, reading).named.items() if pair[1]}
+        names = {key(name) for name in account.layout.names}  # type: ignore[union-attr]
+        named |= pairs
+        found |= {(field, name) for field, name in pairs if key(name) in names}
+    if missing := sorted(named - found):
+        raise ColdcastError(f"No input has the column {missing[0][1]!r} that --column names as the {missing[0][0]}.")
+
+
+def _check_named_sheets(accounts: list[Account], reading: Reading) -> None:
+    read = {key(each.sheet) for each in accounts if each.sheet}
+    for account in accounts:
+        for found, name in named_sheets(reading.sheet, account.kind).items():
+            if found not in read:
+                raise ColdcastError(f"No input has the sheet {name!r} that --sheet names.")
+
+
+def _check_rejections(accounts: list[Account]) -> None:
+    """Of the run, of each timed kind and of each file, so that a large good file cannot hide a bad one."""
+    kinds = [[each for each in accounts if each.kind is kind] for kind in TIMED]
+    for group in (*([each] for each in accounts), *kinds, accounts):
+        taken, rejected = sum(each.events.height for each in group), sum(each.rejected.height for each in group)
+        everything = rejected and not taken and (group is accounts or group in kinds)
+        if everything or (rejected > 20 and rejected > 0.05 * (taken + rejected)):
+            worst = max(group, key=lambda each: each.rejected.height)
+            reason = Counter(worst.rejected["reason"]).most_common(1)[0][0]
+            _, row, _, content = worst.rejected.filter(pl.col("reason") == reason).row(0)
+            raise ColdcastError(
+                printable(
+                    f"{rejected:,} of {taken + rejected:,} rows were rejected, too many to go on; "
+                    f"most as in {worst.source}, row {row}, {content[:200]}: {reason}."
+                )
+            )
+    for each in accounts:
+        others = Counter({what: count for what, count in each.passed.items() if what.startswith("not ")})
+        if others and not any(other.events.height for other in accounts if other.kind is each.kind):
+            raise ColdcastError(
+                printable(
+                    f"{each.source}: every row was passed over ({commonest(others)}); "
+                    "give --profile plain to take any kind of row, or a profile of your own."
+                )
+            )
+
+
+def _merge_warehouses(events: Events, series: Series) -> list[str]:
+    """No firm has both a North and a north, so the commonest spelling stands for all. Items may differ by case."""
+    counts: Counter[str] = Counter()
+    for frame in (frame for frame in series.values() if "warehouse" in frame):
+        counts.update(dict(frame.drop_nulls("warehouse").group_by("warehouse").agg(pl.sum("len")).iter_rows()))
+    usual: dict[str, str] = {}
+    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name))
+    spelling = {name: usual.setdefault(folded(name).rstrip("."), name) for name in ranked}
+    if not (changes := {name: other for name, other in spelling.items() if name != other}):
+        return []
+    for kind, frame in events.items():
+        if "warehouse" in frame:
+            merged = pl.col("warehouse").cast(pl.String).replace(changes).cast(SCHEMAS[kind]["warehouse"])
+            events[kind] = frame.with_columns(merged)
+            series[kind] = count_series(events[kind])
+    return [f"the warehouse {name!r} is read as {other!r}" for name, other in list(changes.items())[:5]]
+
+
+def _check_limits(events: Events, series: Series) -> None:
+    for kind in (kind for kind in TIMED if events[kind].height):
+        if (count := series[kind].height) > MAX_SERIES:
+            raise ColdcastError(
+                f"The {kind} hold {count:,} series and the limit is {MAX_SERIES:,}; split them by item."
+            )
+        first, last = events[kind].select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
+        if (last - first).days > MAX_YEARS[kind] * 366:
+            raise ColdcastError(
+                f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {MAX_YEARS[kind]} years."
+            )
+
+
+def _twin_items(series: Series) -> Iterator[str]:
+    usual: dict[str, str] = {}
+    for sku in sorted({sku for kind in TIMED for sku in series[kind]["sku"].unique()}):
+        if (other := usual.setdefault(folded(sku), sku)) != sku:
+            yield f"items that differ only by case, such as {other!r} and {sku!r}, are kept apart"
+            return
+
+
+def _unmatched(series: Series) -> Iterator[str]:
+    """Inputs that name things otherwise than the orders do would have no effect, and nothing else would say why."""
+    for field in ("warehouse", "sku"):
+        codes = {kind: set(frame[field].unique().drop_nulls()) for kind, frame in series.items() if field in frame}
+        for kind, own in codes.items():
+            if own and codes[Kind.ORDERS] and own.isdisjoint(codes[Kind.ORDERS]):
+                examples = f"{min(own)!r} against {min(codes[Kind.ORDERS])!r}"
+                yield f"the {kind} share no {field} with the orders ({examples}), so they are not joined to them"
+
+
+def is_weekly(orders: pl.DataFrame, site: Site) -> bool:
+    if site.grain != Grain.AUTO or orders["timed"].any():
+        return site.grain == Grain.WEEK
+    days = local_days(orders["time"], site)
+    if len(days) < 3:
+        return False
+    if (days.dt.day() == 1).all() or (days == days.dt.month_end()).all():
+        raise ColdcastError(
+            "The orders have one date a month, so no week can be told; if they are lines, give --grain lines."
+        )
+    return days.dt.weekday().n_unique() == 1
