@@ -21,11 +21,11 @@ from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import HORIZONS, LEVELS
 from coldcast.models.network import Adapter
-from coldcast.offline import study_forecast as study
-from coldcast.offline.study_forecast_protocols import protocols
-from coldcast.offline.study_forecast_training import ITERATIONS, train
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
+from coldcast.study.forecast import comparison as study
+from coldcast.study.forecast.protocols import protocols
+from coldcast.study.forecast.training import ITERATIONS, train
 from coldcast.tuning import adapting, retune
 from coldcast.tuning.search import best, search
 from coldcast.tuning.validation import Readings

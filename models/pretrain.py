@@ -15,7 +15,7 @@ from coldcast.models.history import HORIZONS, History
 from coldcast.models.muon import Muon
 from coldcast.models.network import Starter, ordered
 from coldcast.models.training import pinball, rolling_origins
-from coldcast.simulator.pretraining_demand import simulate_market
+from coldcast.simulator.pretraining.demand import simulate_market
 
 _BATCH, _RATE = 256, 4e-3
 _WEEKS, _SERIES, _ORIGINS = 190, 96, 28  # of one market

@@ -7,6 +7,7 @@ import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
+from coldcast.cli.tables import print_scores
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
@@ -27,7 +28,6 @@ def backtest(
 ) -> None:
     """Forecast from past weeks with only what was known then, and score that beside simple rules."""
     from coldcast.offline import backtest as job
-    from coldcast.offline.score_table import score_table
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
     from coldcast.report.page import REPORT, page
@@ -44,12 +44,10 @@ def backtest(
         outputs.add("rejected", given.rejected)
         outputs.attach(REPORT, page(survey([result.engine], result.model, buying, given.summary), result.lineage))
     origins = result.forecasts["origin"].unique().sort()
-    print(
-        *given.summary,
-        *([f"Tuning: {result.lineage.verdict}"] if result.lineage.verdict else []),
-        f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against what was sold:",
-        *score_table(result.scores.filter(result.scores["horizon"].is_null())),
-        "Coverage is the share of weeks between q10 and q90, and should be near 80%.",
-        f"Wrote {', '.join(job.TABLES)} and {REPORT} to {out}.",
-        sep="\n",
-    )
+    print(*given.summary, sep="\n")
+    if result.lineage.verdict:
+        print(f"Tuning: {result.lineage.verdict}")
+    print(f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against what was sold:")
+    print_scores(result.scores.filter(result.scores["horizon"].is_null()))
+    print("Coverage is the share of weeks between q10 and q90, and should be near 80%.")
+    print(f"Wrote {', '.join(job.TABLES)} and {REPORT} to {out}.")

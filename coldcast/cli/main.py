@@ -14,8 +14,8 @@ from coldcast.cli.serve import serve
 from coldcast.cli.service import tuner, worker
 from coldcast.cli.simulate import simulate
 from coldcast.cli.status import status
-from coldcast.cli.study_forecast import forecast
-from coldcast.cli.study_imputation import imputation
+from coldcast.cli.study.forecast import forecast
+from coldcast.cli.study.imputation import imputation
 from coldcast.cli.topics import publish, tail
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning

@@ -4,11 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from coldcast.cli.tables import print_table
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 
 if TYPE_CHECKING:
     from coldcast.models.registry import Lineup
+
+_TITLES = ("MODEL", "STATE", "PROMOTED (UTC)", "TRAINED THROUGH", "GATE LOSS", "OF THE ONE BEFORE")
 
 
 def models(
@@ -43,13 +46,11 @@ def models(
 def _print(lineup: "Lineup") -> None:
     from coldcast.models.registry import STARTER
 
-    rows = [("MODEL", "STATE", "PROMOTED (UTC)", "TRAINED THROUGH", "GATE LOSS", "OF THE ONE BEFORE")]
     state = {lineup.live: "live, pinned" if lineup.pinned else "live"}
+    rows: list[tuple[str, ...]] = []
     for version in reversed(lineup.versions):
         losses = (f"{version.about.scores[name]:.4g}" if version.about.scores else "" for name in ("candidate", "live"))
         dates = f"{version.promoted:%Y-%m-%d %H:%M}", str(version.about.trained_through or "")
-        rows.append((version.name, state.get(version.name, ""), *dates, next(losses), next(losses)))
-    rows.append((STARTER, state.get(STARTER, ""), "", "", "", ""))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+        rows.append((version.name, state.get(version.name, ""), *dates, *losses))
+    rows.append((STARTER, state.get(STARTER, "")))
+    print_table(_TITLES, rows, "left")

@@ -11,8 +11,8 @@ from benchmarks.forecast import train_plainly
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
 from coldcast.models.network import BiLSTM
-from coldcast.offline.study_forecast_protocols import protocols, smoothers
-from coldcast.offline.study_forecast_training import train
+from coldcast.study.forecast.protocols import protocols, smoothers
+from coldcast.study.forecast.training import train
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
 

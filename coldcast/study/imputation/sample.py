@@ -20,7 +20,7 @@ _TRAINING_SHARE = 0.6
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class Sample:
     sku: str
     site: Site
     events: Events

@@ -14,11 +14,11 @@ from coldcast.models.about import Trial
 from coldcast.models.metrics import point_scores
 from coldcast.models.network import BiLSTM
 from coldcast.offline.progress import Progress
-from coldcast.offline.study_forecast_protocols import Protocol
-from coldcast.offline.study_forecast_training import train
+from coldcast.study.forecast.protocols import Protocol
+from coldcast.study.forecast.training import train
 from coldcast.tuning.search import Objective, Settings, best, search
 
-UNTUNED = {"hidden": 300, "learning_rate": 1e-2, "l2": 1e-5}
+UNTUNED = {"hidden": 300.0, "learning_rate": 1e-2, "l2": 1e-5}
 SPACE = Space(
     [
         Integer(10, 800, "log-uniform", transform="normalize", name="hidden"),
@@ -89,10 +89,5 @@ def scores(runs: list[Run]) -> pl.DataFrame:
         for part, (actual, weeks) in parts.items():
             scored = point_scores(actual=actual[weeks], forecast=run.forecast[weeks])
             labels = {"protocol": protocol.name, "method": run.method, "weeks": part}
-            rows.append(
-                labels
-                | scored
-                | {name: float(value) for name, value in run.settings.items()}
-                | {"cpu_seconds": run.seconds}
-            )
+            rows.append(labels | scored | run.settings | {"cpu_seconds": run.seconds})
     return pl.DataFrame(rows).fill_nan(None)

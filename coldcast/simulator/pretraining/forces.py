@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.simulator.pretraining_calendar import YEAR_DAYS, Festivals
+from coldcast.simulator.pretraining.calendar import YEAR_DAYS, Festivals
 
 _Value = TypeVar("_Value", bound=np.generic)
 

@@ -15,7 +15,7 @@ from coldcast.imputation.peers.bayesian import bpmf, btmf, btrmf
 from coldcast.imputation.peers.simple import carry_forward, interpolate
 from coldcast.imputation.peers.trmf import trmf
 from coldcast.offline.progress import Progress
-from coldcast.offline.study_imputation_record import Record
+from coldcast.study.imputation.sample import Sample
 
 SHARES = (0.15, 0.35)
 LIVE, HINDSIGHT = "live", "in hindsight"
@@ -27,22 +27,24 @@ _ONLINE_HOURS = 6000  # as published, the online strength is the fitted one time
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class Hiding:
+    """One share of the readings hidden, and what every method made of that."""
+
     share: float
     scored: Mask  # (hours, sites); the hidden readings after the training hours
     fills: dict[tuple[str, str], Array]  # by when it is made, and method
     curve: LCurve
 
 
-def compare(record: Record, *, sweeps: int, seed: int, progress: Progress) -> Iterator[Trial]:
+def compare(sample: Sample, *, sweeps: int, seed: int, progress: Progress) -> Iterator[Hiding]:
     rng = np.random.default_rng(seed)
     for share in SHARES:
         step = progress(f"Hiding {share:.0%}", 1 + _FILLS)
-        hidden = record.hide(rng, share)
-        shown = np.where(hidden, np.nan, record.readings)
-        factorisations = _Factorisations(record, shown, sweeps, seed)
+        hidden = sample.hide(rng, share)
+        shown = np.where(hidden, np.nan, sample.readings)
+        factorisations = _Factorisations(sample, shown, sweeps, seed)
         step()
-        live, revised = record.imputed(hidden)
+        live, revised = sample.imputed(hidden)
         own = {
             (LIVE, DEFAULT): live,
             (LIVE, "carry-forward"): carry_forward(shown),
@@ -55,33 +57,33 @@ def compare(record: Record, *, sweeps: int, seed: int, progress: Progress) -> It
             step()
         # A site that has gone stale is not filled by coldcast, so it is scored for none.
         scored = hidden & np.isfinite(live)
-        scored[: record.training] = False
-        yield Trial(share=share, scored=scored, fills=fills, curve=factorisations.curve)
+        scored[: sample.training] = False
+        yield Hiding(share=share, scored=scored, fills=fills, curve=factorisations.curve)
 
 
-def scores(record: Record, trials: list[Trial]) -> pl.DataFrame:
+def scores(sample: Sample, hidings: list[Hiding]) -> pl.DataFrame:
     """MAPE leaves out readings of zero."""
     rows = []
-    for trial in trials:
-        actual = record.readings[trial.scored]
-        for (made, method), fill in trial.fills.items():
-            error = fill[trial.scored] - actual
+    for hiding in hidings:
+        actual = sample.readings[hiding.scored]
+        for (made, method), fill in hiding.fills.items():
+            error = fill[hiding.scored] - actual
             relative = np.abs(error[actual != 0] / actual[actual != 0])
             rmse, mape = np.sqrt(np.mean(error**2)), relative.mean() if len(relative) else None
-            rows.append({"hidden": trial.share, "made": made, "method": method, "rmse": rmse, "mape": mape})
+            rows.append({"hidden": hiding.share, "made": made, "method": method, "rmse": rmse, "mape": mape})
     return pl.DataFrame(rows, schema_overrides={"mape": pl.Float64})
 
 
 class _Factorisations:
     """The paper's methods. The graph, the L-curve and the live fits see only the training hours."""
 
-    def __init__(self, record: Record, shown: Array, sweeps: int, seed: int) -> None:
-        self._unit = np.sqrt(np.nanmean(np.square(shown[: record.training]))) / _LEVEL or 1.0
-        self._shown, self._early = shown / self._unit, shown[: record.training] / self._unit
+    def __init__(self, sample: Sample, shown: Array, sweeps: int, seed: int) -> None:
+        self._unit = np.sqrt(np.nanmean(np.square(shown[: sample.training]))) / _LEVEL or 1.0
+        self._shown, self._early = shown / self._unit, shown[: sample.training] / self._unit
         self._effort = {"rank": min(shown.shape[1], _MAX_RANK), "sweeps": sweeps, "seed": seed}
         centred = np.nan_to_num(self._early - np.nanmean(self._early, 0))
         centred /= np.linalg.norm(centred, axis=0) + 1e-9
-        self._graph = laplacian(coordinates=record.coordinates, correlation=centred.T @ centred)
+        self._graph = laplacian(coordinates=sample.coordinates, correlation=centred.T @ centred)
         self.curve = remf.l_curve(self._early, laplacian=self._graph, **self._effort)
 
     def fills(self) -> Iterator[tuple[tuple[str, str], Array]]:

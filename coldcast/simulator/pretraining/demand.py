@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.simulator.pretraining_calendar import invent_festivals
-from coldcast.simulator.pretraining_forces import Dice, availability, daily, drift, fade, holidays, seasons, wander
+from coldcast.simulator.pretraining.calendar import invent_festivals
+from coldcast.simulator.pretraining.forces import Dice, availability, daily, drift, fade, holidays, seasons, wander
 
 
 @dataclass(frozen=True, kw_only=True)

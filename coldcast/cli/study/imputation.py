@@ -8,6 +8,7 @@ import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
+from coldcast.cli.tables import print_scores
 from coldcast.domain.settings import Site
 from coldcast.offline.options import Writing
 from coldcast.reading.options import Reading
@@ -30,26 +31,26 @@ def imputation(
     writing: Writing,
 ) -> None:
     """Hide 15% and 35% of one SKU's balances, and compare coldcast's fills with those of the paper's methods."""
-    from coldcast.offline.score_table import score_table
-    from coldcast.offline.study_imputation import compare, scores
-    from coldcast.offline.study_imputation_plots import plot_curves, plot_fills
-    from coldcast.offline.study_imputation_record import Record
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
+    from coldcast.study.imputation.comparison import compare, scores
+    from coldcast.study.imputation.plots import plot_curves, plot_fills
+    from coldcast.study.imputation.sample import Sample
 
     files = inputs.Files(balances=balances, orders=orders, receipts=receipts, warehouses=warehouses)
     outputs = Outputs(out, site, writing, inputs=files.all(), tables=[_TABLE], files=[_FILLS, _CURVE])
     given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
-    record = Record.of(given.events, site, sku)
+    sample = Sample.of(given.events, site, sku)
     with shown_progress() as progress, outputs:
-        trials = list(compare(record, sweeps=sweeps, seed=seed, progress=progress))
-        table = scores(record, trials)
+        hidings = list(compare(sample, sweeps=sweeps, seed=seed, progress=progress))
+        table = scores(sample, hidings)
         outputs.add(_TABLE, table)
-        outputs.attach(_FILLS, plot_fills(record, trials[-1]))
-        outputs.attach(_CURVE, plot_curves(trials))
-    hours, sites = record.readings.shape
+        outputs.attach(_FILLS, plot_fills(sample, hidings[-1]))
+        outputs.attach(_CURVE, plot_curves(hidings))
+    hours, sites = sample.readings.shape
     print(*given.summary, sep="\n")
-    print(f"{record.sku}: {hours} hours at {sites} warehouses, the last {hours - record.training} for scoring.")
+    print(f"{sample.sku}: {hours} hours at {sites} warehouses, the last {hours - sample.training} for scoring.")
     for (share, made), part in table.group_by("hidden", "made", maintain_order=True):
-        print(f"\n{share:.0%} hidden, filled {made}:", *score_table(part), sep="\n")
+        print(f"\n{share:.0%} hidden, filled {made}:")
+        print_scores(part)
     print(f"\nWrote {_TABLE}, {_FILLS} and {_CURVE} to {out}.")

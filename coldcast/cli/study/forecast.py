@@ -8,11 +8,13 @@ import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
+from coldcast.cli.tables import print_scores
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline.options import Writing
 from coldcast.reading.options import Reading
 
 _TABLES = ("networks", "smoothers")
+_SMOOTHERS, _SEARCH, _FORECASTS = _PLOTS = ("smoothers.png", "search.png", "forecasts.png")
 
 
 def forecast(
@@ -31,16 +33,15 @@ def forecast(
     import polars as pl
 
     from coldcast.models.metrics import point_scores
-    from coldcast.offline.score_table import score_table
-    from coldcast.offline.study_forecast import compare, scores
-    from coldcast.offline.study_forecast_plots import plot_forecasts, plot_searches, plot_smoothers
-    from coldcast.offline.study_forecast_protocols import one_series, protocols, smoothers
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
+    from coldcast.study.forecast.comparison import compare, scores
+    from coldcast.study.forecast.plots import plot_forecasts, plot_searches, plot_smoothers
+    from coldcast.study.forecast.protocols import one_series, protocols, smoothers
 
-    paths = inputs.Files(orders=orders, promotions=promotions).by_kind()
-    outputs = Outputs(out, site, writing, inputs=[*orders, *(promotions or ())], tables=_TABLES)
-    given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+    files = inputs.Files(orders=orders, promotions=promotions)
+    outputs = Outputs(out, site, writing, inputs=files.all(), tables=_TABLES, files=_PLOTS)
+    given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
     name, history = one_series(given.events, site, weekly=given.weekly, warehouse=warehouse, sku=sku)
     with shown_progress() as progress, outputs:
         runs = [run for protocol in protocols(history) for run in compare(protocol, tuning, progress)]
@@ -49,20 +50,23 @@ def forecast(
         fits = pl.DataFrame({"method": key} | point_scores(actual=raw, forecast=each) for key, each in smoothed.items())
         outputs.add("networks", networks)
         outputs.add("smoothers", fits)
-        plot_smoothers(raw, smoothed, out / "smoothers.png")
-        plot_searches(runs, out / "search.png")
-        plot_forecasts(runs, out / "forecasts.png")
+        outputs.attach(_SMOOTHERS, plot_smoothers(raw, smoothed))
+        outputs.attach(_FORECASTS, plot_forecasts(runs))
+        if tuning.trials:
+            outputs.attach(_SEARCH, plot_searches(runs))
     print(
         *given.summary,
         f"{name}: {len(raw)} weeks, the last {len(raw) - runs[0].protocol.training} for testing.",
         sep="\n",
     )
-    print("\nHow closely each smoother follows the raw totals:", *score_table(fits), sep="\n")
+    print("\nHow closely each smoother follows the raw totals:")
+    print_scores(fits)
     for (protocol, weeks), table in networks.group_by("protocol", "weeks", maintain_order=True):
-        print(f"\nProtocol: {protocol}. Weeks: {weeks}.", *score_table(table), sep="\n")
+        print(f"\nProtocol: {protocol}. Weeks: {weeks}.")
+        print_scores(table)
     print(
         "\nThe paper's protocol smooths with later weeks, reads a week's own order lines and scores against the",
         "smoothed series. Only the causal scores say how well a week can be forecast.",
-        f"Wrote {', '.join(_TABLES)} and three plots to {out}.",
+        f"Wrote {', '.join(_TABLES)} and plots to {out}.",
         sep="\n",
     )

@@ -1,0 +1,1 @@
+"""Simulated data of many kinds, from which the shipped weights learn."""

@@ -1,0 +1,1 @@
+"""The forecasting paper's comparison, on one series."""

@@ -1,0 +1,1 @@
+"""The imputation paper's comparison, on one SKU."""
