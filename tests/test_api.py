@@ -14,7 +14,7 @@ TIMES = [datetime(2026, 1, 5, 23, 30) + timedelta(days=day) for day in range(56)
 ORDERS = {"time": TIMES, "sku": ["007"] * 56, "quantity": [1.234] * 56}
 
 
-@pytest.fixture(params=["polars", "lazy", "pandas", "pandas with a time index", "path", "paths"])
+@pytest.fixture(params=["polars", "lazy", "pandas", "pandas with a time index", "dicts", "path", "paths"])
 def orders(request, tmp_path):
     frame = pl.DataFrame(ORDERS)
     frame.write_csv(tmp_path / "all.csv")
@@ -25,6 +25,7 @@ def orders(request, tmp_path):
         "lazy": frame.lazy(),
         "pandas": pd.DataFrame(ORDERS),
         "pandas with a time index": pd.DataFrame(ORDERS).set_index("time").tz_localize("Asia/Shanghai"),
+        "dicts": pd.DataFrame(ORDERS).to_dict("records"),
         "path": str(tmp_path / "all.csv"),
         "paths": [tmp_path / "a.parquet", tmp_path / "b.parquet"],
     }[request.param]
@@ -52,6 +53,39 @@ def test_backtest_scores_the_simple_rules_too():
     result = backtest(pl.DataFrame(ORDERS), weeks=3, **QUICK)
     assert result.forecasts["origin"].n_unique() == 3
     assert result.scores.filter(method="same as last week")["wape"].max() == 0
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda frame: frame,
+        lambda frame: frame.astype({"sku": "category"}),
+        lambda frame: frame.set_index("sku"),
+        lambda frame: frame.to_dict("records"),
+    ],
+)
+def test_codes_and_numbers_may_be_of_mixed_types(shape):
+    mixed = {"time": TIMES[0], "sku": [420, "A7", 420.0, "0420", None], "quantity": [1, "2", 3.5, 4, 5]}
+    result = replay(shape(pd.DataFrame(mixed)), **QUICK)
+    assert result.weeks.select("sku", "sold").rows() == [("0420", 4), ("420", 4.5), ("A7", 2)]
+    assert result.rejected["reason"].item() == "sku is missing"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        7,
+        ORDERS,
+        [(TIMES[0], "A", 1)],
+        pd.DataFrame([[1, 2]], columns=["sku", "sku"]),
+        pl.DataFrame({"sku": [object()]}),
+        pl.LazyFrame(ORDERS).select("gone"),
+    ],
+    ids=range(6),
+)
+def test_a_table_that_cannot_be_read_is_named(table):
+    with pytest.raises(ColdcastError, match="The orders cannot be read"):
+        replay(table)
 
 
 def test_mistakes_raise():
