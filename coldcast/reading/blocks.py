@@ -10,13 +10,16 @@ import msgspec
 import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
+from coldcast.domain.settings import Grain
 from coldcast.reading.layout import Layout
 from coldcast.reading.limits import MAX_CODE_LENGTH
-from coldcast.reading.values.cells import filled
+from coldcast.reading.values.cells import filled, per_value
 from coldcast.reading.values.conventions import NUMBERS
 from coldcast.reading.values.numbers import EXACT
+from coldcast.reading.values.spellings import iso_week
 from coldcast.reading.values.times import joined
 
+_WEEK = r"week|woche|semain|semana|周|(?<![a-z])(wk|kw)(?![a-z])"
 _NONE = REJECTED.to_frame()
 RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
 
@@ -53,6 +56,13 @@ def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame
     if cells.is_empty():
         return cells.drop("date")
     return cells.with_columns(time=joined(dates=cells["date"], times=cells["time"])).drop("date")
+
+
+def with_weeks(cells: pl.DataFrame, layout: Layout, grain: Grain) -> pl.DataFrame:
+    """202610 may be a month. It is a week if the column's name or the grain says so."""
+    if "time" in cells and cells["time"].dtype == pl.String and (grain is Grain.WEEK or layout.time_is_headed(_WEEK)):
+        return cells.with_columns(time=per_value(cells["time"], lambda text: iso_week(text) or text or None, pl.String))
+    return cells
 
 
 def in_order(events: list[pl.DataFrame], kind: Kind) -> pl.DataFrame:

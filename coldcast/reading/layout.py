@@ -21,6 +21,11 @@ class Layout:
     names: tuple[str, ...]
     columns: dict[str, int]  # field: place in `names`
 
+    def time_is_headed(self, pattern: str) -> bool:
+        """Whether the name of the column of times or dates holds the pattern."""
+        places = (self.columns[field] for field in ("time", "date") if field in self.columns)
+        return any(re.search(pattern, folded(self.names[place])) for place in places)
+
 
 class Unfit(ColdcastError):
     """The names do not say where a field is. `found` counts the fields that they do place."""
@@ -74,7 +79,8 @@ class Finder:
             plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
             # A profile that one stray name can bring in must not outrank the field's own name.
             first = [] if self.forced or profile.detect or name == "plain" else [[key(field)]]
-            found[field] = header.find([*first, *own.get(field, []), *plain])
+            # "Shelf life (months)" is no shelf life in days.
+            found[field] = header.find([*first, *own.get(field, []), *plain], any_unit=not field.endswith("_days"))
         if self.kind is Kind.BALANCES and found["warehouse"] == found["location"]:
             found["warehouse"] = []
         self._override(found, header)
@@ -130,10 +136,10 @@ class _Header:
             self._whole.setdefault(key(text), []).append(place)
             self._less_unit.setdefault(key(re.sub(r"[(\[].*[)\]]$", "", text)), []).append(place)
 
-    def find(self, tiers: list[list[str]]) -> list[int]:
+    def find(self, tiers: list[list[str]], *, any_unit: bool = True) -> list[int]:
         """The places of the best name that is there. "Quantity (kg)" counts as "Quantity" if nothing else does."""
         for tier in tiers:
-            for places in (self._whole, self._less_unit):
+            for places in (self._whole, self._less_unit) if any_unit else (self._whole,):
                 if found := [place for name in tier for place in places.get(name, [])]:
                     return found
         return []

@@ -10,7 +10,7 @@ import polars as pl
 
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.blocks import as_text, completed, in_order, rejections
+from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.records import Records
 from coldcast.reading.layout import Finder
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
@@ -58,7 +58,7 @@ class Decoder:
             conventions = Conventions(
                 self._kind, self._site, self._reading, learn=False, mark=profile.decimal, point_is_usual=True
             )
-            cells = completed(block.cells, self._finder.constants)
+            cells = with_weeks(completed(block.cells, self._finder.constants), block.layout, conventions.grain)
             checked = Rows(self._kind, profile, conventions, cells).check(source=source, now=now)
             events.append(checked.events)
             if checked.faulty.height:

@@ -44,6 +44,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reverse: Rule = []
     skip: Rule = []
     cancel: Rule = []
+    void: Rule = []
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,6 +56,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     continued: bool = False
     per_order: list[str] = []
     price_types: dict[str, str] = {}
+    words: dict[str, str] = {}
     orders: Section | None = None
     receipts: Section | None = None
     balances: Section | None = None
@@ -73,7 +75,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def rules(self, kind: Kind) -> Section:
         """The section, with the plain rules wherever it has none. Naming the rows to take leaves nothing to assume."""
         own, plain = self.section(kind) or Section(), load("plain").section(kind) or Section()
-        assumed = ("cancel",) if own.take else ("cancel", "skip", "reverse")
+        assumed = ("cancel", "void") if own.take else ("cancel", "void", "skip", "reverse")
         return msgspec.structs.replace(own, **{name: getattr(own, name) or getattr(plain, name) for name in assumed})
 
 
@@ -85,20 +87,21 @@ def load(name: str) -> Profile:
         raise ColdcastError(f"There is no profile {name!r}; give a .toml file or one of {', '.join(BUILT_IN)}.")
     try:
         profile = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Profile)
-        _check(profile)
+        _prepare(profile, (profile if name == "plain" else load("plain")).words | profile.words)
     except (ValueError, msgspec.MsgspecError, re.error) as error:
         raise ColdcastError(f"The profile {name} is faulty: {error}.") from None
     return profile
 
 
-def _check(profile: Profile) -> None:
+def _prepare(profile: Profile, words: dict[str, str]) -> None:
+    """Checks the fields and patterns, and puts in those that are given by name."""
     sections = [section for kind in TIMED if (section := profile.section(kind))]
-    tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel)]
+    tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel, *each.void)]
     named = set(profile.columns).union(*(each.columns for each in sections), *tests)
     if unknown := sorted({*named, *profile.per_order} - ALL_FIELDS):
         raise ValueError(f"{unknown[0]!r} is not a field")
     for patterns in (*tests, profile.price_types):
-        for pattern in patterns.values():
-            re.compile(pattern)
+        for field, pattern in patterns.items():
+            patterns[field] = re.compile(words.get(pattern, pattern)).pattern
     if profile.sku_pattern and re.compile(profile.sku_pattern).groups != 1:
         raise ValueError("sku_pattern needs one group in brackets, around the code")

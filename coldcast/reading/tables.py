@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.account import Account
-from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections
+from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.json_file import JsonFile
 from coldcast.reading.formats.opening import Table, tables_in
 from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
@@ -74,10 +73,7 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
 
 def _headed_utc(account: Account, site: Site) -> bool:
     """Dates alone stay local days, whatever their column is called."""
-    if not (layout := account.layout):
-        return False
-    names = [layout.names[place] for field, place in layout.columns.items() if field in ("time", "date")]
-    if not any(re.search(_UTC, name, re.IGNORECASE) for name in names):
+    if not (account.layout and account.layout.time_is_headed(_UTC)):
         return False
     return bool((account.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
 
@@ -99,6 +95,7 @@ def _account(table: Table, source: str, finder: Finder, conventions: Conventions
     for block in _ahead(table.blocks()):
         profile = load(block.layout.profile)
         cells = completed(tidy.before(block.cells, profile) if tidy else block.cells, finder.constants)
+        cells = with_weeks(cells, block.layout, conventions.grain)
         checked = Rows(finder.kind, profile, conventions, cells).check(source=source, now=now)
         account.note(block.layout, cells, checked)
         events.append(checked.events)

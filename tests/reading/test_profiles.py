@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import polars as pl
 import pytest
 
 from coldcast.domain.errors import ColdcastError
@@ -196,3 +197,25 @@ def test_messages_have_the_same_profiles():
     assert lines(found) == [("2026-03-03 00:00", "1000", "000451", 5)]
     assert found.rejected["row"].item() == 2
     assert lines(decode(row | {"MENGE": 5}, sign=Sign.UNSIGNED), "quantity") == [5]
+
+
+@pytest.mark.parametrize("kind", [Kind.ORDERS, Kind.RECEIPTS])
+@pytest.mark.parametrize("column", ["Type", "Txn Type", "Status"])
+@pytest.mark.parametrize("word", ["Void", "VOIDED", "Post Void", "void_sale", "Cancelled", "Storno", "作废"])
+def test_a_void_row_counts_for_nothing(read, kind, column, word):
+    rows = [{"date": "2026-03-03", "sku": "A", "qty": qty, column: each} for qty, each in ((5, "Done"), (7, word))]
+    in_file = read(pl.DataFrame(rows).write_csv(), kind=kind)
+    assert len(in_file.summary) == 1
+    for found in (in_file, decode(*rows, kind=kind)):
+        assert lines(found, "quantity", "cancelled", kind=kind) == [(5, False), (7, True)]
+
+
+def test_a_negative_void_takes_back_the_sale_before_it(read):
+    found = read("date,sku,qty,type\n2026-03-03,A,5,Sale\n2026-03-03,A,-5,Void\n2026-03-03,A,,Void\n")
+    assert lines(found, "quantity", "cancelled") == [(5, False), (-5, False), (0, True)]
+
+
+@pytest.mark.parametrize(("unit", "days"), [("", 7), (" (days)", 7), (" [d]", 7), (" (months)", None)])
+def test_shelf_life_and_lead_time_are_days_unless_headed_otherwise(read, unit, days):
+    found = read(f"sku,Shelf life{unit},Lead time{unit}\nA,7,7 days\n", kind=Kind.PRODUCTS)
+    assert lines(found, "shelf_life_days", "lead_time_days", kind=Kind.PRODUCTS) == [(days, days)]

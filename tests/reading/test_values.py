@@ -10,7 +10,9 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.options import DateOrder, Mark
-from tests.reading.feeds import HEADER, decode, lines
+from tests.reading.feeds import HEADER, decode, lines, local
+
+NEW_YORK = Site("America/New_York")
 
 
 def dated(*times):
@@ -33,6 +35,8 @@ def counted(*quantities, separator=","):
             "2026.03.14 21:05",
         ),
         *("2026-03-14T13:05:00Z", "2026-03-14 21:05:00 +0800", "2026-03-14T08:05:00-05:00", "2026-03-14 13:05 UTC"),
+        *("2026-03-14 14:05 CET", "2026-03-14 9:05 AM EDT", "2026-03-14 21:05 CST", "2026-03-14 18:35:00 +0530 IST"),
+        *("2026-03-14T14:05:00+01:00[Europe/Berlin]", "Sat Mar 14 2026 21:05:00 GMT+0800 (China Standard Time)"),
         *("14/03/2026 21:05", "14.03.2026, 21:05:00", "3/14/2026 9:05 PM", "3/14/26 9:05:00 p.m."),
         *("14 Mar 2026 21:05", "Saturday, March 14th, 2026 9:05 pm", "14-MAR-26 21:05", "14MAR2026 21:05"),
         *("2026年3月14日 21:05", "2026/3/14 下午9:05:00", "20260314210500", "20260314T210500"),
@@ -50,7 +54,7 @@ def test_a_day_has_no_hour(read, text):
     assert lines(read(dated(text)), "time", "timed") == [("2026-03-14 00:00", False)]
 
 
-@pytest.mark.parametrize("text", ["2026-02-30", "2026-03-14 25:00", "2026-03-14 9:05 CST", "1970-01-01", "14", "9:05"])
+@pytest.mark.parametrize("text", ["2026-02-30", "2026-03-14 25:00", "2026-03-14 9:05 IST", "1970-01-01", "14", "9:05"])
 def test_a_bad_time_is_rejected(read, text):
     assert read(dated("2026-03-14", text)).rejected["row"].to_list() == [3]
 
@@ -105,6 +109,45 @@ def test_local_times_around_a_clock_change_follow_zoneinfo(time):
     site, time = Site("Europe/Berlin"), time.replace(fold=0)
     found = decode({"time": time.isoformat(), "sku": "A", "quantity": 1}, site=site)
     assert found.events["time"].item() == time.replace(tzinfo=site.zone).astimezone(UTC)
+
+
+def test_the_sites_zone_settles_an_abbreviation_with_several_meanings():
+    order = {"time": "2026-03-02 09:00 CST", "sku": "A", "quantity": 1}
+    assert decode(order, site=Site("America/Chicago")).events["time"].item() == datetime(2026, 3, 2, 15, tzinfo=UTC)
+    assert "several meanings" in decode(order, site=Site()).rejected["reason"].item()
+
+
+@pytest.mark.parametrize("code", ["202610", "2026-10", "2026 W10", "10.2026", "KW 10/2026"])
+def test_week_codes(read, code):
+    assert lines(read(f"Week,sku,qty\n{code},A,1\n"), "time") == ["2026-03-02 00:00"]
+    assert lines(decode({"year_week": code, "sku": "A", "qty": 1}), "time") == ["2026-03-02 00:00"]
+    assert lines(read(dated(code), site=Site("Asia/Shanghai", grain=Grain.WEEK)), "time") == ["2026-03-02 00:00"]
+
+
+def test_a_code_that_may_be_a_month_is_asked_about(read):
+    with pytest.raises(ColdcastError, match=r"a week or a month.*--grain week"):
+        read(dated("202609", "202610"))
+    assert "does not have" in read("week,sku,qty\n202552,A,1\n202553,A,1\n").rejected["reason"].item()
+
+
+@pytest.mark.parametrize(
+    ("texts", "first"),
+    [
+        (("2026-03-02T00:00:00Z", "2026-03-03T00:00:00.000+00:00", "2026-03-04"), ("2026-03-02 00:00", False)),
+        (("1772409600", "1772496000"), ("2026-03-02 00:00", False)),
+        (("2026-03-02T00:00:00Z", "2026-03-03T09:30:00Z"), ("2026-03-01 19:00", True)),
+        (("2026-03-01 19:00", "2026-03-02T19:00:00-05:00"), ("2026-03-01 19:00", True)),
+    ],
+)
+def test_times_that_are_all_written_as_midnight_in_utc_are_dates(read, texts, first):
+    events = read(dated(*texts), site=NEW_YORK).events[Kind.ORDERS]
+    assert local(events, NEW_YORK.time_zone).select("time", "timed").row(0) == first
+
+
+def test_a_promotion_from_a_midnight_in_utc_starts_on_that_date():
+    promotion = {"sku": "A", "start": "2026-03-02T00:00:00Z", "end": "2026-03-09T03:59:59Z"}
+    found = decode(promotion, kind=Kind.PROMOTIONS, site=NEW_YORK)
+    assert lines(found, "start", "end") == [(date(2026, 3, 2), date(2026, 3, 8))]
 
 
 def test_a_lone_row_years_away_is_rejected_but_an_old_season_is_kept(read):

@@ -56,8 +56,8 @@ class Delimited:
         return gaps < 200 and pl.read_lines(data)["line"].str.contains(f"^({cell}{separator}){{{gaps}}}{cell}$").all()
 
     def _regular(self, data: bytes) -> pl.DataFrame:
-        cells = pl.scan_csv(data, separator=self._separator, infer_schema=False)
-        cells = cells.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
+        scan = pl.scan_csv(data, separator=self._separator, infer_schema=False)
+        cells = scan.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
         return pl.DataFrame([null_where(column, column == "") for column in cells.rechunk()])
 
     def _irregular(self, data: bytes, rest: IO[str], first_row: int) -> pl.DataFrame:

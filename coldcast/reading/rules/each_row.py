@@ -145,10 +145,12 @@ class Rows:
             self._fault(quantity.is_null() & _written(cells["quantity"]), "quantity", numbers.why)
             quantity = (quantity + plus).fill_null(quantity).fill_null(plus)
         if self._kind is not Kind.BALANCES:
-            cancelled = self._values["cancelled"] = matching(self._rules.cancel, cells)
+            cancelled, void = matching(self._rules.cancel, cells), matching(self._rules.void, cells)
             if quantity.has_nulls():
-                quantity = quantity.set(cancelled & quantity.is_null(), 0.0)
+                quantity = quantity.set((cancelled | void) & quantity.is_null(), 0.0)
             quantity, at_odds = self._conventions.signs.turn(quantity, reverse, self._rules)
+            # A void with a sale's sign is that sale, struck out. With the other sign it takes back an earlier row.
+            self._values["cancelled"] = cancelled | (void & (quantity >= 0))
             self._fault(at_odds, "quantity", lambda _: "has the wrong sign for its kind; give --sign")
         self._take("quantity", quantity, numbers.why)
         absurd = (quantity >= MAX_QUANTITY) | (quantity <= -MAX_QUANTITY)  # polars puts NaN above every number

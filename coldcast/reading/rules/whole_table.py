@@ -14,7 +14,9 @@ from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.profile import TIMED, load
 from coldcast.reading.rules.clutter import TOTAL
+from coldcast.reading.rules.matching import matching
 from coldcast.reading.values.cells import folded
+from coldcast.reading.values.times import instants
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
 _SAMPLE_ROWS = 200_000
@@ -37,6 +39,7 @@ def check(account: Account, site: Site, *, named: Collection[str]) -> None:
         if "location" not in named:
             _refuse_unnamed_bins(account)
     else:
+        _restore_dates(account, site)
         _mark_daily_totals(account, site)
         _move_weekend_starts(account, site)
         _check_repeated_ids(account, named="id" in named)
@@ -119,9 +122,10 @@ def _note_assumptions(account: Account) -> None:
     layout = account.layout
     if account.blank_warehouses and (account.events["warehouse"] == DEFAULT_WAREHOUSE).any():
         account.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
-    kinds = sorted(account.labels.get("kind", ()))
-    if layout and len(kinds) > 1 and not load(layout.profile).rules(account.kind).take:
-        account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
+    if layout and "kind" in account.labels and not (rules := load(layout.profile).rules(account.kind)).take:
+        seen = pl.Series("kind", sorted(account.labels["kind"]), pl.String)
+        if len(kinds := seen.filter(~matching(rules.reverse + rules.void, seen.to_frame()))) > 1:
+            account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
 
 
 def _refuse_unnamed_warehouses(account: Account) -> None:
@@ -166,6 +170,15 @@ def _check_repeated_ids(account: Account, *, named: bool) -> None:
     )
 
 
+def _restore_dates(account: Account, site: Site) -> None:
+    """Exports write a date as its midnight in UTC, which in the Americas is the evening before."""
+    events = account.events
+    if account.conventions.times["time"].all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
+        days = instants(events["time"].dt.replace_time_zone(None), site.time_zone)
+        account.events = events.with_columns(time=days.zip_with(events["timed"], events["time"]), timed=False)
+        account.notes.append("the times are all midnight in UTC, so they are read as dates")
+
+
 def _mark_daily_totals(account: Account, site: Site) -> None:
     """Where every time is midnight, midnight means only the day."""
     midnight = pl.col("time").dt.convert_time_zone(site.time_zone).dt.time() == pl.time(0)
@@ -177,9 +190,7 @@ def _mark_daily_totals(account: Account, site: Site) -> None:
 def _move_weekend_starts(account: Account, site: Site) -> None:
     """A week that starts on a Saturday or Sunday lies mostly in the next Monday's."""
     layout, events = account.layout, account.events
-    if not (layout and "date" in layout.columns) or events["timed"].any():
-        return
-    if re.search(_WEEK_START, folded(layout.names[layout.columns["date"]])):
+    if layout and layout.time_is_headed(_WEEK_START) and not events["timed"].any():
         weekdays = local_days(events["time"], site).dt.weekday().unique().to_list()
         if weekdays in ([6], [7]):
             monday = pl.col("time").dt.convert_time_zone(site.time_zone).dt.offset_by(f"{8 - weekdays[0]}d")

@@ -18,7 +18,7 @@ class Conventions:
     def __init__(
         self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: Mark | None, point_is_usual: bool
     ) -> None:
-        self._kind = kind
+        self._kind, self.grain = kind, site.grain
         self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)
         self.numbers = {
             field: Numbers(reading.decimal or mark, learn=learn, point_is_usual=point_is_usual)

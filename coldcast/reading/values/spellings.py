@@ -8,6 +8,7 @@ from typing import NamedTuple
 from coldcast.domain.clock import DAY, SECOND
 from coldcast.reading.options import DateOrder
 from coldcast.reading.values.cells import folded
+from coldcast.reading.values.zones import named_offset
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25_569
@@ -16,11 +17,13 @@ _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(),
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
 _PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/., 年]+(\d{1,2}|[a-z]{3,9})[-/., 月]+(\d{1,4})[.日]?")
 _PACKED = re.compile(r"(\d{4}(?=\d{4}$)|\d\d(?=[a-z]))(\d\d|[a-z]{3})(\d\d|\d{4})")  # 20260303, 03MAR2026
+_YEAR, _WEEK = r"(?P<year>(19|20)\d\d)", r"((week|wk?|[ck]w) ?)?(?P<week>[0-5]?\d)"
 _CLOCK = re.compile(
     r"(?P<before>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>[0-5]?\d)"
     r"(?::(?P<second>[0-5]?\d)(?:[.,](?P<fraction>\d+))?)?"
     r" ?(?P<after>[ap](?=\.?m))?(?(after)\.?m\.?)"
-    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?"
+    r" ?(?P<zone>z|[a-z]{3,5})?"
+    r"(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?(?: ?[a-z]{3,5}| ?[(\[][a-z][\w /]+[)\]])?)?"
 )
 
 
@@ -33,9 +36,9 @@ class Moment(NamedTuple):
 def days(text: str) -> dict[DateOrder, int]:
     """The day that the text names under each order that can read it."""
     text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)).strip()
-    if re.fullmatch(r"\d{4}-?w\d\d", text):
+    if "w" in text and (week := iso_week(text)):
         with suppress(ValueError):
-            return _every_order(date.fromisoformat(text.upper()).toordinal() - _EPOCH)
+            return _every_order(date.fromisoformat(week).toordinal() - _EPOCH)
     match = _PARTS.fullmatch(text) or _PACKED.fullmatch(text)
     if not match:
         return {}
@@ -48,6 +51,14 @@ def days(text: str) -> dict[DateOrder, int]:
         return _every_order(_day(c, b, a))
     found = {DateOrder.DAY: _day(c, b, a), DateOrder.MONTH: _day(c, a, b), DateOrder.YEAR: _day(a, b, c)}
     return {order: day for order, day in found.items() if day is not None}
+
+
+def iso_week(text: str) -> str | None:
+    """As 2026-W10, if the text is a year and a number in either order."""
+    text = folded(text[:40])
+    if match := re.fullmatch(rf"{_YEAR}[-/. ]?{_WEEK}", text) or re.fullmatch(rf"{_WEEK}[-/., ]+{_YEAR}", text):
+        return f"{match['year']}-W{match['week']:0>2}"
+    return None
 
 
 def stamp(text: str) -> Moment:
@@ -64,7 +75,8 @@ def stamp(text: str) -> Moment:
     return Moment()
 
 
-def clock(text: str) -> Moment:
+def clock(text: str, zone: str = "UTC") -> Moment:
+    """`zone` is the site's, which settles what an abbreviation such as CST means."""
     match = _CLOCK.fullmatch(folded(text))
     if not match:
         return Moment()
@@ -76,10 +88,18 @@ def clock(text: str) -> Moment:
         return Moment()
     wall = (hour * 3600 + int(match["minute"]) * 60 + int(match["second"] or 0)) * SECOND
     wall += _microseconds(match["fraction"])
-    offset = 0 if match["utc"] else None
+    offset = None
     if match["sign"]:
         offset = int(match["sign"] + "1") * (int(match["hours"]) * 3600 + int(match["minutes"] or 0) * 60) * SECOND
+    elif match["zone"] and (offset := named_offset(match["zone"], zone)) is None:
+        return Moment()
     return Moment(wall, offset, timed=True) if wall <= DAY else Moment()
+
+
+def zone_name(text: str) -> str | None:
+    """The abbreviation that follows the clock time in the text."""
+    match = _CLOCK.search(folded(text))
+    return match["zone"] if match else None
 
 
 def lone_clock(text: str) -> str | None:

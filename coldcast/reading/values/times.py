@@ -10,7 +10,8 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
 from coldcast.reading.options import DateOrder
 from coldcast.reading.values.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
-from coldcast.reading.values.spellings import Moment, clock, days, lone_clock, stamp
+from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, stamp, zone_name
+from coldcast.reading.values.zones import named_offset
 
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
@@ -31,6 +32,7 @@ _ISO = {"%Y-%m-%d": f"{_DATE}$"} | {
         ":%S%.f%#z": r":[0-5][0-9](\.[0-9]{1,6})?" + _OFFSET,
     }.items()
 }
+_IN_UTC = r"(?i)(z|utc|gmt|[+-]00(:?00)?)\s*$|^\s*1\d{9}"  # the last is a Unix time
 _CLOCK_PART = r"(?:上午|下午)?\s?\d{1,2}[:\x{ff1a}]\d.*$"
 
 
@@ -39,6 +41,7 @@ class Times:
 
     def __init__(self, zone: str, order: DateOrder | None, *, learn: bool) -> None:
         self.order = order
+        self.all_utc_midnights = learn  # until another time of day is seen
         self._zone = zone
         self._learning = learn and not order
         self._open: dict[str, dict[DateOrder, int]] = {}  # the days whose reading depends on the order
@@ -46,35 +49,52 @@ class Times:
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The instants, null where there is none, and whether each had a time of day."""
+        times, timed = self._read(cells)
+        if self.all_utc_midnights:
+            self.all_utc_midnights = (_is_utc_midnight(cells, times) | ~timed | times.is_null()).all()
+        return times, timed
+
+    def _read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         if cells.dtype != pl.String:
-            return self._instants(cells), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
+            return instants(cells, self._zone), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
         first = (cells.first(ignore_nulls=True) if cells.has_nulls() else cells[0]) or ""
         format = next((format for format, shape in _ISO.items() if re.match(shape, str(first))), None)
         if not format:
             return self._spelled(cells)
         texts = null_where(cells, ~cells.str.contains(_ISO[format]))
-        instants = self._instants(_iso(texts, format))
+        times = instants(_iso(texts, format), self._zone)
         timed = filled("%H" in format, pl.Boolean, len(cells))
-        if instants.null_count() > cells.null_count():
-            rest = instants.is_null().arg_true()
-            for whole, part in zip((instants, timed), self._spelled(cells[rest]), strict=True):
+        if times.null_count() > cells.null_count():
+            rest = times.is_null().arg_true()
+            for whole, part in zip((times, timed), self._spelled(cells[rest]), strict=True):
                 whole.scatter(rest, part)
-        return instants, timed
+        return times, timed
 
     def read_days(self, cells: pl.Series) -> pl.Series:
-        return self.read(cells)[0].dt.convert_time_zone(self._zone).dt.date()
+        """A midnight in UTC is how exports write a date."""
+        times, _ = self._read(cells)
+        return times.dt.date().zip_with(
+            _is_utc_midnight(cells, times), times.dt.convert_time_zone(self._zone).dt.date()
+        )
 
     def witness(self, cells: pl.Series) -> None:
         """Learn from cells that are not taken."""
         if self._learning:
-            self.read(cells)
+            self._read(cells)
 
     def spelled_days(self) -> set[int]:
         """The days that were written day-first or month-first, unless the user gave the order."""
         return {read[self.order] for read in self._open.values() if self.order and self.order in read}
 
     def why(self, text: str) -> str:
-        day = re.sub(r"\d{1,2}:\d.*", "", text[:_LONGEST])
+        text = text[:_LONGEST]
+        if (name := zone_name(text)) and named_offset(name, self._zone) is None:
+            return "names a zone that is unknown or has several meanings; write an offset, or give its --time-zone"
+        if (week := iso_week(text)) and not _day_readings(week):
+            return "names a week that its year does not have"
+        if week:
+            return "could be a week or a month; if it is a week, give --grain week or head the column Week"
+        day = re.sub(r"\d{1,2}:\d.*", "", text)
         if not (readings := _day_readings(day)) or _is_certain(readings):
             return "is not a date or time that can be read"
         if self.order:
@@ -125,10 +145,10 @@ class Times:
                 self.order = self._likeliest()[0]
                 self._used.add(self.order)
         day = columns_per_value(day_texts, self._day, _MOMENT)
-        time = columns_per_value(clocks, _clock, _MOMENT)
+        time = columns_per_value(clocks, lambda text: _clock(text, self._zone), _MOMENT)
         wall = (day["wall"] + time["wall"]).set(day["timed"] & time["timed"], None)
         exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
-        return exact.fill_null(self._instants(wall.cast(_WALL))), day["timed"] | time["timed"]
+        return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
 
     def _day(self, text: str) -> Moment:
         readings = _day_readings(text)
@@ -138,19 +158,20 @@ class Times:
         day = found.pop() if len(found) == 1 else None
         return Moment(None if day is None else day * DAY)
 
-    def _instants(self, times: pl.Series) -> pl.Series:
-        """A local time that the clock repeats is the first. One that it skips keeps the offset of the day before."""
-        if getattr(times.dtype, "time_zone", None):
-            return times.cast(INSTANT)
-        wall = times.cast(_WALL)
-        if self._zone == "UTC":
-            return wall.cast(INSTANT)
-        local = wall.dt.replace_time_zone(self._zone, ambiguous="earliest", non_existent="null").cast(INSTANT)
-        if local.null_count() == wall.null_count():
-            return local
-        day = timedelta(days=1)
-        before = (wall - day).dt.replace_time_zone(self._zone, ambiguous="latest", non_existent="null")
-        return local.fill_null(before.cast(INSTANT) + day)
+
+def instants(times: pl.Series, zone: str) -> pl.Series:
+    """A local time that the clock repeats is the first. One that it skips keeps the offset of the day before."""
+    if getattr(times.dtype, "time_zone", None):
+        return times.cast(INSTANT)
+    wall = times.cast(_WALL)
+    if zone == "UTC":
+        return wall.cast(INSTANT)
+    local = wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").cast(INSTANT)
+    if local.null_count() == wall.null_count():
+        return local
+    day = timedelta(days=1)
+    before = (wall - day).dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+    return local.fill_null(before.cast(INSTANT) + day)
 
 
 def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
@@ -170,7 +191,15 @@ def _iso(texts: pl.Series, format: str) -> pl.Series:
         return texts.str.to_datetime(format, time_unit="us", strict=False, cache=False)
     # Polars is five times slower on a format with an offset, and a column has few distinct ones.
     wall = _iso(texts.str.slice(0, 19), format.removesuffix("%#z")).to_physical()
-    return (wall - per_value(texts.str.slice(19), lambda text: _clock(f"0:00{text}").offset, pl.Int64)).cast(INSTANT)
+    return (wall - per_value(texts.str.slice(19), lambda text: clock(f"0:00{text}").offset, pl.Int64)).cast(INSTANT)
+
+
+def _is_utc_midnight(cells: pl.Series, times: pl.Series) -> pl.Series:
+    """Only if it was written in UTC: 08:00 in Shanghai is a time of day."""
+    midnight = (times.to_physical() % DAY == 0).fill_null(False)
+    if cells.dtype == pl.String and midnight.any():
+        return midnight.clone().scatter(midnight.arg_true(), cells.filter(midnight).str.contains(_IN_UTC))
+    return midnight & (getattr(cells.dtype, "time_zone", None) == "UTC")
 
 
 def _is_certain(readings: dict[DateOrder, int]) -> bool:
@@ -183,5 +212,5 @@ def _day_readings(text: str) -> dict[DateOrder, int]:
 
 
 @remembered
-def _clock(text: str) -> Moment:
-    return clock(text) if text else Moment(0)
+def _clock(text: str, zone: str) -> Moment:
+    return clock(text, zone) if text else Moment(0)
