@@ -26,9 +26,9 @@ from coldcast.reading.options import Reading
 from coldcast.study.forecast import comparison as study
 from coldcast.study.forecast.protocols import protocols
 from coldcast.study.forecast.training import ITERATIONS, train
-from coldcast.tuning import adapting, retune
+from coldcast.tuning import adapting, candidate, retune
+from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import best, search
-from coldcast.tuning.validation import Readings
 
 TRIALS, SEEDS = 20, 8
 
@@ -127,12 +127,12 @@ def plain(history):
 def random(history):
     """The lowest validation loss that each search finds in as many trials, and the work that it spends."""
     protocol = best_seller(history)
-    readings = Readings.of(history, range(1, history.weeks), torch.device("cpu"))
+    origins = Origins.of(history, range(1, history.weeks), torch.device("cpu"))
     problems = {
         "the paper's search": (study.SPACE, lambda seed: study.validation_objective(protocol, True, seed, quiet)),
         "the tuner": (
             adapting.SPACE,
-            lambda seed: retune.validation_objective(readings, history.weeks - 13, seed, quiet),
+            lambda seed: candidate.validation_objective(origins, history.weeks - 13, seed, quiet),
         ),
     }
     for name, (space, objective_for) in problems.items():

@@ -12,7 +12,6 @@ import polars as pl
 
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Tuning
-from coldcast.engine.catalog import KEY
 from coldcast.offline.backtest import backtest
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
@@ -32,7 +31,7 @@ def biases(scenario: Scenario) -> str:
     truth, found = simulated.demand[:, -ORIGINS:].sum(), {}
     for name, given in (("raw", events | {Kind.BALANCES: events[Kind.BALANCES].clear()}), ("corrected", events)):
         result = backtest(given, NANNING, Tuning(trials=0), weeks=ORIGINS)
-        weeks = result.engine.take_weeks().sort(*KEY, "week").filter(pl.col("week") >= simulated.weeks[-ORIGINS])
+        weeks = result.weeks.filter(pl.col("week") >= simulated.weeks[-ORIGINS])
         found[f"weeks, {name}"] = (weeks["demand"] - weeks["returned"]).sum()
         found[f"forecasts, {name}"] = result.forecasts.filter(horizon=1)["mean"].sum()
     return "; ".join(f"{name} {total / truth - 1:+.1%}" for name, total in sorted(found.items(), reverse=True))

@@ -22,6 +22,7 @@ from coldcast.models.network import ALL_LEVELS, PUBLISHED, Adapter, Starter, ord
 
 FORMAT = 1  # changes with the meaning of any input or weight
 MAX_BYTES = 3_000_000
+_MAX_HIDDEN = 256  # of an adapter, so that no stored shape can ask for all the memory
 _BATCH = 256  # series; their arrays stay in the processor's cache
 # The area under the quantile function, by the trapezium rule with flat ends.
 _MEAN_WEIGHTS = np.diff([0, *(ALL_LEVELS[1:] + ALL_LEVELS[:-1]) / 2, 1])
@@ -97,8 +98,8 @@ class Forecaster:
             raise ColdcastError("The model has weights that are not finite numbers of a usable size.")
         try:
             head = weights.get("adapter.head.weight")
-            with torch.device("meta"):  # allocates nothing, and draws no random number
-                network, adapter = Starter(), None if head is None else Adapter(head.shape[1] // 2)
+            with torch.random.fork_rng(devices=()):  # the caller's random numbers stay as they were
+                network, adapter = Starter(), None if head is None else Adapter(min(head.shape[1] // 2, _MAX_HIDDEN))
             _joined(network, adapter).load_state_dict(weights, assign=True)
         except (IndexError, RuntimeError, ValueError) as error:
             raise ColdcastError("The model's weights do not fit this coldcast's network.") from error

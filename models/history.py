@@ -1,9 +1,9 @@
 """What the forecaster is given: all that is known at the end of one complete week, the origin."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from coldcast.domain.arrays import Array, Index, Mask
 
 HORIZONS = 4
 LEVELS = np.arange(1, 10) / 10  # of the published quantiles
+_BY_SERIES = ("demand", "days", "price_types", "price", "promotion", "discount")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,15 @@ class History:
     promotion: Array  # (series, span); share of the week's days on planned promotion
     discount: Array  # (series, span); planned depth averaged over the week's days; 0 where none was given
     calendar: Mask  # (span, 7, MARKS)
+
+    @classmethod
+    def join(cls, histories: Sequence[Self]) -> Self:
+        """Of shards, which share their weeks and calendar, and no SKU."""
+        skus = [history.sku * len(histories) + number for number, history in enumerate(histories)]
+        rows: dict[str, Any] = {
+            name: np.concatenate([getattr(each, name) for each in histories]) for name in _BY_SERIES
+        }
+        return replace(histories[0], sku=np.unique(np.concatenate(skus), return_inverse=True)[1], **rows)
 
     @property
     def weeks(self) -> int:

@@ -10,8 +10,8 @@ from skopt.space import Integer, Real, Space
 from coldcast.domain.arrays import Array
 from coldcast.models.network import STATE, Adapter, ordered
 from coldcast.models.training import pinball
+from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import Settings
-from coldcast.tuning.validation import Readings
 
 SPACE = Space(
     [
@@ -29,11 +29,11 @@ def stage_work(settings: Settings) -> float:
     return 1 + settings["hidden"] * (STATE + settings["hidden"]) / 3000
 
 
-def adapt(readings: Readings, settings: Settings, *, weeks: int, seed: int) -> Iterator[Adapter]:
+def adapt(origins: Origins, settings: Settings, *, weeks: int, seed: int) -> Iterator[Adapter]:
     """Learn from the history's first `weeks` weeks, and give the adapter as it stands after each stage."""
-    chances, weights = _importance(readings, weeks)
+    chances, weights = _importance(origins, weeks)
     batches = np.random.default_rng(seed).choice(len(chances), (_STAGES, _STEPS, _BATCH), p=chances)
-    device = readings.states.device
+    device = origins.states.device
     weight = torch.from_numpy(weights).to(device)
     adapter = Adapter(int(settings["hidden"]), seed).to(device)
     optimiser = torch.optim.Adam(
@@ -43,18 +43,18 @@ def adapt(readings: Readings, settings: Settings, *, weeks: int, seed: int) -> I
     for stage in torch.from_numpy(batches).to(device):
         for rows in stage:
             optimiser.zero_grad()
-            scores = ordered(readings.outputs[rows] + adapter(readings.states[rows]))
-            torch.autograd.backward((pinball(scores, readings.targets[rows]) * weight[rows]).mean())
+            scores = ordered(origins.outputs[rows] + adapter(origins.states[rows]))
+            torch.autograd.backward((pinball(scores, origins.targets[rows]) * weight[rows]).mean())
             optimiser.step()
             schedule.step()
         yield _shrunk(adapter, settings["trust"])
 
 
-def _importance(readings: Readings, weeks: int) -> tuple[Array, Array]:
+def _importance(origins: Origins, weeks: int) -> tuple[Array, Array]:
     """How often to draw each row, and each horizon's weight within it. Errors matter more where more is at stake."""
-    quantiles = readings.quantiles(None)
-    stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (readings.week < weeks)
-    stakes *= 0.5 ** ((weeks - readings.week) / 104)
+    quantiles = origins.quantiles(None)
+    stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (origins.week < weeks)
+    stakes *= 0.5 ** ((weeks - origins.week) / 104)
     row = stakes.mean(axis=1, keepdims=True)
     return row[:, 0] / row.sum(), (stakes / (row + 1e-12)).astype(np.float32)
 

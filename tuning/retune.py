@@ -14,19 +14,14 @@ from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Device, Tuning
-from coldcast.models.about import About, Trial
+from coldcast.models.about import Trial
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
-from coldcast.tuning.adapting import SPACE, adapt, stage_work
 from coldcast.tuning.gate import contest
-from coldcast.tuning.search import Objective, Settings, best, search
-from coldcast.tuning.validation import Readings
 
 MIN_WEEKS = 26
 GATE_WEEKS = 6
 MAX_SERIES = 600  # a sample of whole SKUs stands for a larger range
-_TRAINING_WEEKS = 104
-_HOPELESS = 1.02  # of the best loss so far
 
 
 @dataclass(frozen=True)
@@ -54,18 +49,17 @@ def retune(history: History, live: Forecaster, tuning: Tuning, *, timed: bool, o
     if not len(history.sku):
         return Outcome(live, False, "There is too little history to tune: nothing sold in the training weeks.")
 
-    origins = range(max(1, gate - _TRAINING_WEEKS), gate)
-    readings = Readings.of(history.select(slice(None), gate), origins, device)
-    objective = validation_objective(readings, validation, tuning.seed, on_trial)
-    trials = tuple(
-        search(objective, SPACE, trials=tuning.trials, seed=tuning.seed, timed=timed, earlier=live.about.trials)
+    from coldcast.tuning.candidate import find_candidate  # its libraries take a second to load
+
+    candidate, trials = find_candidate(
+        history.select(slice(None), gate),
+        tuning,
+        device,
+        training_weeks=validation,
+        timed=timed,
+        earlier=live.about.trials,
+        on_trial=on_trial,
     )
-    chosen, last = best(trials), history.week(gate - 1)
-    candidate = Forecaster.starter()
-    if chosen.loss < 1:
-        *_, adapter = adapt(readings, chosen.settings, weeks=gate, seed=tuning.seed)
-        about = About(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
-        candidate = Forecaster(candidate.network, adapter.cpu(), about)
     if candidate.name == live.name:
         return Outcome(live, False, f"Kept {live.name}: the search found nothing better.", trials)
 
@@ -83,26 +77,6 @@ def training_device(wanted: Device) -> torch.device:
     if wanted == Device.CUDA and not torch.cuda.is_available():
         raise ColdcastError("PyTorch finds no CUDA device here; use --device cpu or --device auto.")
     return torch.device("cuda" if wanted != Device.CPU and torch.cuda.is_available() else "cpu")
-
-
-def validation_objective(readings: Readings, weeks: int, seed: int, on_trial: Callable[[], None]) -> Objective:
-    """Learn from the first `weeks` weeks. The loss is that on the rest, as a ratio to the starter's."""
-    held_out = readings.since(weeks)
-    starter, lowest = held_out.loss(None) or 1, 1.0
-
-    def objective(settings: Settings) -> tuple[float, float]:
-        nonlocal lowest
-        work = 0.0
-        for adapter in adapt(readings, settings, weeks=weeks, seed=seed):
-            loss = held_out.loss(adapter) / starter
-            work += stage_work(settings)
-            if not loss < _HOPELESS * lowest:
-                break
-        lowest = min(lowest, loss)
-        on_trial()
-        return loss, work
-
-    return objective
 
 
 def _sample(history: History, weeks: int, seed: int) -> History:

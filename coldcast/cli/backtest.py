@@ -47,7 +47,10 @@ def backtest(
     print(*given.summary, sep="\n")
     if result.lineage.verdict:
         print(f"Tuning: {result.lineage.verdict}")
-    print(f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against what was sold:")
+    actual = "what was sold"
+    if (result.weeks["demand"] > result.weeks["sold"]).any():
+        actual += " plus the estimated loss to stock-outs"
+    print(f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against {actual}:")
     print_scores(result.scores.filter(result.scores["horizon"].is_null()))
     print("Coverage is the share of weeks between q10 and q90, and should be near 80%.")
     print(f"Wrote {', '.join(job.TABLES)} and {REPORT} to {out}.")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from coldcast.domain.clock import Clock, monday_of, start_of
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Events, Kind
+from coldcast.domain.events import Events
 from coldcast.domain.settings import Site, Tuning
 from coldcast.engine.catalog import KEY
 from coldcast.engine.engine import Engine
@@ -17,8 +17,8 @@ from coldcast.engine.forecasts import QUANTILES
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent
+from coldcast.offline.tuning import tuned
 from coldcast.report.page import Lineage
-from coldcast.tuning.retune import retune
 
 TABLES = ("forecasts", "scores", "rejected")
 _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same as last week", "four": "four-week mean"}
@@ -28,6 +28,7 @@ _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same a
 class Backtested:
     forecasts: pl.DataFrame
     scores: pl.DataFrame  # a row for each method and horizon; a null horizon stands for all
+    weeks: pl.DataFrame  # the complete ones, as known at the end
     engine: Engine  # at the end of the history
     model: Forecaster
     lineage: Lineage
@@ -46,14 +47,14 @@ def backtest(
     frames: list[pl.DataFrame] = []
     step = progress("Forecasting", weeks)
     for _ in _relive(engine, events, end, complete[-weeks - 1 : -1]):
-        if not frames and tuning.trials and (history := engine.history()):
-            outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
-            model, lineage = outcome.model, Lineage(trials=outcome.trials, verdict=outcome.verdict)
+        if not frames and (history := engine.history()):
+            model, lineage = tuned(history, model, tuning, progress)
         frames.append(engine.take_forecasts(model))
         step()
     forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
-    scores = _scores(forecasts, _totals(events, site, end))
-    return Backtested(forecasts=forecasts, scores=scores, engine=engine, model=model, lineage=lineage)
+    totals = engine.take_weeks().filter("complete").sort(*KEY, "week")
+    scores = _scores(forecasts, totals)
+    return Backtested(forecasts=forecasts, scores=scores, weeks=totals, engine=engine, model=model, lineage=lineage)
 
 
 def _relive(engine: Engine, events: Events, end: Clock, origins: range) -> Iterator[None]:
@@ -73,24 +74,17 @@ def _relive(engine: Engine, events: Events, end: Clock, origins: range) -> Itera
     deque(engine.advance(end), 0)
 
 
-def _totals(events: Events, site: Site, end: Clock) -> pl.DataFrame:
-    """What was sold in each complete week, as known at the end."""
-    engine = Engine(site)
-    engine.apply(Kind.ORDERS, events[Kind.ORDERS])
-    deque(engine.advance(replace(end, balances=None)), 0)
-    return engine.take_weeks().filter("complete").select(*KEY, "week", "sold").sort(*KEY, "week")
-
-
 def _scores(forecasts: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
-    four = pl.col("sold").rolling_mean(4, min_samples=1).over(KEY)
-    rules = totals.select(*KEY, origin="week", last="sold", four=four)
+    """Against `demand`, which is what is forecast. Without balances that is just what was sold."""
+    four = pl.col("demand").rolling_mean(4, min_samples=1).over(KEY)
+    rules = totals.select(*KEY, origin="week", last="demand", four=four)
     rows = forecasts.join(totals, on=[*KEY, "week"]).join(rules, on=[*KEY, "origin"]).sort(*KEY, "origin", "horizon")
     if rows.is_empty():
         raise ColdcastError("No series had an order before the last complete week, so there is nothing to score.")
     scores = []
     for horizon in (None, *rows["horizon"].unique().sort()):
         part = rows.filter(horizon=horizon) if horizon else rows
-        actual = part["sold"].to_numpy()
+        actual = part["demand"].to_numpy()
         spread = quantile_scores(actual=actual, quantiles=part.select(QUANTILES).to_numpy())
         for column, method in _METHODS.items():
             points = point_scores(actual=actual, forecast=part[column].to_numpy())

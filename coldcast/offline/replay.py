@@ -61,14 +61,9 @@ def replay(
     weeks, forecasts, lineage = engine.take_weeks(), FORECASTS.to_frame(), Lineage()
     if history := engine.history():
         # Torch takes seconds to load, and balances alone do not need it.
-        from coldcast.models.forecaster import Forecaster
+        from coldcast.offline.tuning import tuned
 
-        model = model or Forecaster.starter()
-        if tuning.trials:
-            from coldcast.tuning.retune import retune
-
-            outcome = retune(history, model, tuning, timed=False, on_trial=progress("Tuning", tuning.trials))
-            model, lineage = outcome.model, Lineage(trials=outcome.trials, verdict=outcome.verdict)
+        model, lineage = tuned(history, model, tuning, progress)
         forecasts = engine.take_forecasts(model)
     return Replayed(
         engine=engine,

@@ -11,6 +11,8 @@ from benchmarks.forecast import train_plainly
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
 from coldcast.models.network import BiLSTM
+from coldcast.simulator.scenario import simulate
+from coldcast.simulator.settings import Scenario
 from coldcast.study.forecast.protocols import protocols, smoothers
 from coldcast.study.forecast.training import train
 from tests.models.histories import weekly
@@ -93,3 +95,17 @@ def test_the_studys_training_is_pytorchs(both_ways):
     problem = random.random((20, 5)), random.random(15), {"learning_rate": 0.02, "l2": 1e-3}
     ours, plain = (each(BiLSTM(5, 12, 1, seed=0, both_ways=both_ways), *problem, 60) for each in (train, train_plainly))
     np.testing.assert_allclose(ours, plain, atol=1e-4)
+
+
+def test_a_backtest_with_balances_scores_demand_and_not_what_was_sold(tmp_path):
+    (world := simulate(Scenario(weeks=8, sku_count=2, warehouse_count=2, tightness=1))).write(tmp_path)
+    arguments = ["backtest", tmp_path / "orders.csv", "--balances", tmp_path / "balances.csv", "--weeks", 1]
+    arguments += ["--time-zone", "Asia/Shanghai", "--out", tmp_path / "out"]
+    output = CliRunner().invoke(build(), list(map(str, arguments)), catch_exceptions=False).output
+    assert "plus the estimated loss to stock-outs" in output
+    forecast = table(tmp_path / "out", "forecasts").filter(horizon=1)["mean"].sum()
+    scored = forecast / (
+        1 + table(tmp_path / "out", "scores").filter(method="coldcast, mean", horizon=1)["bias"].item()
+    )
+    assert world.sold[:, -1].sum() < 0.85 * world.demand[:, -1].sum()
+    assert scored == pytest.approx(world.demand[:, -1].sum(), rel=0.08)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from coldcast.domain.calendar import day_marks
 from coldcast.domain.settings import Site
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.history import HORIZONS, LEVELS
+from coldcast.models.history import HORIZONS, LEVELS, History
 from coldcast.models.metrics import quantile_loss
 from coldcast.models.pretrain import simulated_history
 from tests.models.histories import weekly
@@ -121,3 +121,11 @@ def test_the_spring_festival_is_followed_when_it_moves():
     assert history.week(weeks) + timedelta(weeks=2) == date(2026, 2, 16)
     median = forecast(history).quantiles[0, :, MEDIAN]
     assert median[2] < 50 < 75 < min(median[:2])
+
+
+def test_joined_shards_are_forecast_as_they_are_apart():
+    history = market(5, 30)
+    shards = [history.select(np.flatnonzero(history.sku % 2 == number)) for number in (0, 1)]
+    shards = [replace(each, sku=np.unique(each.sku, return_inverse=True)[1]) for each in shards]
+    apart = np.concatenate([forecast(each).quantiles for each in shards])
+    np.testing.assert_allclose(forecast(History.join(shards)).quantiles, apart, rtol=5e-5, atol=5e-5)

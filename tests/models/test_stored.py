@@ -79,3 +79,9 @@ def test_pretraining_repeats_exactly(tmp_path, monkeypatch):
         Forecaster.from_bytes((tmp_path / name).read_bytes()).name for name in ("first", "again", "other")
     )
     assert first == again != other
+
+
+def test_reading_a_model_draws_none_of_the_callers_random_numbers():
+    data, before = tuned().to_bytes(), torch.get_rng_state()
+    Forecaster.from_bytes(data)
+    assert torch.equal(torch.get_rng_state(), before)

@@ -17,7 +17,7 @@ from coldcast.models.training import rolling_origins
 
 
 @dataclass(frozen=True)
-class Readings:
+class Origins:
     """A row for each series and origin. Tensors are on the device that trains."""
 
     outputs: Tensor  # (rows, HORIZONS, ALL_LEVELS)
@@ -28,9 +28,9 @@ class Readings:
     scale: Array  # (rows, 3); the fields of Scale
 
     @classmethod
-    def of(cls, history: History, origins: range, device: torch.device) -> Self:
+    def of(cls, history: History, weeks: range, device: torch.device) -> Self:
         tensors, arrays = [], []
-        for each in rolling_origins(history, origins):
+        for each in rolling_origins(history, weeks):
             tensors.append((*Forecaster.starter().read(each.inputs), torch.from_numpy(each.targets()).nan_to_num()))
             week = np.tile(each.weeks + np.arange(HORIZONS), (len(each.actual), 1))
             arrays.append((week, each.actual, np.hstack([*vars(each.inputs.scale).values()])))
