@@ -62,10 +62,18 @@ def test_an_option_outranks_a_variable_which_outranks_the_file(orders, tmp_path)
     assert "Asia/Dubai" in coldcast(*inspect, "--time-zone", "Asia/Dubai", COLDCAST_TIME_ZONE="Europe/Paris").stdout
 
 
+def test_one_file_holds_the_settings_of_every_command_and_none_of_the_simulators(orders, tmp_path):
+    (config := tmp_path / "coldcast.toml").write_text('listen = ":1"\nrefresh-seconds = 5\nevery-hours = 2')
+    assert coldcast("inspect", orders, "--config", config).returncode == 0
+    config.write_text("weeks = 1")
+    assert "do not exist: weeks" in coldcast("backtest", orders, "--out", tmp_path, "--config", config).stderr
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["--trials", "-1"], "--trials"),
+        (["--service-level", "nan"], "--service-level"),
         (["--time-zone", "Mars/Base"], "Mars/Base"),
         (["--country", "Atlantis"], "Atlantis"),
         (["--event-dates", "20 May"], "20 May"),
@@ -81,7 +89,7 @@ def test_a_mistake_gets_one_sentence(orders, tmp_path, words, cause):
     assert cause in sentence
 
 
-@pytest.mark.parametrize(("words", "server"), [(["worker"], "Redis"), (["tail", "weeks"], "Kafka")])
+@pytest.mark.parametrize(("words", "server"), [(["tuner"], "Redis"), (["tail", "weeks"], "Kafka")])
 def test_a_server_that_does_not_answer_gets_one_sentence(words, server):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -10,8 +10,8 @@ from coldcast.cli.inspect import inspect
 from coldcast.cli.models import models
 from coldcast.cli.options import Command, with_settings
 from coldcast.cli.replay import replay
-from coldcast.cli.serve import serve
-from coldcast.cli.service import tuner, worker
+from coldcast.cli.serve import Serving, serve
+from coldcast.cli.service import Schedule, tuner, worker
 from coldcast.cli.simulate import simulate
 from coldcast.cli.status import status
 from coldcast.cli.study.forecast import forecast
@@ -22,9 +22,9 @@ from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tunin
 from coldcast.offline.options import Writing
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
-from coldcast.simulator.settings import Scenario
 
-SETTINGS = (Site, Tuning, Buying, Reading, Writing, Scenario, Servers, Streaming, Monitoring)
+# An installation's. The simulator's scenario is not among them, so its `weeks` and `seed` are options alone.
+SETTINGS = (Site, Tuning, Buying, Reading, Writing, Servers, Streaming, Monitoring, Schedule, Serving)
 COMMANDS: list[Command] = [replay, backtest, simulate, inspect, worker, tuner, publish, tail, status, models, serve]
 STUDIES: list[Command] = [forecast, imputation]
 

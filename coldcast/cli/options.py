@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import wraps
+from math import isnan
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
@@ -16,14 +17,14 @@ Command = Callable[..., None]
 
 
 def with_settings(command: Command, groups: tuple[type, ...]) -> Command:
-    """Replace each parameter that is a settings dataclass by an option per field. The file may hold any of `groups`."""
+    """Replace each parameter that is a dataclass by an option per field. Only `groups` have variables and keys."""
     parameters = inspect.signature(command).parameters.values()
     grouped: dict[str, Any] = {each.name: each.annotation for each in parameters if is_dataclass(each.annotation)}
     if not grouped:
         return command
 
     @wraps(command)
-    def run(config: Path | None, **given: Any) -> None:
+    def run(config: Path | None = None, **given: Any) -> None:
         for name, group in grouped.items():
             values = {each.name: given.pop(each.name) for each in fields(group)}
             given[name] = group(
@@ -39,25 +40,32 @@ def with_settings(command: Command, groups: tuple[type, ...]) -> Command:
     config = typer.Option(envvar="COLDCAST_CONFIG", help="A TOML file of settings.", callback=load, is_eager=True)
     options = [
         *(each for each in parameters if each.name not in grouped),
-        _keyword("config", Annotated[Path | None, config], None),
-        *(option for group in grouped.values() for option in _options(group)),
+        *([_keyword("config", Annotated[Path | None, config], None)] if set(groups) & set(grouped.values()) else []),
+        *(option for group in grouped.values() for option in _options(group, variables=group in groups)),
     ]
     run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in options])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in options}
     return run
 
 
-def _options(group: Any) -> Iterator[inspect.Parameter]:
+def _options(group: Any, *, variables: bool) -> Iterator[inspect.Parameter]:
     for each in fields(group):
         if not each.metadata:  # not a setting: its annotation says what it is
             yield _keyword(each.name, each.type, each.default)
             continue
-        variable = f"COLDCAST_{each.name.upper()}"
+        variable = f"COLDCAST_{each.name.upper()}" if variables else None
         name = f"--{each.name.replace('_', '-')}"
-        option = typer.Option(name, envvar=variable, rich_help_panel=group.__name__, **each.metadata)
+        option = typer.Option(name, envvar=variable, rich_help_panel=group.__name__, callback=_number, **each.metadata)
         repeated = get_origin(each.type) is tuple
         kind = list[get_args(each.type)[0]] | None if repeated else each.type  # type: ignore[misc]
         yield _keyword(each.name, Annotated[kind, option], None if repeated else each.default)
+
+
+def _number(value: Any) -> Any:
+    """NaN is below no minimum and above no maximum."""
+    if isinstance(value, float) and isnan(value):
+        raise typer.BadParameter("nan is not a number.")
+    return value
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

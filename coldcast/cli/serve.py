@@ -2,34 +2,28 @@
 
 import signal
 import sys
+from dataclasses import dataclass
 from time import sleep
-from typing import Annotated
 
-import typer
-
-from coldcast.domain.settings import Servers
+from coldcast.cli.store import awaited_store
+from coldcast.domain.settings import Servers, setting
 
 
-def serve(
-    *,
-    listen: Annotated[
-        str | None,
-        typer.Option(help="Where to serve; by default on loopback.", envvar="COLDCAST_LISTEN", metavar="HOST:PORT"),
-    ] = None,
-    refresh_seconds: Annotated[
-        float, typer.Option(help="The pause between updates.", envvar="COLDCAST_REFRESH_SECONDS", min=0.1, max=86400)
-    ] = 60,
-    servers: Servers,
-) -> None:
+@dataclass(frozen=True)
+class Serving:
+    listen: str | None = setting(None, "Where to serve; by default on loopback.", metavar="HOST:PORT")
+    refresh_seconds: float = setting(60.0, "The pause between updates.", min=0.1, max=86400)
+
+
+def serve(*, serving: Serving, servers: Servers) -> None:
     """Serve the report page and plan.xlsx for the live service, and keep them current."""
     from coldcast.report.live import PORT, LiveReport
     from coldcast.transport import http
-    from coldcast.transport.store import Store
 
-    report = LiveReport(Store(servers))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    print(f"The report is at {http.url(http.serve(report.routes(), listen, usual_port=PORT))}", flush=True)
+    report = LiveReport(awaited_store(servers))
+    print(f"The report is at {http.url(http.serve(report.routes(), serving.listen, usual_port=PORT))}", flush=True)
     while True:
         if trouble := report.refresh():
             print(f"coldcast: {trouble}", file=sys.stderr, flush=True)
-        sleep(refresh_seconds if report.ready else min(refresh_seconds, 5))
+        sleep(serving.refresh_seconds if report.ready else min(serving.refresh_seconds, 5))

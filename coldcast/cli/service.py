@@ -2,14 +2,21 @@
 
 import signal
 import sys
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
 from coldcast.cli.logs import log_as_json
-from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning
+from coldcast.cli.store import awaited_store
+from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning, setting
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
+
+
+@dataclass(frozen=True)
+class Schedule:
+    every_hours: float = setting(24.0, "The pause between retunes.", min=1e-4, max=1e4)
 
 
 def worker(
@@ -26,9 +33,7 @@ def worker(
 def tuner(
     *,
     once: Annotated[bool, typer.Option("--once", help="Retune once and exit.")] = False,
-    every_hours: Annotated[
-        float, typer.Option(help="The pause between retunes.", envvar="COLDCAST_EVERY_HOURS", min=1e-4, max=1e4)
-    ] = 24,
+    schedule: Schedule,
     servers: Servers,
     tuning: Tuning,
     monitoring: Monitoring,
@@ -41,10 +46,10 @@ def tuner(
 
     log_as_json(servers)
     training_device(tuning.device)
-    store = Store(servers)
     if once:
-        print(tune_once(store, tuning))
+        print(tune_once(Store(servers), tuning))
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    store = awaited_store(servers)
     http.serve(http.monitoring(healthy=lambda: True, ready=lambda: True), monitoring.http, usual_port=PORT)
-    tune_forever(store, tuning, every_s=3600 * every_hours)
+    tune_forever(store, tuning, every_s=3600 * schedule.every_hours)

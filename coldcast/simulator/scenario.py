@@ -20,8 +20,6 @@ from coldcast.simulator.market import CLOSES, HOUR, OPENS, Lines, draw_lines, dr
 from coldcast.simulator.records import after, day_rows, order_rows, orders_table, receipts_table
 from coldcast.simulator.settings import NANNING, Scenario
 
-__all__ = ["Scenario", "Simulated", "simulate"]
-
 _CHECK_HOUR = 3
 _MEAN_OUTAGE_HOURS = 8
 _LABEL = "SIMULATED.txt"

@@ -1,12 +1,16 @@
 """`coldcast serve` follows the workers."""
 
+from dataclasses import replace
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import polars as pl
+import pytest
 
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import Scenario
+from coldcast.transport import kafka
+from coldcast.transport.topics import ensure_topics
 from tests.live.harness import until
 
 
@@ -37,3 +41,15 @@ def test_it_waits_for_a_worker_and_then_keeps_the_plan_of_all_shards_current(liv
     assert get("/", data=b"")[0] == 501
     server.terminate()
     assert server.wait(30) == 0
+
+
+@pytest.mark.parametrize("command", ["serve", "tuner"])
+def test_it_waits_for_the_topics_and_creates_none(live, command):
+    prefix = f"early-{command}."
+    address = "--listen" if command == "serve" else "--http"
+    early = live.start(command, "--prefix", prefix, address, "127.0.0.1:0")
+    until(lambda: "Waiting" in early.output())
+    with kafka.admin(live.servers) as admin:
+        assert not [topic for topic in admin.list_topics() if topic.startswith(prefix)]
+    ensure_topics(replace(live.servers, prefix=prefix))
+    until(lambda: "No worker has saved" in early.output())

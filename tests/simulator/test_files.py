@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.simulator.scenario import Scenario, simulate
+from coldcast.simulator.scenario import simulate
+from coldcast.simulator.settings import Scenario
 
 
 def run(*arguments):

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.simulator.scenario import Scenario, simulate
+from coldcast.simulator.scenario import simulate
+from coldcast.simulator.settings import Scenario
 
 SERIES = ["warehouse", "sku"]
 SMALL = Scenario(warehouse_count=3, sku_count=3, weeks=6)

@@ -24,7 +24,9 @@ def imputation(
     warehouses: Annotated[list[Path] | None, typer.Option(help="A file of warehouses' coordinates.")] = None,
     sku: Annotated[str | None, typer.Option(help="The SKU to study, if not the one with the most readings.")] = None,
     sweeps: Annotated[int, typer.Option(help="Sweeps of each factorisation.", min=1, max=5000)] = 100,
-    seed: Annotated[int, typer.Option(help="Seeds the hiding and the fits.", min=0, max=2**31 - 1)] = 0,
+    seed: Annotated[
+        int, typer.Option(help="Seeds the hiding and the fits.", envvar="COLDCAST_SEED", min=0, max=2**31 - 1)
+    ] = 0,
     out: inputs.Out = Path("imputation-study"),
     site: Site,
     reading: Reading,
