@@ -8,7 +8,7 @@ import numpy as np
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.engine.engine import Engine
-from coldcast.engine.record import RECORD_WEEKS
+from coldcast.engine.track_record import RECORD_WEEKS
 from coldcast.models.history import HORIZONS
 from coldcast.models.smoothing import WINDOW, smooth
 from coldcast.planning.outlook import SHOWN_DAYS

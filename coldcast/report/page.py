@@ -18,7 +18,7 @@ from coldcast.models.about import Trial
 from coldcast.models.history import HORIZONS
 from coldcast.models.registry import Version
 from coldcast.report import details
-from coldcast.report.exceptions import KINDS
+from coldcast.report.attention import KINDS
 from coldcast.report.survey import Survey
 
 REPORT = "report.html"

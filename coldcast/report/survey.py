@@ -16,11 +16,11 @@ from coldcast.engine import outlook
 from coldcast.engine.catalog import KEY
 from coldcast.engine.engine import Engine
 from coldcast.engine.parts import Arrays
-from coldcast.engine.record import Errors
+from coldcast.engine.track_record import Errors
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.planning.days import LOW_MIDDLE_HIGH
 from coldcast.planning.settings import Buying
-from coldcast.report.exceptions import exceptions
+from coldcast.report.attention import exceptions
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster

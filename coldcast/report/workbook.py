@@ -1,5 +1,6 @@
 """plan.xlsx: the buying list, the exceptions and the state of the data."""
 
+from collections.abc import Sequence
 from datetime import datetime, time
 from io import BytesIO
 from typing import Any
@@ -14,6 +15,8 @@ from coldcast.report.survey import LAST_WEEKS, Survey
 PLAN = "plan.xlsx"
 _LISTED = 50  # exceptions of each kind
 _TEXT, _WHOLE, _AMOUNT, _EXACT, _SHARE = "@", "#,##0", "#,##0.0", "General", "0%"
+_TITLE = {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E3EEF0", "bottom": 1}
+_TITLE_ROW = 1
 _Columns = dict[str, tuple[str, int, str]]  # for each column of a frame: its title, width and number format
 _ITEM: _Columns = {"warehouse": ("Warehouse", 13, _TEXT), "sku": ("SKU", 17, _TEXT), "name": ("Name", 30, _TEXT)}
 _DATA: _Columns = {
@@ -44,17 +47,17 @@ def workbook(survey: Survey) -> bytes:
                 cases=(pl.col("buy") / pl.col("case_size")).round()
             ),
             _buying_columns(survey),
-            [f"What to buy on {survey.today}. Orders that are already on their way are not known: allow for them."],
+            f"What to buy on {survey.today}. Orders that are already on their way are not known: allow for them.",
         )
         _sheet(
             book,
             "Exceptions",
             exceptions,
             {"kind": ("Exception", 17, _TEXT), **_ITEM, "text": ("Detail", 70, _TEXT)},
-            [f"The worst {exceptions.height:,} of {survey.exceptions.height:,}." if exceptions.height else "None."],
+            f"{survey.exceptions.height:,} in all. Of each kind, up to {_LISTED} are listed, the worst first.",
         )
         about = f"Time zone {survey.site.time_zone}; {survey.model.name if survey.model else 'no forecasts'}."
-        _sheet(book, "Data", survey.warehouses.with_columns(local), _DATA, [about, *survey.notes])
+        _sheet(book, "Data", survey.warehouses.with_columns(local), _DATA, about, survey.notes)
     return file.getvalue()
 
 
@@ -77,25 +80,27 @@ def _buying_columns(survey: Survey) -> _Columns:
     }
 
 
-def _sheet(book: Any, name: str, frame: pl.DataFrame, columns: _Columns, above: list[str]) -> None:
-    sheet, top = book.add_worksheet(name), len(above)
-    header = book.add_format({"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E3EEF0", "bottom": 1})
-    for row, line in enumerate(above):
+def _sheet(book: Any, name: str, frame: pl.DataFrame, columns: _Columns, lead: str, notes: Sequence[str] = ()) -> None:
+    """The lead and the titles stay in view. Notes can be many, so they go below the table."""
+    sheet = book.add_worksheet(name)
+    sheet.write_string(0, 0, lead)
+    for row, line in enumerate(notes, _TITLE_ROW + frame.height + 2):
         sheet.write_string(row, 0, line)
     for place, (column, (title, width, number_format)) in enumerate(columns.items()):
-        style = book.add_format({"num_format": number_format, "bold": column == "buy"})
-        sheet.set_column(place, place, width, style)
-        sheet.write_string(top, place, title, header)
+        placing = {"align": "left" if number_format == _TEXT else "right", "indent": 1}
+        style = book.add_format({"num_format": number_format, "bold": column == "buy", **placing})
+        sheet.set_column(place, place, width + 1, style)
+        sheet.write_string(_TITLE_ROW, place, title, book.add_format(_TITLE | placing))
         # Each cell is written as its column's type, so no text can become a formula or a link.
         values = frame[column]
         write = sheet.write_number if values.dtype.is_numeric() else sheet.write_string
         write = sheet.write_datetime if values.dtype.is_temporal() else write
-        for row, value in enumerate(values, top + 1):
+        for row, value in enumerate(values, _TITLE_ROW + 1):
             if value is not None:
                 write(row, place, value, style)
-    sheet.set_row(top, 32)
-    sheet.freeze_panes(top + 1, 0)
-    sheet.autofilter(top, 0, top + frame.height, len(columns) - 1)
+    sheet.set_row(_TITLE_ROW, 48)
+    sheet.freeze_panes(_TITLE_ROW + 1, 0)
+    sheet.autofilter(_TITLE_ROW, 0, _TITLE_ROW + frame.height, len(columns) - 1)
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
-    sheet.repeat_rows(top)
+    sheet.repeat_rows(_TITLE_ROW)

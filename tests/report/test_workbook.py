@@ -7,8 +7,8 @@ from coldcast.report.workbook import workbook
 from tests.report.names import HOSTILE
 
 
-def sheet(surveyed, name, header_row=1):
-    return pl.read_excel(workbook(surveyed), sheet_name=name, read_options={"header_row": header_row})
+def sheet(surveyed, name, **options):
+    return pl.read_excel(workbook(surveyed), sheet_name=name, read_options={"header_row": 1, **options})
 
 
 def test_the_buying_list_has_every_item_with_those_to_buy_first(surveyed):
@@ -33,7 +33,7 @@ def test_each_sort_of_exception_is_listed_and_nothing_else(surveyed):
 
 
 def test_the_state_of_the_data_is_given_by_warehouse(surveyed):
-    silent, north, south = sheet(surveyed, "Data", 1 + len(HOSTILE)).iter_rows(named=True)
+    silent, north, south = sheet(surveyed, "Data", n_rows=3).iter_rows(named=True)
     assert (silent["Days the order feed was down"], round(silent["Demand lost, last 4 weeks"] * 280)) == (3, 30)
     assert (str(north["Last order"]), str(north["Last stock reading"])[:10]) == ("2026-03-22", "2026-03-23")
     assert (round(north["Hours filled, last 14 days"] * 12), south["With a forecast"]) == (1, 0)
@@ -41,6 +41,7 @@ def test_the_state_of_the_data_is_given_by_warehouse(surveyed):
 
 def test_names_stay_text_and_the_same_state_gives_the_same_file(surveyed):
     assert set(HOSTILE) <= set(sheet(surveyed, "Buying list")["Name"])
+    assert set(HOSTILE) <= set(sheet(surveyed, "Data")["Warehouse"])  # the notes, below the table
     with ZipFile(BytesIO(data := workbook(surveyed))) as book:
         assert not any(tag in book.read(name) for name in book.namelist() for tag in (b"<f>", b"<f ", b"<hyperlink"))
     assert data == workbook(surveyed)
