@@ -1,14 +1,17 @@
-"""CPU time to read simulated order lines, beside polars reading and summing the same file by week.
+"""Time to read and check simulated order lines in each shape of file and message.
 
-Usage: python benchmarks/reading.py [ROWS]
+Beside each file stands polars, told the format, reading it and summing it by week and series.
+
+python -m benchmarks.reading [ROWS]
 """
 
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,7 +25,7 @@ from coldcast.reading.options import Reading
 
 SITE = Site("Asia/Shanghai")
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
-ISO = "%Y-%m-%dT%H:%M:%S"
+ISO, DAY_FIRST = "%Y-%m-%dT%H:%M:%S", "%d.%m.%Y %H:%M:%S"
 
 
 def orders(rows: int) -> pl.DataFrame:
@@ -39,40 +42,36 @@ def orders(rows: int) -> pl.DataFrame:
     )
 
 
-def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def best(*works: Callable[[], object], repeats: int) -> list[float]:
+    """The least wall time of each. They take turns, so that a busy spell slows all alike."""
+    return np.min([[timeit(work, number=1) for work in works] for _ in range(repeats)], axis=0).tolist()
 
 
-def summed_by_polars(path: Path) -> pl.DataFrame:
-    lines = pl.scan_csv(path, schema_overrides={"time": pl.Datetime})
-    return lines.group_by(pl.col("time").dt.truncate("1w"), "warehouse", "sku").agg(pl.sum("quantity")).collect()
+def summed_by_polars(lines: pl.LazyFrame, time_format: str | None) -> pl.DataFrame:
+    time = pl.col("time").str.to_datetime(time_format, cache=False) if time_format else pl.col("time")
+    return lines.group_by(time.dt.truncate("1w"), "warehouse", "sku").agg(pl.sum("quantity")).collect()
 
 
-def files(lines: pl.DataFrame, folder: Path) -> None:
-    with_offsets = lines.with_columns(pl.col("time").dt.replace_time_zone(SITE.time_zone))
-    writers = {
-        "CSV": lambda path: lines.write_csv(path, datetime_format=ISO),
-        "CSV with offsets": lambda path: with_offsets.write_csv(path, datetime_format=f"{ISO}%:z"),
-        "CSV, every cell quoted": lambda path: lines.write_csv(path, datetime_format=ISO, quote_style="always"),
-        "CSV, day-first, decimal comma": lambda path: lines.write_csv(
-            path, separator=";", datetime_format="%d.%m.%Y %H:%M:%S", decimal_comma=True
+def files(lines: pl.DataFrame, path: Path) -> None:
+    csv, german = partial(lines.write_csv, datetime_format=ISO), {"separator": ";", "decimal_comma": True}
+    shapes = {
+        "CSV, local times": (csv, pl.scan_csv, ISO),
+        "CSV, no ids": (partial(lines.drop("id").write_csv, datetime_format=ISO), pl.scan_csv, ISO),
+        "CSV, every cell quoted": (partial(csv, quote_style="always"), pl.scan_csv, ISO),
+        "CSV, day-first with decimal commas": (
+            partial(csv, datetime_format=DAY_FIRST, **german),
+            partial(pl.scan_csv, **german),
+            DAY_FIRST,
         ),
-        "Parquet": lines.write_parquet,
-        "JSON Lines": lines.write_ndjson,
+        "Parquet": (lines.write_parquet, pl.scan_parquet, None),
+        "JSON Lines": (lines.write_ndjson, pl.scan_ndjson, ISO.replace("T", " ")),
     }
-    path = folder / "orders"
-    writers["CSV"](path)
-    peer = cpu_seconds(lambda: summed_by_polars(path))
-    print(f"{'polars, CSV summed by week':<36}{peer / lines.height * 1e6:6.2f} s per million rows")
-    for name, write in writers.items():
+    print("| File, in seconds per million rows | coldcast | polars |\n|---|---|---|")
+    for name, (write, scan, time_format) in shapes.items():
         write(path)
-        took = cpu_seconds(lambda: read_inputs({Kind.ORDERS: [path]}, SITE, Reading(), now=NOW), 2)
-        print(f"{name:<36}{took / lines.height * 1e6:6.2f} s per million rows, {took / peer:.1f} times polars")
+        ours = partial(read_inputs, {Kind.ORDERS: [path]}, SITE, Reading(), now=NOW)
+        times = best(ours, partial(summed_by_polars, scan(path), time_format), repeats=3)
+        print(f"| {name} | {' | '.join(f'{each / lines.height * 1e6:.2f}' for each in times)} |")
 
 
 def messages(lines: pl.DataFrame) -> None:
@@ -89,15 +88,16 @@ def messages(lines: pl.DataFrame) -> None:
 
     def seconds(values: list[str]) -> float:
         records = [SimpleNamespace(value=each.encode(), key=None, offset=0, headers=()) for each in values]
-        return cpu_seconds(lambda: decoder.decode(records, source="topic", now=NOW), 5)
+        return best(lambda: decoder.decode(records, source="topic", now=NOW), repeats=5)[0]
 
+    print(f"\n| Messages, {lines.height:,} events a fetch | Microseconds per event |\n|---|---|")
     for name, values in batches.items():
-        print(f"{name:<36}{seconds(values) / lines.height * 1e6:6.2f} microseconds per event")
-    print(f"{'a fetch of one message':<36}{seconds(plain[:1]) * 1e3:6.2f} ms")
+        print(f"| {name} | {seconds(values) / lines.height * 1e6:.1f} |")
+    print(f"\nA fetch of one message costs {seconds(plain[:1]) * 1e3:.1f} ms.")
 
 
 if __name__ == "__main__":
-    lines = orders(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    lines = orders(int(sys.argv[1]) if len(sys.argv) > 1 else 3_000_000)
     with tempfile.TemporaryDirectory() as folder:
-        files(lines, Path(folder))
+        files(lines, Path(folder, "orders"))
     messages(lines.head(10_000))

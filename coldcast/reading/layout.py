@@ -134,7 +134,8 @@ class _Header:
         for place, name in enumerate(names):
             text = folded(name[:200])
             self._whole.setdefault(key(text), []).append(place)
-            self._less_unit.setdefault(key(re.sub(r"[(\[].*[)\]]$", "", text)), []).append(place)
+            if unit := re.search(r"[(\[].*[)\]]$", text):
+                self._less_unit.setdefault(key(text[: unit.start()]), []).append(place)
 
     def find(self, tiers: list[list[str]], *, any_unit: bool = True) -> list[int]:
         """The places of the best name that is there. "Quantity (kg)" counts as "Quantity" if nothing else does."""

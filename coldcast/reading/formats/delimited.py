@@ -46,14 +46,14 @@ class Delimited:
 
     def _is_regular(self, data: bytes) -> bool:
         gaps = len(self._layout.names) - 1
-        marks = self._separator.encode() + b'"\n'
-        skeleton = data.translate(None, bytes(byte for byte in range(256) if byte not in marks))
-        if b'"' not in skeleton:
-            line = marks[:1] * gaps + b"\n"
+        if b'"' not in data:
+            line = self._separator.encode() * gaps + b"\n"
+            skeleton = data.translate(None, bytes(set(range(256)) - set(line + self._separator.encode())))
             return skeleton == line * (len(skeleton) // len(line))
         separator = re.escape(self._separator).replace("\\\t", "\t")
         cell = f'("([^"]|"")+"|""|[^"{separator}]*)'
-        return gaps < 200 and pl.read_lines(data)["line"].str.contains(f"^({cell}{separator}){{{gaps}}}{cell}$").all()
+        fits = pl.col("line").str.contains(f"^({cell}{separator}){{{gaps}}}{cell}$")
+        return gaps < 200 and pl.scan_lines(data).select(fits.all()).collect().item()
 
     def _regular(self, data: bytes) -> pl.DataFrame:
         scan = pl.scan_csv(data, separator=self._separator, infer_schema=False)

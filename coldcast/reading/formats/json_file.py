@@ -19,7 +19,6 @@ class JsonFile:
     """One value a line, or one array of them all, whose rows are then counted by item."""
 
     point_is_usual = True
-    titles = 0
 
     def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
         self._path, self._encoding, self._finder = path, encoding, finder

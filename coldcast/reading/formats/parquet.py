@@ -10,7 +10,7 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.layout import Finder
 from coldcast.reading.values.conventions import DATES, NUMBERS
 
-_BLOCK_ROWS = 2**20
+_BLOCK_ROWS = 2**18
 
 
 class Parquet:

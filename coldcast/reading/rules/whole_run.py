@@ -17,7 +17,7 @@ from coldcast.reading.profile import TIMED
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
-Series = dict[Kind, pl.DataFrame]  # as from `count_series`
+Series = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
 
 
 def check_accounts(accounts: list[Account], reading: Reading) -> None:
@@ -28,7 +28,7 @@ def check_accounts(accounts: list[Account], reading: Reading) -> None:
 
 def check_events(events: Events) -> list[str]:
     """Respells warehouses in place, and returns notes for the summary."""
-    series = {kind: count_series(frame) for kind, frame in events.items()}
+    series = {kind: count_series(frame) for kind, frame in events.items() if frame.height}
     notes = _merge_warehouses(events, series)
     _check_limits(events, series)
     return [*notes, *_twin_items(series), *_unmatched(series)]
@@ -91,16 +91,16 @@ def _merge_warehouses(events: Events, series: Series) -> list[str]:
     spelling = {name: usual.setdefault(folded(name).rstrip("."), name) for name in ranked}
     if not (changes := {name: other for name, other in spelling.items() if name != other}):
         return []
-    for kind, frame in events.items():
-        if "warehouse" in frame:
+    for kind in series:
+        if "warehouse" in events[kind]:
             merged = pl.col("warehouse").cast(pl.String).replace(changes).cast(SCHEMAS[kind]["warehouse"])
-            events[kind] = frame.with_columns(merged)
+            events[kind] = events[kind].with_columns(merged)
             series[kind] = count_series(events[kind])
     return [f"the warehouse {name!r} is read as {other!r}" for name, other in list(changes.items())[:5]]
 
 
 def _check_limits(events: Events, series: Series) -> None:
-    for kind in (kind for kind in TIMED if events[kind].height):
+    for kind in (kind for kind in TIMED if kind in series):
         if (count := series[kind].height) > MAX_SERIES:
             raise ColdcastError(
                 f"The {kind} hold {count:,} series and the limit is {MAX_SERIES:,}; split them by item."
@@ -114,7 +114,7 @@ def _check_limits(events: Events, series: Series) -> None:
 
 def _twin_items(series: Series) -> Iterator[str]:
     usual: dict[str, str] = {}
-    for sku in sorted({sku for kind in TIMED for sku in series[kind]["sku"].unique()}):
+    for sku in sorted({sku for kind in series.keys() & TIMED for sku in series[kind]["sku"].unique()}):
         if (other := usual.setdefault(folded(sku), sku)) != sku:
             yield f"items that differ only by case, such as {other!r} and {sku!r}, are kept apart"
             return
@@ -125,7 +125,7 @@ def _unmatched(series: Series) -> Iterator[str]:
     for field in ("warehouse", "sku"):
         codes = {kind: set(frame[field].unique().drop_nulls()) for kind, frame in series.items() if field in frame}
         for kind, own in codes.items():
-            if own and codes[Kind.ORDERS] and own.isdisjoint(codes[Kind.ORDERS]):
+            if own and Kind.ORDERS in codes and own.isdisjoint(codes[Kind.ORDERS]):
                 examples = f"{min(own)!r} against {min(codes[Kind.ORDERS])!r}"
                 yield f"the {kind} share no {field} with the orders ({examples}), so they are not joined to them"
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from coldcast.domain.clock import DAY
+from coldcast.domain.clock import DAY, SECOND
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
 from coldcast.reading.options import DateOrder
@@ -145,8 +145,10 @@ class Times:
                 self.order = self._likeliest()[0]
                 self._used.add(self.order)
         day = columns_per_value(day_texts, self._day, _MOMENT)
-        time = columns_per_value(clocks, lambda text: _clock(text, self._zone), _MOMENT)
-        wall = (day["wall"] + time["wall"]).set(day["timed"] & time["timed"], None)
+        minutes, seconds = _less_seconds(clocks)
+        time = columns_per_value(minutes, lambda text: _clock(text, self._zone), _MOMENT)
+        of_day = time["wall"] + seconds * SECOND
+        wall = null_where(day["wall"] + of_day, (day["timed"] & time["timed"]) | (of_day > DAY))
         exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
         return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
 
@@ -192,6 +194,14 @@ def _iso(texts: pl.Series, format: str) -> pl.Series:
     # Polars is five times slower on a format with an offset, and a column has few distinct ones.
     wall = _iso(texts.str.slice(0, 19), format.removesuffix("%#z")).to_physical()
     return (wall - per_value(texts.str.slice(19), lambda text: clock(f"0:00{text}").offset, pl.Int64)).cast(INSTANT)
+
+
+def _less_seconds(clocks: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The clock times with 00 for their seconds, which leaves Python a sixtieth of the values; and those seconds."""
+    parts = clocks.str.extract_groups(r"^(?<head>[^:]+:[0-9]+:)(?<seconds>[0-5][0-9])(?<tail>.*)").struct.unnest()
+    minutes = pl.concat_str("head", pl.lit("00"), "tail").fill_null(clocks)
+    both = parts.select(minutes, pl.col("seconds").cast(pl.Int64).fill_null(0))
+    return both["head"], both["seconds"]
 
 
 def _is_utc_midnight(cells: pl.Series, times: pl.Series) -> pl.Series:
