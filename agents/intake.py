@@ -10,10 +10,11 @@ from faust.types import TP
 from coldcast.agents import metrics
 from coldcast.agents.driver import App
 from coldcast.agents.inbox import Inbox
-from coldcast.agents.routing import Routed, Router, Source
+from coldcast.agents.routing import Routed, Router
 from coldcast.agents.sender import Sender
+from coldcast.domain.formats import decode
 from coldcast.transport.encoding import encode
-from coldcast.transport.marks import Mark, source_id
+from coldcast.transport.marks import Mark
 from coldcast.transport.order_days import members
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own
@@ -26,7 +27,7 @@ class Intake:
     def __init__(self, app: App, store: Store, sender: Sender) -> None:
         self._app, self._store, self._sender = app, store, sender
         self._router = Router(app.settings, shards=len(store.shards))
-        self._kinds = {topic.name: kind for kind, topic in store.topics.inputs.items()}
+        self._sources = store.topics.sources()
         self._lock = asyncio.Lock()
         self._marks: dict[TP, Mark] = {}
         self._days_sent: set[bytes] = set()
@@ -34,16 +35,16 @@ class Intake:
 
     async def claim(self, assigned: set[TP]) -> None:
         """Go on from the mark in Redis, or from its copy in Kafka's committed offsets, or from the start."""
-        partitions = [partition for partition in assigned if partition.topic in self._kinds]
+        partitions = [partition for partition in assigned if partition in self._sources]
         async with self._lock:
             self.inboxes, self._marks = {}, {}
             starts = await self._app.consumer.start_offsets(partitions)
             notes = await self._app.consumer.committed_notes(partitions)
             stored = await asyncio.to_thread(self._store.marks.read)
             for partition in partitions:
-                source = self._source(partition)
+                source = self._sources[partition]
                 known = [stored[source.id]] if source.id in stored else []
-                known += [msgspec.json.decode(notes[partition], type=Mark)] if partition in notes else []
+                known += [decode(notes[partition], Mark)] if partition in notes else []
                 mark = max(known, key=lambda each: each.offset, default=Mark(kind=source.kind, offset=0))
                 if not known or self._app.settings.streaming.skip_lost_events:
                     mark = msgspec.structs.replace(mark, offset=max(mark.offset, starts[partition]))
@@ -60,7 +61,7 @@ class Intake:
                 if inbox.since:
                     records, end = inbox.take()
                     mark = msgspec.structs.replace(self._marks[partition], offset=end)
-                    source = self._source(partition)
+                    source = self._sources[partition]
                     marks[partition] = await asyncio.to_thread(self._router.route, source, records, mark, now, routed)
             if not marks:
                 return
@@ -85,15 +86,10 @@ class Intake:
         await self._write(self._marks)
 
     async def _write(self, marks: dict[TP, Mark]) -> None:
-        await asyncio.to_thread(self._store.marks.write, {self._source(tp).id: mark for tp, mark in marks.items()})
+        await asyncio.to_thread(self._store.marks.write, {self._sources[tp].id: mark for tp, mark in marks.items()})
 
     async def _save(self, marks: dict[TP, Mark]) -> None:
         await self._write(marks)
         await self._app.consumer.commit_noted(
             {partition: (mark.offset, msgspec.json.encode(mark).decode()) for partition, mark in marks.items()}
         )
-
-    def _source(self, partition: TP) -> Source:
-        kind = self._kinds[partition.topic]
-        topic = self._store.topics.inputs[kind]
-        return Source(kind, f"{topic.name}/{partition.partition}", source_id(topic, partition.partition))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
+from threading import Lock
 
 import polars as pl
 
@@ -16,6 +17,9 @@ from coldcast.transport.log import Advance, Envelope, Record, Repeat, Swap
 from coldcast.transport.topics import Own
 
 Output = tuple[Own, pl.DataFrame]
+Usable = Callable[[str], Forecaster | None]
+# Closing an hour is hundreds of small numpy calls, and threads that trade the interpreter at each one only lose time.
+_CLOSING = Lock()
 
 
 class Shard:
@@ -24,7 +28,7 @@ class Shard:
         self.engine = Engine(self.header.site, checkpoint.saved, max_series=MAX_SERIES)
         self.errors = self.engine.errors()
 
-    def step(self, records: Iterable[Record], end: int, load: Callable[[str], Forecaster]) -> Iterator[Output]:
+    def step(self, records: Iterable[Record], end: int, usable: Usable) -> Iterator[Output]:
         """Apply the log up to offset `end`, which is the version of every row that this gives."""
         self.header.offset, was_complete = end, self.engine.complete_weeks
         for _, run in groupby(records, type):
@@ -34,7 +38,7 @@ class Shard:
                     case Envelope():
                         waiting[record.kind].append(self._unseen(record))
                     case Advance():
-                        yield from ((Own.BALANCES, rows) for rows in self.engine.advance(record.clock))
+                        yield from self._advance(record)
                     case Swap() if record.model != self.header.model:
                         self.header.model = record.model
                         self.engine.repeat()
@@ -44,13 +48,22 @@ class Shard:
             for kind, events in waiting.items():
                 yield Own.REJECTED, self.engine.apply(kind, pl.concat(events, rechunk=True))
         self.header.clock = self.engine.clock
-        model = load(self.header.model)
+        # A log names only models that were usable, but one can have been damaged since.
+        model = usable(self.header.model) or Forecaster.starter()
         yield Own.FORECASTS, self.engine.take_forecasts(model)
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
         yield Own.OUTLOOK, self.engine.take_outlook(model, self.header.buying)
         if self.engine.complete_weeks != was_complete:
             self.errors = self.engine.errors()
+
+    def _advance(self, record: Advance) -> Iterator[Output]:
+        strides = self.engine.advance(record.clock)
+        while True:
+            with _CLOSING:
+                if (rows := next(strides, None)) is None:
+                    return
+            yield Own.BALANCES, rows
 
     def _unseen(self, envelope: Envelope) -> pl.DataFrame:
         """After a crash or a rebalance the intake routes some stretches again."""

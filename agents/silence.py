@@ -6,10 +6,10 @@ from itertools import groupby
 import numpy as np
 
 from coldcast.domain.calendar import MARKS, day_marks
-from coldcast.domain.clock import Silence, date_of
+from coldcast.domain.clock import REVISABLE_WEEKS, Silence, date_of
 from coldcast.domain.settings import Site
 
-WINDOW_DAYS = 16 * 7  # the weeks that can be revised, and as many before them to learn from
+WINDOW_DAYS = 2 * 7 * REVISABLE_WEEKS  # the weeks that can be revised, and as many before them to learn from
 MAX_SILENT_DAYS = 28  # after that the warehouse is taken to have closed
 _UNLIKELY = 0.005
 

@@ -17,12 +17,12 @@ from msgspec.structs import replace
 
 from coldcast.agents import metrics
 from coldcast.agents.driver import App
-from coldcast.agents.shards import Shards
+from coldcast.agents.holdings import Holdings
 from coldcast.agents.silence import WINDOW_DAYS, silences
 from coldcast.domain.clock import QUARTER, SECOND, Clock, day_of
 from coldcast.domain.events import Kind
 from coldcast.transport.log import Advance
-from coldcast.transport.marks import Mark, source_id
+from coldcast.transport.marks import Mark
 from coldcast.transport.store import Store
 
 logger = logging.getLogger(__name__)
@@ -41,14 +41,10 @@ def reached(marks: Iterable[Mark], *, wall: int) -> Clock:
 
 
 class Timekeeper:
-    def __init__(self, app: App, store: Store, shards: Shards) -> None:
-        self._app, self._store, self._shards = app, store, shards
+    def __init__(self, app: App, store: Store, holdings: Holdings) -> None:
+        self._app, self._store, self._holdings = app, store, holdings
         self._site, self._grace = app.settings.site, app.settings.grace
-        self._sources = {
-            TP(topic.name, number): source_id(topic, number)
-            for topic in store.topics.inputs.values()
-            for number in range(topic.partitions)
-        }
+        self._sources = {TP(*partition): source.id for partition, source in store.topics.sources().items()}
         self._silent: set[str] = set()
         self._advance = Advance(clock=Clock())
 
@@ -66,7 +62,7 @@ class Timekeeper:
                 live = any(mark.live for mark in marks.values() if mark.kind is Kind.ORDERS)
                 self._advance = Advance(clock=await asyncio.to_thread(self._with_silences, clock) if live else clock)
         if self._advance.clock != Clock():
-            await self._shards.ask(self._advance)
+            await self._holdings.ask(self._advance)
 
     async def _wait_for_routing(self) -> None:
         ends = await self._app.consumer.end_offsets(self._sources)

@@ -11,12 +11,11 @@ from faust.types import TP
 
 from coldcast.agents import metrics
 from coldcast.agents.driver import App
-from coldcast.agents.shards import Held
+from coldcast.agents.holdings import Held
 from coldcast.domain.clock import SECOND
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
-from coldcast.transport import kafka
-from coldcast.transport.topics import Topics, describe_topics
+from coldcast.transport.topics import MissingTopic, Topics, describe_topics
 
 UNWELL_S, DEAD_S = 30, 180
 
@@ -64,10 +63,11 @@ class Watch:
 
 
 def check_topics(servers: Servers, known: Topics) -> None:
-    found = known
-    with suppress(ColdcastError), kafka.admin(servers) as admin:  # an outage is the watchdog's to judge
-        found = describe_topics(servers, admin)
-    if found != known:
+    try:
+        changed = describe_topics(servers) != known
+    except ColdcastError as error:
+        changed = isinstance(error, MissingTopic)  # an outage is the watchdog's to judge
+    if changed:
         raise ColdcastError("A topic was deleted or given more partitions; start the worker again to take that up.")
 
 

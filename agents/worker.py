@@ -12,6 +12,7 @@ import signal
 from collections.abc import AsyncIterable, Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import torch
@@ -20,12 +21,11 @@ from faust.types import TP
 
 from coldcast.agents import metrics
 from coldcast.agents.driver import App, Batch, new_producer
+from coldcast.agents.holdings import Holdings
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.intake import Intake
-from coldcast.agents.models import Models
 from coldcast.agents.sender import Sender
 from coldcast.agents.settings import Settings
-from coldcast.agents.shards import Shards
 from coldcast.agents.timekeeper import Timekeeper
 from coldcast.agents.watch import Watch, check_topics
 from coldcast.domain.errors import ColdcastError
@@ -35,22 +35,23 @@ from coldcast.models.registry import STARTER
 from coldcast.transport import http
 from coldcast.transport.log import Swap, is_envelope
 from coldcast.transport.store import Store
-from coldcast.transport.topics import Own, agree
+from coldcast.transport.topics import Own, agree, ensure_topics
 
 logger = logging.getLogger(__name__)
 PORT = 8066
 _STOP_S = 15
+_LOADED_MODELS = 4
 
 
 class Worker:
     def __init__(self, settings: Settings, store: Store, producer: AIOKafkaProducer) -> None:
-        self._store, self._models = store, Models(store.registry)
+        self._store, self._usable = store, lru_cache(_LOADED_MODELS)(store.registry.usable)
         self._app = App(settings, lambda: {partition: each.position for partition, each in self._inboxes().items()})
         self.watch = Watch(self._app)
         sender = Sender(producer, store.topics)
         self._intake = Intake(self._app, store, sender)
-        self._shards = Shards(self._app, store, sender, self._models, self.watch.progress)
-        self._timekeeper = Timekeeper(self._app, store, self._shards)
+        self._holdings = Holdings(self._app, store, sender, self._usable, self.watch.progress)
+        self._timekeeper = Timekeeper(self._app, store, self._holdings)
         self._claimed = asyncio.Event()
 
         inputs = self._app.batches(*(topic.name for topic in store.topics.inputs.values()))
@@ -66,7 +67,7 @@ class Worker:
         with self._store.registry.notifications() as wait:
             timers = [
                 self._every(0.2, self._intake.work),
-                self._every(0.05, self._shards.work),
+                self._every(0.05, self._holdings.work),
                 self._every(0.1, self._timekeeper.tick),
                 self._every(0, lambda: self._follow_registry(wait)),
                 self._every(5, self._check),
@@ -80,7 +81,7 @@ class Worker:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_STOP_S):
                     await self._intake.work()
-                    await self._shards.work(everything=True)
+                    await self._holdings.work(everything=True)
             for timer in timers:
                 timer.cancel()
             with suppress(TimeoutError):
@@ -96,10 +97,10 @@ class Worker:
     async def _shard_agent(self, batches: AsyncIterable[Batch]) -> None:
         async for batch in batches:
             await _or_fail(self._deliver(batch))
-            if held := self._shards.held.get(batch.partition):
+            if held := self._holdings.held.get(batch.partition):
                 held.urgent |= not all(is_envelope(record.value) for record in batch.records)
-            if self._shards.full():
-                await _or_fail(self._shards.work())
+            if self._holdings.full():
+                await _or_fail(self._holdings.work())
 
     async def _deliver(self, batch: Batch) -> None:
         inbox = self._inboxes().get(batch.partition)
@@ -107,19 +108,19 @@ class Worker:
             await self._app.consumer.perform_seek()
 
     def _inboxes(self) -> dict[TP, Inbox]:
-        return self._intake.inboxes | {partition: held.inbox for partition, held in self._shards.held.items()}
+        return self._intake.inboxes | {partition: held.inbox for partition, held in self._holdings.held.items()}
 
     async def _on_rebalance(self, *sender: Any, **signal: Any) -> None:
         assigned = self._app.consumer.assignment()
         await _or_fail(self._intake.claim(assigned))
-        await _or_fail(self._shards.claim(assigned))
+        await _or_fail(self._holdings.claim(assigned))
         self._claimed.set()
 
     async def _follow_registry(self, wait: Callable[[float], object]) -> None:
         """The new model loads beside the old one, which serves until each shard's log reaches the swap."""
         lineup = await asyncio.to_thread(self._store.registry.lineup)
-        if await asyncio.to_thread(self._models.usable, lineup.live):
-            await self._shards.ask(Swap(model=lineup.live))
+        if await asyncio.to_thread(self._usable, lineup.live):
+            await self._holdings.ask(Swap(model=lineup.live))
         promoted = {version.name: version.promoted for version in lineup.versions}
         age = (datetime.now(UTC) - promoted[lineup.live]).total_seconds() if lineup.live != STARTER else 0
         metrics.MODEL_AGE.set(age)
@@ -127,8 +128,8 @@ class Worker:
 
     async def _check(self) -> None:
         await self._intake.remind()
-        done = self._intake.done() | {partition: held.saved for partition, held in self._shards.held.items()}
-        await self.watch.check(done, self._shards.held.values())
+        done = self._intake.done() | {partition: held.saved for partition, held in self._holdings.held.items()}
+        await self.watch.check(done, self._holdings.held.values())
 
     def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         async def repeat() -> None:
@@ -158,8 +159,8 @@ def run(settings: Settings, monitoring: Monitoring) -> None:
     servers, site = settings.servers, settings.site
     Engine(site)  # refuses bad settings before anything is written
     torch.set_num_threads(1)  # its threads spin against those of other workers; more cores take more workers
+    agree(servers, ensure_topics(servers), site.time_zone)
     store = Store(servers)
-    agree(servers, store.topics, site.time_zone)
 
     async def main() -> None:
         stop = asyncio.Event()

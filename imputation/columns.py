@@ -42,8 +42,11 @@ class Columns:
         return type(self)(**{k: v.take(series) if isinstance(v, Columns) else v.take(series, -1) for k, v in parts})
 
     def put(self, series: Selection, values: Self) -> None:
-        for target, source in zip(self.arrays().values(), values.arrays().values(), strict=True):
-            target[..., series] = source
+        for name, part in vars(self).items():
+            if isinstance(part, Columns):
+                part.put(series, getattr(values, name))
+            else:
+                part[..., series] = getattr(values, name)
 
 
 def product(matrix: Array, columns: Array) -> Array:

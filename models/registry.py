@@ -3,6 +3,7 @@
 The line-up and the weights that it names change in one Redis transaction, so a reader never finds half a model.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.formats import FORMAT, decode
 from coldcast.models.about import About
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
     from coldcast.models.forecaster import Forecaster
 
+logger = logging.getLogger(__name__)
 STARTER = "starter"
 KEPT_VERSIONS = 20
 _LINEUP = "lineup"
@@ -31,7 +34,7 @@ class Version(msgspec.Struct, frozen=True):
 
 
 class Lineup(msgspec.Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     revision: int = 0
     live: str = STARTER  # or the name of a version
     pinned: bool = False
@@ -52,17 +55,19 @@ class Registry:
         if data is None:
             self._restore()
             return self.lineup()
-        return msgspec.json.decode(data, type=Lineup)
+        return decode(data, Lineup)
 
     def load(self, name: str) -> "Forecaster":
-        from coldcast.models.forecaster import Forecaster  # so that listing versions loads no torch
+        return _model(name, self._weights(name))
 
-        if name == STARTER:
-            return Forecaster.starter()
-        data: Any = self._redis.hget(self._key, name) or self._archive.latest().get(name)
-        if data is None:
-            raise ColdcastError(f"The weights of {name} are in neither Redis nor Kafka.")
-        return Forecaster.from_bytes(data)
+    def usable(self, name: str) -> "Forecaster | None":
+        """None for weights that are lost, corrupt, not finite or not for this network. An outage is no such verdict."""
+        weights = self._weights(name)
+        try:
+            return _model(name, weights)
+        except ColdcastError as error:
+            logger.error("Refused a model: %s", error, extra={"model": name})
+            return None
 
     def promote(self, model: "Forecaster", *, over: Lineup) -> bool:
         """Make the model live, unless the line-up is no longer the one that it was judged against."""
@@ -93,13 +98,16 @@ class Registry:
             subscription.subscribe(self._key)
             yield lambda seconds: subscription.get_message(timeout=seconds)
 
+    def _weights(self, name: str) -> Any:
+        return None if name == STARTER else self._redis.hget(self._key, name) or self._archive.latest().get(name)
+
     def _change(self, before: Lineup, after: Lineup, weights: dict[str, bytes]) -> bool:
         after = replace(after, revision=before.revision + 1)
         dropped = {each.name for each in before.versions} - {each.name for each in after.versions}
 
         def swap(pipeline: Any) -> Any:
             held = pipeline.hget(self._key, _LINEUP)
-            if held is None or msgspec.json.decode(held, type=Lineup) not in (before, after):
+            if held is None or decode(held, Lineup) not in (before, after):
                 return False
             pipeline.multi()
             pipeline.hset(self._key, mapping={_LINEUP: msgspec.json.encode(after), **weights})
@@ -117,7 +125,17 @@ class Registry:
         archived = self._archive.latest()
         lineup = archived.get(_LINEUP) or msgspec.json.encode(Lineup())
         pipeline = self._redis.pipeline()
-        for version in msgspec.json.decode(lineup, type=Lineup).versions:
+        for version in decode(lineup, Lineup).versions:
             pipeline.hsetnx(self._key, version.name, archived[version.name])
         pipeline.hsetnx(self._key, _LINEUP, lineup)
         pipeline.execute()
+
+
+def _model(name: str, weights: bytes | None) -> "Forecaster":
+    from coldcast.models.forecaster import Forecaster  # so that listing versions loads no torch
+
+    if name == STARTER:
+        return Forecaster.starter()
+    if weights is None:
+        raise ColdcastError(f"The weights of {name} are in neither Redis nor Kafka.")
+    return Forecaster.from_bytes(weights)

@@ -15,7 +15,7 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 QUARTER = HOUR // 4  # every zone's hours strike, and its offset changes, on a quarter
-_RECENT = 8 * 7 * DAY
+REVISABLE_WEEKS = 8  # after the clock first covers a week, which for history is when the history ends
 _EPOCH = date(1970, 1, 1)  # a Thursday
 
 Count = TypeVar("Count", int, Index, pl.Expr)
@@ -27,6 +27,11 @@ def week_of(day: Count) -> Count:
 
 def monday_of(week: Count) -> Count:
     return week * 7 - 3
+
+
+def days_of(weeks: range) -> Index:
+    """(weeks, 7)."""
+    return np.arange(monday_of(weeks.start), monday_of(weeks.stop)).reshape(-1, 7)
 
 
 def date_of(day: int) -> date:
@@ -99,7 +104,7 @@ class Clock(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def weekly(self) -> bool:
         """The recent weeks hold weekly totals, so they say nothing of days and hours."""
-        return bool(self.weekly_until and self.orders and self.orders < self.weekly_until + _RECENT)
+        return bool(self.weekly_until and self.orders and self.orders < self.weekly_until + REVISABLE_WEEKS * 7 * DAY)
 
     def merge(self, other: "Clock") -> "Clock":
         """The span that covers both, with the other's silences. Time never runs back."""

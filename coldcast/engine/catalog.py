@@ -5,8 +5,8 @@ import polars as pl
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.engine.by_week import padded
 from coldcast.engine.parts import Parts, Saved, Table
-from coldcast.engine.weekly import padded
 
 KEY = ("warehouse", "sku")
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.calendar import day_marks
-from coldcast.domain.clock import Clock, date_of
+from coldcast.domain.clock import Clock, date_of, day_of, week_of
 from coldcast.domain.events import REJECTED, Kind
 from coldcast.domain.settings import Site
 from coldcast.engine import outlook
@@ -24,8 +24,8 @@ from coldcast.engine.lines import Lines, reject
 from coldcast.engine.losses import Losses
 from coldcast.engine.parts import Parts, Saved
 from coldcast.engine.promotions import Promotions
-from coldcast.engine.record import Errors
 from coldcast.engine.stock import Stock
+from coldcast.engine.track_record import Errors
 from coldcast.engine.weeks import KEPT_WEEKS, Weeks
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.models.history import History
@@ -72,18 +72,21 @@ class Engine:
     def advance(self, clock: Clock) -> Iterator[pl.DataFrame]:
         """Move time on; exhaust the iterator to do so. It yields `balances` rows that settle on the way."""
         clock, was_at = self.clock.merge(clock), (self._today, self.stock.closed_at)
+        was_stock_week = self._stock_week
         if clock.balances:
             yield from self.stock.close(clock.balances)
+        if self._stock_week != was_stock_week:
+            self.lines.forget_receipts(self._stock_week)
         was_complete, was_last = self.complete_weeks, self._last_week
         self.clock = clock
         self.losses.advance(self._today, clock.silences)
         if was_at != (self._today, self.stock.closed_at):
             self._outlook_due.add()
         if (complete := self.complete_weeks) != was_complete:
-            self.weeks.mark(was_complete.stop if was_complete and complete.start == was_complete.start else 0)
+            self.weeks.outdate(was_complete.stop if was_complete and complete.start == was_complete.start else 0)
             self._outdate()
         if self._last_week != was_last:
-            self.weeks.mark(was_last + 1)
+            self.weeks.outdate(was_last + 1)
             self.promotions.forget(before_week=self._last_week - 2 * KEPT_WEEKS)
         if clock.first_order and (complete.start, self._last_week) != (was_complete.start, was_last):
             self.lines.advance(complete.start - 1, self._last_week)
@@ -92,7 +95,7 @@ class Engine:
         """Have the next takes give every forecast and outlook again, and the weeks from `from_week` on."""
         self._outdate()
         if from_week is not None:
-            self.weeks.mark(from_week)
+            self.weeks.outdate(from_week)
 
     def take_balances(self) -> pl.DataFrame:
         return self.stock.take_rows()
@@ -100,8 +103,7 @@ class Engine:
     def take_weeks(self) -> pl.DataFrame:
         self._settle()
         expired = [week for week in self.lines.sealed() if week < self.complete_weeks.stop - KEPT_WEEKS]
-        forgotten = [week for week in expired if week not in self.weeks]
-        rows = self.weeks.take_rows(complete=self.complete_weeks, last_week=self._last_week, forgotten=forgotten)
+        rows = self.weeks.take_rows(complete=self.complete_weeks, last_week=self._last_week)
         self.weeks.forget(expired)
         self.losses.forget(before=max(expired, default=0) + 1)
         return self.catalog.series[rows["series"]].hstack(rows.drop("series"))
@@ -132,9 +134,8 @@ class Engine:
     def errors(self) -> Errors:
         """Of the forecasts one week ahead, as first taken, over the weeks on record."""
         self._settle()
-        return Errors(
-            *map(sum, zip((0.0,) * 3, *self.forecasts.record.errors(self.complete_weeks).values(), strict=True))
-        )
+        by_week = list(self.forecasts.record.errors(self.complete_weeks).values())
+        return Errors(*np.reshape(by_week, (-1, len(Errors._fields))).sum(0).tolist())
 
     def parts(self) -> Parts:
         """The state, once the changed rows have been taken."""
@@ -147,6 +148,10 @@ class Engine:
     @property
     def _last_week(self) -> int:
         return self.clock.last_week(self.site.zone)
+
+    @property
+    def _stock_week(self) -> int:
+        return week_of(day_of(self.stock.closed_at, self.site.zone))
 
     @property
     def _today(self) -> int:
@@ -173,7 +178,7 @@ class Engine:
             self._outlook_due.add(self.catalog.of_skus(events["sku"]))
         else:
             self.catalog.describe(kind, events)
-            self.stock.place()
+            self.stock.place_warehouses()
         return rejected
 
     def _enter(self, kind: Kind, entries: pl.DataFrame) -> None:
@@ -189,9 +194,13 @@ class Engine:
             self._outlook_due.add(series[held.to_numpy()])
 
     def _settle(self) -> None:
-        # Weekly totals do not say on which days custom comes, so no loss can be put on an hour or a day.
-        for week, series in [] if self.clock.weekly else self.losses.settle():
-            (self._outdate if week < self.complete_weeks.stop else self._outlook_due.add)(series)
+        if self.clock.weekly:  # such totals do not say when custom comes, so no loss can be put on an hour or a day
+            return
+        for week, series in self.losses.settle():
+            if week < self.complete_weeks.stop:
+                self._outdate(series)
+            else:
+                self._outlook_due.add(series)
 
     def _outdate(self, series: Index | None = None) -> None:
         self.forecasts.outdate(series)

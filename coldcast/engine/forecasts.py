@@ -9,11 +9,11 @@ from coldcast.domain.arrays import Array, Index
 from coldcast.domain.calendar import day_marks
 from coldcast.domain.clock import Clock, date_of, monday_of
 from coldcast.domain.settings import Site
+from coldcast.engine.by_week import padded
 from coldcast.engine.catalog import KEY, Catalog, Due
 from coldcast.engine.parts import Saved
 from coldcast.engine.promotions import Promotions
-from coldcast.engine.record import Record
-from coldcast.engine.weekly import padded
+from coldcast.engine.track_record import TrackRecord
 from coldcast.engine.weeks import KEPT_WEEKS, Weeks
 from coldcast.models.history import HORIZONS, Forecast, History
 
@@ -33,7 +33,7 @@ _SERIES_AT_ONCE = 5_000  # bounds the memory of a History
 class Forecasts:
     def __init__(self, site: Site, catalog: Catalog, weeks: Weeks, promotions: Promotions, saved: Saved) -> None:
         self._site, self._catalog, self._weeks, self._promotions = site, catalog, weeks, promotions
-        self.record = Record(weeks, saved)
+        self.record = TrackRecord(weeks, saved)
         self._untaken, self._stale = Due(catalog), Due(catalog)
         # Not saved, since it can be made again: (series, HORIZONS, mean and QUANTILES).
         self._latest: Array = np.zeros((0, HORIZONS, 1 + len(QUANTILES)))

@@ -16,6 +16,7 @@ from coldcast.domain.arrays import Index
 from coldcast.engine.parts import Parts, Saved, Shelf
 
 MICRO = 1e6  # quantities are whole millionths, so their sums are exact in any order
+SIGNED = pl.col("quantity") * pl.col("sign")
 
 _IDENTITY = ("series", "id")
 _RANK = ("cancelled", "revision", "time", "quantity")
@@ -45,6 +46,10 @@ def _alike(keys: Index, others: Index) -> Index:
 @dataclass
 class _Segment:
     entries: pl.DataFrame
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        return self.entries.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
 
     @cached_property
     def _keys(self) -> Index:
@@ -86,15 +91,16 @@ class Journal:
     def entries(self) -> list[pl.DataFrame]:
         return list(self._shelf.values())
 
-    def flows(self, after: int, until: int) -> Iterator[pl.DataFrame]:
-        """The series, time and signed quantity of entries in that span that have a time of day."""
-        wanted = pl.col("time").is_between(after, until, closed="right"), pl.col("timed")
-        for entries in self._shelf.values():
-            yield entries.lazy().filter(*wanted).select("series", "time", pl.col("quantity") * pl.col("sign")).collect()
+    def between(self, after: int, until: int) -> Iterator[pl.DataFrame]:
+        """The `series`, `time`, `timed` and signed `quantity` of the entries in that span."""
+        wanted = pl.col("time").is_between(after, until, closed="right")
+        for segment in self._segments.values():
+            if segment.span[0] <= until and after < segment.span[1]:
+                yield segment.entries.lazy().filter(wanted).select("series", "time", "timed", SIGNED).collect()
 
-    def forget(self, weeks: list[int]) -> None:
+    def forget(self, unwanted: pl.Expr) -> None:
         for number, entries in list(self._shelf.items()):
-            kept = entries.filter(~pl.col("week").is_in(weeks))
+            kept = entries.filter(~unwanted)
             if kept.is_empty():
                 del self._shelf[number], self._segments[number]
             elif kept.height < entries.height:

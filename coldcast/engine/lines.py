@@ -5,13 +5,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from coldcast.domain.clock import DAY, HOUR, local_day, wall_times, week_of
+from coldcast.domain.clock import DAY, HOUR, REVISABLE_WEEKS, local_day, wall_times, week_of
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
 from coldcast.engine.catalog import KEY, Catalog
 from coldcast.engine.journal import MICRO, Journal
 from coldcast.engine.parts import Parts, Saved
-
-REVISABLE_WEEKS = 8  # after the clock first covers a week, which for history is when the history ends
 
 
 class Lines:
@@ -48,7 +46,11 @@ class Lines:
         self._last_week = last_week
         self._opened = dict.fromkeys(range(first_week, last_week + 1), last_week) | self._opened
         for journal in self.journals.values():
-            journal.forget(self.sealed())
+            journal.forget(pl.col("week").is_in(self.sealed()))
+
+    def forget_receipts(self, stock_week: int) -> None:
+        """Those that no open hour and no outlook can use. With no orders, no week is ever sealed."""
+        self.journals[Kind.RECEIPTS].forget(pl.col("week") < stock_week - REVISABLE_WEEKS)
 
     def sealed(self) -> list[int]:
         """Weeks whose line ids are forgotten, so that a line sent again could count twice."""

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.domain.clock import Silence, monday_of, week_of
+from coldcast.domain.clock import Silence, days_of, monday_of, week_of
+from coldcast.engine.by_week import NEVER, ByWeek, groups, padded
 from coldcast.engine.catalog import Catalog
 from coldcast.engine.journal import MICRO
 from coldcast.engine.parts import Parts, Saved
 from coldcast.engine.silences import Silences
-from coldcast.engine.weekly import NEVER, Weekly, groups, padded
 from coldcast.engine.weeks import Weeks
 from coldcast.planning.stockouts import WEEKS, Evidence, empty_hours, lost_sales
 
@@ -29,8 +29,8 @@ class Losses:
 
     def __init__(self, catalog: Catalog, weeks: Weeks, today: int, saved: Saved) -> None:
         self._catalog, self._weeks, self._today = catalog, weeks, today
-        self._by_hour = Weekly("by-hour", saved, 24, np.float32)
-        self._marks = {name: Weekly(name, saved, 7, np.uint32) for name in ("empty", "stocked", "selling")}
+        self._by_hour = ByWeek("by-hour", saved, 24, np.float32)
+        self._marks = {name: ByWeek(name, saved, 7, np.uint32) for name in ("empty", "stocked", "selling")}
         self.silences = Silences(saved)
         self._stale_from = np.zeros(0, np.int32)  # the first week of each series whose loss may have changed
 
@@ -105,7 +105,7 @@ class Losses:
     def _settle(self, series: Index, start: Index, stop: int) -> list[tuple[int, Index]]:
         weeks = range(int(start.min()) - WEEKS + 1, stop)
         sold, lines = np.nan_to_num(self._weeks.sold(series, weeks)), self._weeks.lines(series, weeks)
-        days = np.arange(monday_of(weeks.start), monday_of(stop)).reshape(-1, 7)
+        days = days_of(weeks)
         # Within its first week, a series starts at its first sale.
         begun = (sold.cumsum(axis=2) > 0) | (np.array(weeks) > self._weeks.first[series, None])[..., None]
         known = begun & (days < self._today)

@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.clock import DAY, HOUR, day_of, monday_of, start_of
+from coldcast.domain.clock import DAY, HOUR, REVISABLE_WEEKS, day_of, days_of, monday_of, start_of
 from coldcast.domain.events import INSTANT, Kind
 from coldcast.engine.catalog import KEY
-from coldcast.engine.journal import MICRO
-from coldcast.engine.lines import REVISABLE_WEEKS
+from coldcast.engine.journal import MICRO, SIGNED
 from coldcast.engine.stock import SOURCES
 from coldcast.models.history import HORIZONS
 from coldcast.planning.days import PAST_WEEKS, Days, split
@@ -74,11 +73,10 @@ def _stock(engine: "Engine", series: Index, held_at: int) -> pl.DataFrame:
     if closed_at < held_at - _CARRIED:
         return stock.clear(len(series))
     change = np.zeros(len(engine.catalog))
-    for kind, direction in ((Kind.RECEIPTS, 1), (Kind.ORDERS, -1)) if closed_at < held_at else ():
-        for entries in engine.lines.journals[kind].entries():
-            # A line with only a date stands at its day's start, so a reading on that day is taken to include it.
-            since = entries.filter(pl.col("time").is_between(closed_at, held_at, closed="none"))
-            np.add.at(change, since["series"].to_numpy(), direction * (since["quantity"] * since["sign"]).to_numpy())
+    for kind, direction in ((Kind.RECEIPTS, 1), (Kind.ORDERS, -1)):
+        # A line with only a date stands at its day's start, so a reading on that day is taken to include it.
+        for since in engine.lines.journals[kind].between(closed_at, held_at - 1):
+            np.add.at(change, since["series"].to_numpy(), direction * since["quantity"].to_numpy())
     moved, on_hand = pl.Series(change[series] / MICRO), pl.col("on_hand")
     carried = pl.when(on_hand.is_not_null() & (moved != 0))
     return stock.with_columns(
@@ -92,7 +90,7 @@ def _past(engine: "Engine", series: Index) -> Array:
     week = engine.complete_weeks.stop
     weeks = range(week - PAST_WEEKS, week + 1)
     past = engine.weeks.demand(series, weeks).astype(float)
-    days = np.arange(monday_of(weeks.start), monday_of(weeks.stop)).reshape(-1, 7)
+    days = days_of(weeks)
     known = (days >= monday_of(engine.complete_weeks.start)) & (days < engine.clock.today(engine.site.zone))
     return np.where(known & (not engine.clock.weekly), past, np.nan)
 
@@ -116,7 +114,7 @@ def _deliveries(engine: "Engine", day: int, held_at: int) -> pl.DataFrame:
     return (
         pl.concat(entries)
         .group_by("series", received=pl.col("day") - day, last_day=last_day)
-        .agg((pl.col("quantity") * pl.col("sign")).sum() / MICRO)
+        .agg(SIGNED.sum() / MICRO)
         .filter(pl.col("quantity") > 0)
         .sort("series", "received", "last_day", descending=[False, True, True])
         .collect()

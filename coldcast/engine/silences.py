@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index, Mask
-from coldcast.domain.clock import Silence
+from coldcast.domain.clock import REVISABLE_WEEKS, Silence
 from coldcast.engine.parts import Saved, Table
 
-_REPLACED_DAYS = 8 * 7
 _DAYS = pl.Schema({"warehouse": pl.String, "day": pl.Int64})
 
 
@@ -20,7 +19,7 @@ class Silences(Table):
         """These replace the recent ones. Returns the first day that this changes, if any."""
         held = set(self.frame.iter_rows())
         days = {(each.warehouse, day) for each in silences for day in range(each.first_day, each.last_day + 1)}
-        days |= {(warehouse, day) for warehouse, day in held if day <= today - _REPLACED_DAYS}
+        days |= {(warehouse, day) for warehouse, day in held if day <= today - 7 * REVISABLE_WEEKS}
         if days == held:
             return None
         self.frame, self.used = pl.DataFrame(sorted(days), _DAYS, orient="row"), True

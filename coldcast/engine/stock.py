@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.domain.clock import HOUR, SECOND, hour_phase
+from coldcast.domain.clock import HOUR, SECOND, Count, hour_phase
 from coldcast.domain.events import INSTANT, Kind
 from coldcast.engine.catalog import Catalog
 from coldcast.engine.hours import STRIDE, Hours
@@ -37,7 +37,7 @@ class Stock:
         self._readings, self._hours = Readings(saved), Hours(saved, len(self._series))
         self._imputer = Imputer()
         self._track(self._series)
-        self.place()
+        self.place_warehouses()
         if "imputer" in saved:
             self._imputer.restore(saved["imputer"])
         self._imputer_unsaved = False
@@ -47,7 +47,7 @@ class Stock:
         """The instant at which the last closed hour ended."""
         return self._instant(self._closed)
 
-    def place(self) -> None:
+    def place_warehouses(self) -> None:
         self._imputer.place(self._catalog.coordinates())
         self._imputer_unsaved = True
 
@@ -76,7 +76,7 @@ class Stock:
             self._hours.revise(revisions, closed=self._closed)
             self._imputer_unsaved = True
             hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
-            self._tell(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
+            self._report_measured(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
         return np.unique(self._series[column])
 
     def close(self, until: int) -> Iterator[pl.DataFrame]:
@@ -119,7 +119,7 @@ class Stock:
 
     def _step(self, hours: range) -> None:
         readings = self._hours.open(hours, self._readings.take(hours))
-        self._tell(hours, self._series, readings)
+        self._report_measured(hours, self._series, readings)
         ordered, received = (self._flows(self._journals[kind], hours) for kind in (Kind.ORDERS, Kind.RECEIPTS))
         for row, hour in enumerate(hours):
             if self._imputer.active or not np.isnan(readings[row]).all():
@@ -134,16 +134,18 @@ class Stock:
                 self._hours.fill(hour, step)
                 self._imputer_unsaved = True
 
-    def _tell(self, hours: range, series: Index, readings: Array) -> None:
+    def _report_measured(self, hours: range, series: Index, readings: Array) -> None:
         starts = [self._local(hour - 1).replace(tzinfo=None) for hour in hours]
         self._on_measured(np.array(starts, "datetime64[h]").astype(int), series, readings)
 
     def _flows(self, journal: Journal, hours: range) -> Array:
         """(hours, columns). The extra last column takes the series that have none."""
         sums, columns = np.zeros((len(hours), len(self._series) + 1)), self._columns()
-        for flows in journal.flows(self._instant(hours.start - 1), self._instant(hours[-1])):
-            series, row, quantity = flows.select("series", self._hour(pl.col("time")) - hours.start, "quantity")
-            np.add.at(sums, (row.to_numpy(), columns[series.to_numpy()]), quantity.to_numpy())
+        for flows in journal.between(self._instant(hours.start - 1), self._instant(hours[-1])):
+            series, time, quantity = (
+                flows[name].filter(flows["timed"]).to_numpy() for name in ("series", "time", "quantity")
+            )
+            np.add.at(sums, (self._hour(time) - hours.start, columns[series]), quantity)
         return sums[:, :-1] / MICRO
 
     def _take(self, hours: range) -> pl.DataFrame:
@@ -168,7 +170,7 @@ class Stock:
         columns[self._series] = np.arange(len(self._series))
         return columns
 
-    def _hour(self, instant: pl.Expr) -> pl.Expr:
+    def _hour(self, instant: Count) -> Count:
         return (instant - self._phase - 1) // HOUR + 1
 
     def _local(self, hour: int) -> datetime:

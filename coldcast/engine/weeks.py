@@ -6,9 +6,9 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.clock import monday_of
 from coldcast.domain.events import PRICE_TYPES
+from coldcast.engine.by_week import NEVER, ByWeek, groups, padded
 from coldcast.engine.journal import MICRO
 from coldcast.engine.parts import Parts, Saved
-from coldcast.engine.weekly import NEVER, Weekly, groups, padded
 from coldcast.models.smoothing import WINDOW, smooth
 
 KEPT_WEEKS = 160
@@ -22,14 +22,12 @@ _WIDTH = _PRICED + 1
 
 class Weeks:
     def __init__(self, saved: Saved) -> None:
-        self._sums = Weekly("week", saved, _WIDTH, np.float64)
-        self._lost = Weekly("lost", saved, 7, np.float32)
-        spans = saved.get("spans", dict.fromkeys(("first", "last"), np.zeros(0, np.int32)))
+        self._sums = ByWeek("week", saved, _WIDTH, np.float64)
+        self._lost = ByWeek("lost", saved, 7, np.float32)
+        spans = saved.get("spans", dict.fromkeys(("first", "last", "forgotten"), np.zeros(0, np.int32)))
         self.first, self._last = spans["first"].copy(), spans["last"].copy()  # weeks of first and last orders
+        self._forgotten = spans["forgotten"]
         self._changed_from = np.full_like(self.first, NEVER)
-
-    def __contains__(self, week: int) -> bool:
-        return week in self._sums
 
     def ordered(self) -> Index:
         """The series that have any order."""
@@ -60,18 +58,18 @@ class Weeks:
             self._changed_from[changed] = np.minimum(self._changed_from[changed], week)
         return changed
 
-    def mark(self, week: int) -> None:
+    def outdate(self, week: int) -> None:
         """Every series' rows change from this week on."""
         np.minimum(self._changed_from, week, out=self._changed_from)
 
-    def take_rows(self, *, complete: range, last_week: int, forgotten: list[int]) -> pl.DataFrame:
+    def take_rows(self, *, complete: range, last_week: int) -> pl.DataFrame:
         """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
         start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
         self._changed_from = np.full_like(self.first, NEVER)
         changed = np.flatnonzero(start <= stop)
         # Series of like spans go together, so that one stray old order does not lengthen them all.
         like = [changed[at] for _, at in groups((last_week - start[changed]) // KEPT_WEEKS)] or [changed]
-        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete, forgotten) for each in like)
+        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete) for each in like)
 
     def sold(self, series: Index, weeks: range) -> Array:
         """(series, weeks, 7); NaN in weeks before a series starts."""
@@ -102,15 +100,16 @@ class Weeks:
         }
 
     def forget(self, weeks: list[int]) -> None:
+        self._forgotten = np.union1d(self._forgotten, np.array(weeks, np.int32))
         for week in weeks:
             self._sums.pop(week, None)
         self._lost.forget(before=max(weeks, default=0) + 1)
 
     def parts(self) -> Parts:
-        spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy()}}
+        spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy(), "forgotten": self._forgotten}}
         return self._sums.parts() | self._lost.parts() | spans
 
-    def _rows(self, series: Index, start: Index, stop: Index, complete: range, forgotten: list[int]) -> pl.DataFrame:
+    def _rows(self, series: Index, start: Index, stop: Index, complete: range) -> pl.DataFrame:
         weeks = np.arange(start.min() - WINDOW + 1, stop.max() + 1) if len(series) else np.arange(1)
         sold, returned, lost = np.empty((3, len(series), len(weeks)))
         for place, week in enumerate(weeks.tolist()):
@@ -122,7 +121,9 @@ class Weeks:
         smoothed = np.full_like(sold, np.nan)
         if whole.any():
             smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
-        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, forgotten)
+        # A week that is smoothed with a forgotten one stays as it was last given.
+        lacking = np.add.outer(self._forgotten, np.arange(WINDOW))
+        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, lacking)
         row, column = np.nonzero(wanted)
         return pl.DataFrame(
             {

@@ -1,10 +1,11 @@
-"""A shard's state in Redis: one hash, with a field for each of the engine's parts.
+"""A shard's state in Redis: one hash, with a field `name#n` for each piece of each of the engine's parts.
 
 The field `owner` holds a random token that changes at every claim and every save, and a save needs the
 token before it. So a worker that lost its shard cannot write, and neither can one whose last save Redis
 has forgotten: what it would add no longer fits what is there.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -15,7 +16,7 @@ import safetensors.numpy
 from redis import Redis
 
 from coldcast.domain.clock import Clock
-from coldcast.domain.errors import ColdcastError
+from coldcast.domain.formats import FORMAT, decode
 from coldcast.domain.settings import Servers, Site
 from coldcast.engine.parts import Part, Parts, Saved
 from coldcast.models.registry import STARTER
@@ -23,7 +24,7 @@ from coldcast.planning.settings import Buying
 from coldcast.transport import frames
 from coldcast.transport.redis import key
 
-FORMAT = 1
+_PIECE_BYTES = 64 * 2**20  # Redis takes no value over 512 MiB
 _FRAME, _ARRAYS = b"F", b"A"
 
 # ARGV: the token held, the next token, then pairs of a field and its value; an empty value deletes.
@@ -64,18 +65,20 @@ class Checkpoints:
         self._redis, self._key = redis, key(servers, f"shard:{shard}")
         self._save = redis.register_script(_SAVE)
         self._token = uuid4().hex.encode()
-        self._names: set[str] = set()
+        self._fields: set[str] = set()
 
     def header(self) -> Header | None:
         data: Any = self._redis.hget(self._key, "header")
-        return _header(data) if data else None
+        return decode(data, Header) if data else None
 
     def load(self) -> Checkpoint | None:
         fields: Any = self._redis.hgetall(self._key)
         fields.pop(b"owner", None)
-        header = _header(fields.pop(b"header")) if fields else None
-        saved = {name.decode(): _from_bytes(data) for name, data in fields.items()}
-        self._names = set(saved)
+        header = decode(fields.pop(b"header"), Header) if fields else None
+        self._fields, pieces = {field.decode() for field in fields}, defaultdict(list)
+        for field in sorted(self._fields):
+            pieces[_part_of(field)].append(fields.pop(field.encode()))
+        saved = {name: _from_bytes(b"".join(each)) for name, each in pieces.items()}
         return Checkpoint(header, saved) if header else None
 
     def claim(self) -> bool:
@@ -91,19 +94,26 @@ class Checkpoints:
 
     def save(self, header: Header, parts: Parts) -> bool:
         """All of it or, if the shard is no longer ours, none."""
-        fields = {name: _to_bytes(part) for name, part in parts.items() if part is not None}
-        fields |= dict.fromkeys(self._names - parts.keys(), b"") | {"header": msgspec.json.encode(header)}
+        written = dict(piece for name, part in parts.items() if part is not None for piece in _pieces(name, part))
+        unchanged = {name for name, part in parts.items() if part is None}
+        kept = {field for field in self._fields if _part_of(field) in unchanged} | written.keys()
+        fields = {**written, **dict.fromkeys(self._fields - kept, b""), "header": msgspec.json.encode(header)}
         token = uuid4().hex.encode()
         if not self._save([self._key], [self._token, token, *(each for pair in fields.items() for each in pair)]):
             return False
-        self._token, self._names = token, set(parts)
+        self._token, self._fields = token, kept
         return True
 
 
-def _header(data: bytes) -> Header:
-    if (found := msgspec.json.decode(data)["format"]) > FORMAT:
-        raise ColdcastError(f"Redis holds a checkpoint of format {found}, newer than this coldcast; upgrade it.")
-    return msgspec.json.decode(data, type=Header)
+def _pieces(name: str, part: Part) -> list[tuple[str, bytes]]:
+    data = _to_bytes(part)
+    return [
+        (f"{name}#{at // _PIECE_BYTES:04}", data[at : at + _PIECE_BYTES]) for at in range(0, len(data), _PIECE_BYTES)
+    ]
+
+
+def _part_of(field: str) -> str:
+    return field.partition("#")[0]
 
 
 def _to_bytes(part: Part) -> bytes:

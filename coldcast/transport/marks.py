@@ -8,9 +8,9 @@ from redis import Redis
 
 from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
+from coldcast.domain.formats import FORMAT, decode
 from coldcast.domain.settings import Servers
 from coldcast.transport.redis import key
-from coldcast.transport.topics import Topic
 
 # `publish` sets these headers: the first on its messages, which move no clock, and the second on its end marker.
 BACKFILL, END = "coldcast-backfill", "coldcast-end"
@@ -29,15 +29,12 @@ end
 class Mark(msgspec.Struct, frozen=True, kw_only=True):
     """Every event before `offset` is in the shard log, and those events reach as far as `clock`."""
 
+    format: int = FORMAT
     kind: Kind
     offset: int
     clock: Clock = Clock()
     live: bool = False  # the partition has carried events as they happened
     last_time: int | None = None  # of the last event, believed or not
-
-
-def source_id(topic: Topic, partition: int) -> str:
-    return f"{topic.id}/{partition}"
 
 
 class Marks:
@@ -47,7 +44,7 @@ class Marks:
 
     def read(self) -> dict[str, Mark]:
         fields: Any = self._redis.hgetall(self._key)
-        return {source.decode(): msgspec.json.decode(data, type=Mark) for source, data in fields.items()}
+        return {source.decode(): decode(data, Mark) for source, data in fields.items()}
 
     def write(self, marks: Mapping[str, Mark]) -> None:
         self._keep([self._key], [each for pair in marks.items() for each in (pair[0], msgspec.json.encode(pair[1]))])

@@ -9,7 +9,6 @@ from kafka.errors import CoordinatorNotAvailableError
 
 from coldcast.domain.clock import Clock
 from coldcast.transport import kafka
-from coldcast.transport.marks import source_id
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own, group
 
@@ -43,10 +42,10 @@ def status(store: Store) -> Status:
         with suppress(CoordinatorNotAvailableError):  # as on a broker that no group has used
             workers = len(admin.describe_groups([group(store.servers)])[group(store.servers)]["members"])
     input_lag = dict.fromkeys((topic.name for topic in inputs), 0)
-    for topic in inputs:
-        for number in range(topic.partitions):
-            mark = marks.get(source_id(topic, number))
-            input_lag[topic.name] += ends[topic.name, number] - (mark.offset if mark else starts[topic.name, number])
+    for (topic, number), source in store.topics.sources().items():
+        input_lag[topic] += ends[topic, number] - (
+            marks[source.id].offset if source.id in marks else starts[topic, number]
+        )
     lineup = store.registry.lineup()
     return Status(
         workers=workers,

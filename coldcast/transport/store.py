@@ -11,7 +11,7 @@ from coldcast.transport.checkpoints import Checkpoints
 from coldcast.transport.marks import Marks
 from coldcast.transport.order_days import OrderDays
 from coldcast.transport.redis import connect, key
-from coldcast.transport.topics import Own, ensure_topics
+from coldcast.transport.topics import Own, describe_topics
 
 _AGREEMENT_TRIES = 20
 
@@ -32,7 +32,7 @@ class Store:
     def __init__(self, servers: Servers) -> None:
         self.servers = servers
         self.redis = connect(servers)
-        self.topics = ensure_topics(servers)
+        self.topics = describe_topics(servers)
         self.shards = range(self.topics.own[Own.SHARDS].partitions)
         self.marks, self.order_days = Marks(self.redis, servers), OrderDays(self.redis, servers)
         archive = _TopicArchive(servers, self.topics.own[Own.MODELS].name)

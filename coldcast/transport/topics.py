@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 import msgspec
 from kafka.errors import TopicAlreadyExistsError, for_code
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
+from coldcast.domain.formats import FORMAT, decode
 from coldcast.domain.settings import Servers
 from coldcast.transport import kafka
 
@@ -25,6 +25,10 @@ class Own(StrEnum):
     MODELS = "models"
     DAYS = "order-days"
     SETTINGS = "settings"
+
+
+class MissingTopic(ColdcastError):
+    pass
 
 
 _COMPACTED = {"cleanup.policy": "compact"}
@@ -62,9 +66,26 @@ class Topic:
 
 
 @dataclass(frozen=True)
+class Source:
+    """One partition of an input topic."""
+
+    kind: Kind
+    name: str  # the topic and partition, as people name them
+    id: str  # the same by the topic's id
+
+
+@dataclass(frozen=True)
 class Topics:
     inputs: dict[Kind, Topic]
     own: dict[Own, Topic]
+
+    def sources(self) -> dict[tuple[str, int], Source]:
+        """By topic and partition."""
+        return {
+            (topic.name, number): Source(kind, f"{topic.name}/{number}", f"{topic.id}/{number}")
+            for kind, topic in self.inputs.items()
+            for number in range(topic.partitions)
+        }
 
 
 def ensure_topics(servers: Servers) -> Topics:
@@ -81,15 +102,20 @@ def ensure_topics(servers: Servers) -> Topics:
             if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
                 raise for_code(topic["error_code"])(f"cannot create {topic['name']}: {topic['error_message']}")
         admin.wait_for_topics(list(wanted), timeout_ms=60_000)
-        return describe_topics(servers, admin)
+    return describe_topics(servers)
 
 
-def describe_topics(servers: Servers, admin: Any) -> Topics:
+def describe_topics(servers: Servers) -> Topics:
+    """Creates none, since whoever creates them fixes the number of shards for good."""
     inputs, own = {kind: input_topic(servers, kind) for kind in Kind}, {own: own_topic(servers, own) for own in Own}
-    found = {
-        each["name"]: Topic(each["name"], str(each["topic_id"]), len(each["partitions"]))
-        for each in admin.describe_topics([*inputs.values(), *own.values()])
-    }
+    names = [*inputs.values(), *own.values()]
+    with kafka.admin(servers) as admin:
+        if missing := set(names).difference(admin.list_topics()):
+            raise MissingTopic(f"Kafka at {servers.kafka} has no topic {min(missing)}; start `coldcast worker` first.")
+        found = {
+            each["name"]: Topic(each["name"], str(each["topic_id"]), len(each["partitions"]))
+            for each in admin.describe_topics(names)
+        }
     return Topics({kind: found[name] for kind, name in inputs.items()}, {key: found[name] for key, name in own.items()})
 
 
@@ -97,7 +123,7 @@ class _Agreed(msgspec.Struct):
     time_zone: str
     shards: int
     log: str
-    schema: int = 1
+    format: int = FORMAT
 
 
 def agree(servers: Servers, topics: Topics, time_zone: str) -> None:
@@ -107,7 +133,7 @@ def agree(servers: Servers, topics: Topics, time_zone: str) -> None:
     while not (records := list(kafka.read(servers, name))):
         with kafka.producer(servers) as producer:
             producer.send(name, msgspec.json.encode(ours)).get()
-    first = msgspec.json.decode(records[0].value, type=_Agreed)
+    first = decode(records[0].value, _Agreed)
     anew = "start anew under another --prefix and publish the history again"
     if first.time_zone != time_zone:
         raise ColdcastError(

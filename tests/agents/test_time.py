@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from coldcast.agents.routing import Routed, Router, Source
+from coldcast.agents.routing import Routed, Router
 from coldcast.agents.settings import Settings
 from coldcast.agents.silence import silences
 from coldcast.agents.timekeeper import reached
@@ -16,6 +16,7 @@ from coldcast.domain.settings import Grain, Servers, Site, Streaming
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 from coldcast.transport.marks import BACKFILL, END, Mark
+from coldcast.transport.topics import Source
 from tests.events import at, instant
 
 NOW = "2026-06-01T12:00"

@@ -40,3 +40,11 @@ def test_a_checkpoint_holds_only_the_week_that_changed_and_later_events_leave_it
     before = [part["values"].tolist() for part in weekly.values()]
     shop.sell([30], {15: 3})
     assert [part["values"].tolist() for part in weekly.values()] == before
+
+
+def test_receipts_are_forgotten_even_with_no_orders():
+    engine = Engine(Site())
+    engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-01-06T08:00", 1), event("2026-01-13T08:00", 2)))
+    list(engine.advance(Clock(balances=instant("2026-03-10"))))
+    [kept] = engine.lines.journals[Kind.RECEIPTS].entries()
+    assert kept["time"].to_list() == [instant("2026-01-13T08:00")]

@@ -13,6 +13,7 @@ from coldcast.domain.settings import Site
 from coldcast.engine.engine import Engine
 from coldcast.engine.weeks import KEPT_WEEKS
 from coldcast.models.forecaster import Forecaster
+from coldcast.models.smoothing import WINDOW
 from tests.events import batch, event, instant, latest, only
 
 ORDERS = Kind.ORDERS
@@ -117,7 +118,7 @@ def test_old_weeks_leave_the_state_and_are_not_published_as_zero():
     assert engine.take_weeks().height == 200
     assert sum(name.startswith("week/") for name in engine.parts()) == engine.history().demand.shape[1] == KEPT_WEEKS
     engine.repeat(from_week=0)
-    assert engine.take_weeks()["sold"].to_list() == [70] * KEPT_WEEKS
+    assert engine.take_weeks().select("sold", "smoothed").rows() == [(70, 70)] * (KEPT_WEEKS - WINDOW + 1)
 
 
 def test_a_series_with_no_complete_week_waits():

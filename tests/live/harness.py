@@ -21,7 +21,7 @@ from coldcast.transport import kafka
 from coldcast.transport.messages import OUTPUTS
 from coldcast.transport.status import status
 from coldcast.transport.store import Store
-from coldcast.transport.topics import Own, input_topic, own_topic
+from coldcast.transport.topics import Own, ensure_topics, input_topic, own_topic
 from tests.events import KEYS, assert_same
 
 SCRIPT = Path(__file__).parents[2] / "scripts/services"
@@ -92,6 +92,7 @@ class Installation:
         settings |= {"http": "127.0.0.1:0", "session_seconds": 6, "checkpoint_seconds": 0.5}
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("COLDCAST_")}
         self.environment |= {f"COLDCAST_{name.upper()}": str(value) for name, value in settings.items() if value}
+        ensure_topics(self.servers)
         self.store = Store(self.servers)
 
     def __enter__(self):

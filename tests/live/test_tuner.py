@@ -12,7 +12,9 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.registry import STARTER
+from coldcast.transport import kafka, log
 from coldcast.transport.redis import key
+from coldcast.transport.topics import Own, own_topic
 from tests.events import read_folder
 from tests.live.harness import until
 from tests.live.tuned import tuned_model
@@ -94,6 +96,20 @@ def test_a_worker_refuses_damaged_weights_and_needs_no_notification(live, tmp_pa
     live.assert_as_replayed(read_folder(tmp_path), model, weekly=True)
     with pytest.raises(ColdcastError, match="corrupt"):
         registry.choose("tuned-damaged", pinned=True)
+
+
+def test_a_late_swap_from_a_worker_that_lost_the_shard_is_undone(live, tmp_path):
+    write_orders(tmp_path)
+    model, registry = tuned_model(), live.store.registry
+    registry.promote(model, over=registry.lineup())
+    live.worker()
+    live.run("publish", tmp_path / "orders.csv")
+    live.settle(lambda shard: shard.clock.weekly and shard.model == model.name)
+    with kafka.producer(live.servers) as producer:
+        stale = producer.send(own_topic(live.servers, Own.SHARDS), log.encode(log.Swap(model=STARTER)), partition=0)
+        offset = stale.get().offset
+    until(lambda: (header := live.store.checkpoints(0).header()).offset > offset and header.model == model.name)
+    assert served(live) == {model.name}
 
 
 def test_of_two_tuners_only_the_first_promotes_and_redis_can_be_rebuilt(live):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from coldcast.domain.arrays import Array, Index
+from coldcast.engine.by_week import ByWeek
 from coldcast.engine.parts import Parts, Saved
-from coldcast.engine.weekly import Weekly
 from coldcast.engine.weeks import Weeks
 from coldcast.models.history import Forecast
 from coldcast.planning.days import LOW_MIDDLE_HIGH
@@ -22,10 +22,10 @@ class Errors(NamedTuple):
     actual: float
 
 
-class Record:
+class TrackRecord:
     def __init__(self, weeks: Weeks, saved: Saved) -> None:
         self._weeks = weeks
-        self._published = Weekly("published", saved, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
+        self._published = ByWeek("published", saved, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
 
     def add(self, series: Index, week: int, forecast: Forecast) -> None:
         """A later forecast of the same week, from late orders or a new model, changes nothing."""

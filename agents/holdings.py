@@ -12,9 +12,8 @@ from faust.types import TP
 from coldcast.agents import metrics
 from coldcast.agents.driver import App
 from coldcast.agents.inbox import Inbox
-from coldcast.agents.models import Models
 from coldcast.agents.sender import Sender
-from coldcast.agents.shard import Shard
+from coldcast.agents.shard import Shard, Usable
 from coldcast.domain.clock import week_of
 from coldcast.domain.errors import ColdcastError
 from coldcast.transport import log
@@ -39,9 +38,9 @@ class Held:
     checked: float = field(default_factory=monotonic)
 
 
-class Shards:
-    def __init__(self, app: App, store: Store, sender: Sender, models: Models, on_progress: Callable[[], None]) -> None:
-        self._app, self._store, self._sender, self._models = app, store, sender, models
+class Holdings:
+    def __init__(self, app: App, store: Store, sender: Sender, usable: Usable, on_progress: Callable[[], None]) -> None:
+        self._app, self._store, self._sender, self._usable = app, store, sender, usable
         self._on_progress = on_progress
         self._topic = store.topics.own[Own.SHARDS]
         self._lock = asyncio.Lock()
@@ -106,7 +105,7 @@ class Shards:
         if not (owned and held.inbox.since):
             return owned
         records, end = held.inbox.take()
-        outputs = held.shard.step((log.decode(record.value) for record in records), end, self._models.serving)
+        outputs = held.shard.step((log.decode(record.value) for record in records), end, self._usable)
         repeat = None
         while self.held.get(partition) is held and (output := await asyncio.to_thread(next, outputs, None)):
             topic, rows = output
@@ -119,6 +118,8 @@ class Shards:
                 repeat = _covering(repeat, topic, rows)
         if self.held.get(partition) is held and await asyncio.to_thread(_save, held):
             held.saved = end
+            if held.asked.get(log.Swap) != log.Swap(model=held.shard.header.model):
+                held.asked.pop(log.Swap, None)  # a worker that lost the shard may have got its word in after ours
             await self._app.consumer.commit_noted({partition: (end, "")})  # for dashboards of lag
             return True
         if repeat:

@@ -1,4 +1,4 @@
-from coldcast.engine.record import RECORD_WEEKS
+from coldcast.engine.track_record import RECORD_WEEKS
 from tests.planning.shop import Certain, Shop
 
 

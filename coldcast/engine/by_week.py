@@ -29,7 +29,7 @@ def groups(values: Index) -> Iterator[tuple[int, Index | slice]]:
             yield int(values[places[0]]), places
 
 
-class Weekly(Shelf[Arrays]):
+class ByWeek(Shelf[Arrays]):
     """An array (series, width) for each week. What was never written reads as `blank`."""
 
     def __init__(self, name: str, saved: Saved, width: int, dtype: DTypeLike, blank: float = 0) -> None:

@@ -1,0 +1,45 @@
+"""What is kept in Redis, with no worker."""
+
+import json
+
+import numpy as np
+import pytest
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.planning.settings import Buying
+from coldcast.transport import checkpoints, kafka
+from coldcast.transport.checkpoints import Header
+from coldcast.transport.redis import key
+
+
+def test_a_part_too_large_for_one_value_is_kept_shrunk_and_dropped_whole(live, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_PIECE_BYTES", 100)
+    header, writer = Header(site=live.site, buying=Buying(), log=""), live.store.checkpoints(0)
+    writer.claim()
+
+    def saved(**parts):
+        assert writer.save(header, {name: count and {"values": np.arange(count)} for name, count in parts.items()})
+        return {name: part["values"].tolist() for name, part in live.store.checkpoints(0).load().saved.items()}
+
+    assert saved(a=300, b=200) == {"a": [*range(300)], "b": [*range(200)]}
+    assert saved(a=None, b=20) == {"a": [*range(300)], "b": [*range(20)]}
+    assert saved(b=None) == {"b": [*range(20)]}
+
+
+@pytest.mark.parametrize(("name", "field"), [("shard:0", "header"), ("marks", "any"), ("models", "lineup")])
+def test_state_of_a_newer_format_is_refused(live, name, field):
+    live.store.redis.hset(key(live.servers, name), field, json.dumps({"format": 2}))
+    reads = {
+        "header": live.store.checkpoints(0).load,
+        "any": live.store.marks.read,
+        "lineup": live.store.registry.lineup,
+    }
+    with pytest.raises(ColdcastError, match="in format 2; upgrade"):
+        reads[field]()
+
+
+@pytest.mark.parametrize("command", ["status", "models"])
+def test_commands_that_only_look_create_no_topic(live, command):
+    assert "start `coldcast worker` first" in live.run(command, "--prefix", "unused.", succeeds=False)
+    with kafka.admin(live.servers) as admin:
+        assert not [topic for topic in admin.list_topics() if topic.startswith("unused.")]
