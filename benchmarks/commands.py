@@ -10,12 +10,15 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 from coldcast.simulator.settings import NANNING
-from tests.live.harness import COLDCAST, Installation, Services
+from tests.live.harness import COLDCAST, Installation, Services, until
 
 SITE = ["--country", "CN", "--time-zone", "Asia/Shanghai"]
 SEED = ["--seed", 2027]  # which no test and no pretraining uses
@@ -26,8 +29,8 @@ pl.scan_csv(sys.argv[1]).group_by("warehouse", "sku", day.dt.truncate("1w")).agg
 """
 API = """
 import sys, polars as pl
-from coldcast.api.history import Site, Tuning, replay
-replay(pl.read_csv(sys.argv[1]), site=Site("Asia/Shanghai", "CN"), tuning=Tuning(trials=0))
+from coldcast.api.history import Site, Tuning, {job}
+{job}(pl.read_csv(sys.argv[1]), site=Site("Asia/Shanghai", "CN"), tuning=Tuning(trials=0))
 """
 SUBSCRIBER = """
 import os
@@ -36,10 +39,26 @@ list(forecasts(Servers(kafka=os.environ["COLDCAST_KAFKA"], prefix=os.environ["CO
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Cost:
     wall: float
     cpu: float
+    megabytes: float
+
+
+def run(*command: object, environment: dict | None = None) -> Cost:
+    started = monotonic()
+    return finish(
+        subprocess.Popen([str(word) for word in command], env=environment, stdout=subprocess.DEVNULL), started
+    )
+
+
+def finish(process: subprocess.Popen, started: float) -> Cost:
+    _, status, used = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{process.args} failed.")
+    return Cost(monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 
 
 class Table:
@@ -51,19 +70,12 @@ class Table:
         self.lines.append(line)
         print(line, flush=True)
 
-    def time(self, what: str, size: str, *command: object, environment: dict | None = None) -> Cost:
-        started = monotonic()
-        process = subprocess.Popen([str(word) for word in command], env=environment, stdout=subprocess.DEVNULL)
-        return self.finish(what, size, process, started)
-
-    def finish(self, what: str, size: str, process: subprocess.Popen, started: float) -> Cost:
-        _, status, used = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{what} failed.")
-        cost = Cost(monotonic() - started, used.ru_utime + used.ru_stime)
-        self.say(f"| {what} | {size} | {cost.wall:.2f} | {cost.cpu:.2f} | {used.ru_maxrss / 1024:,.0f} |")
+    def show(self, what: str, size: str, cost: Cost) -> Cost:
+        self.say(f"| {what} | {size} | {cost.wall:.2f} | {cost.cpu:.2f} | {cost.megabytes:,.0f} |")
         return cost
+
+    def time(self, what: str, size: str, *command: object, environment: dict | None = None) -> None:
+        self.show(what, size, run(*command, environment=environment))
 
 
 def rows(path: Path) -> int:
@@ -83,6 +95,8 @@ def small(table: Table, folder: Path) -> list[object]:
         ("`replay`", "replay", *files, *out),
         ("`replay --trials 0`", "replay", *files, *out, "--trials", 0),
         ("`backtest`", "backtest", *files, "--out", folder / "backtest"),
+        ("`study forecast`", "study", "forecast", orders, "--out", folder / "forecast"),
+        ("`study imputation`", "study", "imputation", folder / "balances.csv", "--out", folder / "imputation"),
     ]:
         table.time(what, "the demo", *COLDCAST, *words, *SITE)
     return files
@@ -99,15 +113,25 @@ def large(table: Table, folder: Path) -> list[object]:
         )
         lines.append(rows(orders))
         size, out = f"{lines[-1]:,} orders", ["--out", folder / "out", "--trials", 0]
-        polars.append(table.time("polars: read, and sum by week", size, sys.executable, "-c", POLARS, orders))
-        ours.append(table.time("`replay --trials 0`", size, *COLDCAST, "replay", orders, *out, *SITE))
+        # Their differences are small beside the noise of one run, so each is the best of several, taken in turn.
+        commands = [sys.executable, "-c", POLARS, orders], [*COLDCAST, "replay", orders, *out, *SITE]
+        best = [min(costs) for costs in zip(*([run(*each) for each in commands] for _ in range(5)), strict=True)]
+        polars.append(table.show("polars: read, and sum by week", size, best[0]))
+        ours.append(table.show("`replay --trials 0`", size, best[1]))
     table.time("`inspect`", size, *COLDCAST, "inspect", orders, *SITE)
     table.time("`backtest --trials 0`", size, *COLDCAST, "backtest", orders, *out, *SITE)
-    table.time("API: `replay` of a frame", size, sys.executable, "-c", API, orders)
+    for job in ("replay", "backtest"):
+        table.time(f"API: `{job}` of a frame", size, sys.executable, "-c", API.format(job=job), orders)
     for name, (less, more) in (("polars", polars), ("`replay --trials 0`", ours)):
         wall, cpu = (1e6 * each / (lines[1] - lines[0]) for each in (more.wall - less.wall, more.cpu - less.cpu))
         table.say(f"| {name} | each further million orders | {wall:.2f} | {cpu:.2f} | |")
     return [orders]
+
+
+def answers(output: str) -> bool:
+    with suppress(HTTPError):
+        return "\n" in output and bool(urlopen(output.splitlines()[0].split()[-1]).read())
+    return False
 
 
 def live(table: Table, services: Services, folder: Path, size: str, files: list[object]) -> None:
@@ -117,7 +141,11 @@ def live(table: Table, services: Services, folder: Path, size: str, files: list[
         started, worker = monotonic(), installation.start("worker", "--checkpoint-seconds", 2)
         installation.settle(lambda shard: shard.clock.orders, seconds=900)
         worker.terminate()
-        table.finish("`worker`, until all is published", size, worker, started)
+        table.show("`worker`, until all is published", size, finish(worker, started))
+        started, server = monotonic(), installation.start("serve", "--listen", "127.0.0.1:0")
+        until(lambda: answers(server.output()))
+        server.terminate()
+        table.show("`serve`, until its first page", size, finish(server, started))
         for words in (["tuner", "--once"], ["tail", "weeks", "--no-follow"], ["status"], ["models"]):
             table.time(f"`{' '.join(words)}`", size, *COLDCAST, *words, environment=environment)
         table.time("API: the subscriber", size, sys.executable, "-c", SUBSCRIBER, environment=environment)
