@@ -1,6 +1,7 @@
 """The search for an adapter's settings, and the candidate that the best of them give."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
@@ -29,11 +30,12 @@ def find_candidate(
     """Trials learn from the first `training_weeks`, and the best from all. If none beats the starter, that is it."""
     origins = Origins.of(history, range(max(1, history.weeks - _MOST_ORIGINS), history.weeks), device)
     objective = validation_objective(origins, training_weeks, tuning.seed, on_trial)
-    trials = tuple(search(objective, SPACE, trials=tuning.trials, seed=tuning.seed, timed=timed, earlier=earlier))
-    chosen, starter = best(trials), Forecaster.starter()
-    if chosen.loss >= 1:
-        return starter, trials
-    *_, adapter = adapt(origins, chosen.settings, weeks=history.weeks, seed=tuning.seed)
+    with _one_thread():
+        trials = tuple(search(objective, SPACE, trials=tuning.trials, seed=tuning.seed, timed=timed, earlier=earlier))
+        chosen, starter = best(trials), Forecaster.starter()
+        if chosen.loss >= 1:
+            return starter, trials
+        *_, adapter = adapt(origins, chosen.settings, weeks=history.weeks, seed=tuning.seed)
     last = history.week(history.weeks - 1)
     about = About(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
     return Forecaster(starter.network, adapter.cpu(), about), trials
@@ -57,3 +59,14 @@ def validation_objective(origins: Origins, weeks: int, seed: int, on_trial: Call
         return loss, work
 
     return objective
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """An adapter's steps are too small to share out: further threads only spin."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -37,6 +37,14 @@ def test_a_retune_repeats_exactly_and_reports_each_trial(learnt):
     assert len(calls) == 4
 
 
+def test_trials_run_on_one_thread_and_the_callers_number_comes_back(monkeypatch):
+    asked = []
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 7)
+    monkeypatch.setattr(torch, "set_num_threads", asked.append)
+    tune([70] * 26, trials=1, on_trial=lambda: asked.append("trial"))
+    assert asked == [1, "trial", 7]
+
+
 def test_the_gates_weeks_teach_nothing_and_stop_a_habit_that_has_ended(learnt):
     totals = learnable_totals()
     totals[:, -GATE_WEEKS:] = totals[:, -GATE_WEEKS - 5 : -GATE_WEEKS].mean(axis=1, keepdims=True)
