@@ -63,7 +63,9 @@ def test_an_option_outranks_a_variable_which_outranks_the_file(orders, tmp_path)
 
 
 def test_one_file_holds_the_settings_of_every_command_and_none_of_the_simulators(orders, tmp_path):
-    (config := tmp_path / "coldcast.toml").write_text('listen = ":1"\nrefresh-seconds = 5\nevery-hours = 2')
+    (config := tmp_path / "coldcast.toml").write_text(
+        'listen = ":1"\nrefresh-seconds = 5\nevery-hours = 2\nevent-dates = "05-20"'
+    )
     assert coldcast("inspect", orders, "--config", config).returncode == 0
     config.write_text("weeks = 1")
     assert "do not exist: weeks" in coldcast("backtest", orders, "--out", tmp_path, "--config", config).stderr

@@ -77,7 +77,7 @@ def _read_config(path: Path, groups: tuple[type, ...]) -> dict[str, Any]:
         values = {key.replace("-", "_"): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
     except ValueError as error:
         raise ColdcastError(f"{path} is not valid TOML: {error}.") from None
-    known = {each.name for group in groups for each in fields(group)}
-    if unknown := sorted(values.keys() - known):
+    repeated = {each.name: get_origin(each.type) is tuple for group in groups for each in fields(group)}
+    if unknown := sorted(values.keys() - repeated.keys()):
         raise ColdcastError(f"{path} names settings that do not exist: {', '.join(unknown)}.")
-    return values
+    return {key: [value] if repeated[key] and not isinstance(value, list) else value for key, value in values.items()}
