@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.clock import HOUR, date_of, monday_of
+from coldcast.domain.clock import HOUR, date_of, days_of, monday_of
 from coldcast.domain.events import INSTANT
 from coldcast.domain.settings import Site
 from coldcast.engine import outlook
@@ -107,13 +107,12 @@ def _demand(engine: Engine, series: Index) -> dict[str, Array]:
     sold, last = engine.weeks.sold(series, weeks), complete[-len(LAST_WEEKS) :]
     demand = engine.weeks.demand(series, weeks).sum(axis=2, dtype=float)
     demand = np.where(np.array(weeks) >= complete.start, demand, np.nan)[:, :-1]
-    days = np.arange(monday_of(weeks.start), monday_of(weeks.stop), dtype=float).reshape(-1, 7)
     return {
         **dict(zip(LAST_WEEKS, demand[:, -len(LAST_WEEKS) :].T.round(4), strict=True)),
         "usual": demand[:, :-1].mean(axis=1),
         "scatter": demand[:, :-1].std(axis=1, ddof=1),
         "lost": np.nansum(engine.weeks.demand(series, last) - engine.weeks.sold(series, last), axis=(1, 2)),
-        "last_order": np.fmax.reduce(np.where(sold > 0, days, np.nan), axis=(1, 2)),
+        "last_order": np.fmax.reduce(np.where(sold > 0, days_of(weeks), np.nan), axis=(1, 2)),
     }
 
 

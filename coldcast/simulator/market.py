@@ -13,7 +13,7 @@ from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.events import PRICE_TYPES
 from coldcast.simulator.settings import NANNING, Scenario
 
-HOUR = 3600
+HOUR_S = 3600
 OPENS, CLOSES = 6, 22
 LINE_SHAPE = 2.0  # of the gamma distribution of a line's size
 _PLANNED_WEEKS = 4
@@ -73,11 +73,11 @@ def draw_lines(rng: np.random.Generator, *, rate: Array, size: Array, discount: 
     """Arguments are (series,); `size` is the mean portions on a line."""
     series = np.repeat(np.arange(len(rate)), rng.poisson(rate))
     count = len(series)
-    second = HOUR * (OPENS + rng.choice(len(_HOURS), count, p=_HOURS)) + rng.integers(1, HOUR + 1, count)
+    second = HOUR_S * (OPENS + rng.choice(len(_HOURS), count, p=_HOURS)) + rng.integers(1, HOUR_S + 1, count)
     offer, fate = rng.random((2, count))
-    second = np.sort(series * 24 * HOUR + second) % (24 * HOUR)
+    second = np.sort(series * 24 * HOUR_S + second) % (24 * HOUR_S)
     promoted = (discount[series] > 0) & (offer < 0.9)
-    marked_down = (second > _MARKDOWN_FROM * HOUR) & (offer < 0.35)
+    marked_down = (second > _MARKDOWN_FROM * HOUR_S) & (offer < 0.35)
     offers = [promoted, marked_down]
     return Lines(
         series=series,

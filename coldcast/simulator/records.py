@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import PRICE_TYPES
-from coldcast.simulator.market import CLOSES, HOUR, Lines
+from coldcast.simulator.market import CLOSES, HOUR_S, Lines
 
 _CANCELLED_WITHIN_SECONDS = 600
 
@@ -15,7 +15,7 @@ _CANCELLED_WITHIN_SECONDS = 600
 def day_rows(day: int, *, second: Index, **columns: Array | Index) -> pl.DataFrame:
     """One day's rows in order of time. Their `second` counts from the start of the history."""
     order = np.argsort(second, kind="stable")
-    return pl.DataFrame({name: each[order] for name, each in {"second": second + day * 24 * HOUR, **columns}.items()})
+    return pl.DataFrame({name: each[order] for name, each in {"second": second + day * 24 * HOUR_S, **columns}.items()})
 
 
 def order_rows(rng: np.random.Generator, day: int, lines: Lines, served: Index) -> pl.DataFrame:
@@ -25,7 +25,7 @@ def order_rows(rng: np.random.Generator, day: int, lines: Lines, served: Index) 
     line = np.concatenate([taken, cancelled, returned])
     counts = [len(taken), len(cancelled), len(returned)]
     cancelled_at = lines.second[cancelled] + rng.integers(1, _CANCELLED_WITHIN_SECONDS, len(cancelled))
-    returned_at = CLOSES * HOUR + rng.integers(1, HOUR, len(returned))
+    returned_at = CLOSES * HOUR_S + rng.integers(1, HOUR_S, len(returned))
     return day_rows(
         day,
         second=np.concatenate([lines.second[taken], cancelled_at, returned_at]),
@@ -42,7 +42,7 @@ def orders_table(rows: pl.DataFrame, series: pl.DataFrame, start: datetime) -> p
     statuses = pl.Series(["confirmed", "cancelled"], dtype=pl.Enum(["confirmed", "cancelled"]))
     return rows.select(
         *_movement(series, start),
-        id=pl.format("S{}-{}", pl.col("second") // (24 * HOUR), "number"),
+        id=pl.format("S{}-{}", pl.col("second") // (24 * HOUR_S), "number"),
         revision="revision",
         price_type=pl.lit(pl.Series(PRICE_TYPES, dtype=pl.Enum(PRICE_TYPES))).gather("price_type"),
         unit_price=(_of(series, "price") * (1 - pl.col("discount"))).round(1),
@@ -54,7 +54,7 @@ def receipts_table(rows: pl.DataFrame, series: pl.DataFrame, start: datetime) ->
     return rows.select(
         *_movement(series, start),
         id=pl.format("R{}", pl.int_range(pl.len()) + 1),
-        expires=after(start, pl.col("second") + pl.col("keeps") * 24 * HOUR).dt.date(),
+        expires=after(start, pl.col("second") + pl.col("keeps") * 24 * HOUR_S).dt.date(),
     )
 
 

@@ -16,7 +16,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.simulator.catalog import draw_products, draw_warehouses
 from coldcast.simulator.depot import Depot
-from coldcast.simulator.market import CLOSES, HOUR, OPENS, Lines, draw_lines, draw_market
+from coldcast.simulator.market import CLOSES, HOUR_S, OPENS, Lines, draw_lines, draw_market
 from coldcast.simulator.records import after, day_rows, order_rows, orders_table, receipts_table
 from coldcast.simulator.settings import NANNING, Scenario
 
@@ -73,7 +73,7 @@ def simulate(scenario: Scenario) -> Simulated:
 
         day_wanted = _totals(lines, wanted, len(series))
         delivered, keeps = depot.restock(day, day_wanted)
-        arrival = clerks.integers(_CHECK_HOUR * HOUR + 1, OPENS * HOUR, len(warehouses))
+        arrival = clerks.integers(_CHECK_HOUR * HOUR_S + 1, OPENS * HOUR_S, len(warehouses))
         arrival = np.tile(arrival, len(products))
         change[np.arange(len(series)), _hour(arrival)] += delivered
         came = np.flatnonzero(delivered)
@@ -92,7 +92,7 @@ def simulate(scenario: Scenario) -> Simulated:
         demand[:, day // 7] += _totals(lines, lines.portions * kept, len(series))
 
     start = datetime.combine(scenario.first_day, time(), NANNING.zone)
-    hours = pl.select(time=after(start, pl.int_range(24 * scenario.days) * HOUR)).to_series()
+    hours = pl.select(time=after(start, pl.int_range(24 * scenario.days) * HOUR_S)).to_series()
     names = series.select("warehouse", "sku")
     tables = {
         Kind.WAREHOUSES: warehouses.drop("traffic"),
@@ -121,7 +121,7 @@ def _totals(lines: Lines, portions: Index, series_count: int) -> Index:
 
 
 def _hour(second: Index) -> Index:
-    return (second + HOUR - 1) // HOUR
+    return (second + HOUR_S - 1) // HOUR_S
 
 
 def _reported(rng: np.random.Generator, scenario: Scenario) -> Mask:
