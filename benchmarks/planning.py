@@ -1,13 +1,12 @@
 """Plays the buying list day by day against real demand, beside the usual ERP rules, and plots waste against fill rate.
 
-    python benchmarks/planning.py FOLDER --plot docs/planning-waste.png
+    python benchmarks/planning.py ORDERS --time-zone Asia/Shanghai --country CN --plot waste.png
 
-FOLDER holds orders.csv.gz and an about.json with its `time_zone` and `country`. Each morning a rule sees its stock and
-all demand up to the night before. Goods leave oldest first, and demand that finds none is lost.
+Each morning a rule sees its stock and all demand up to the night before.
+Goods leave oldest first, and demand that finds none is lost.
 """
 
 import argparse
-import json
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -59,10 +58,8 @@ class Terms:
 Rule = Callable[[Morning, Array, Terms], Array]  # the array is stock, (series, life), by age in days
 
 
-def mornings(folder: Path, weeks: int, skip_weeks: int) -> Iterator[Morning]:
-    about = json.loads((folder / "about.json").read_text())
-    site = Site(time_zone=about["time_zone"], country=about["country"])
-    events = read_inputs({Kind.ORDERS: [folder / "orders.csv.gz"]}, site, Reading(), now=datetime.now(UTC)).events
+def mornings(path: Path, site: Site, weeks: int, skip_weeks: int) -> Iterator[Morning]:
+    events = read_inputs({Kind.ORDERS: [path]}, site, Reading(), now=datetime.now(UTC)).events
     end, orders = Clock.at_end(events, site.zone, weekly=False), events[Kind.ORDERS]
     names = orders.select(KEY).unique().sort(KEY).with_row_index("place")
     place = orders.join(names, on=KEY, maintain_order="left")["place"].to_numpy()
@@ -73,7 +70,7 @@ def mornings(folder: Path, weeks: int, skip_weeks: int) -> Iterator[Morning]:
 
     engine, fed = Engine(site), 0
     stop = monday_of(end.complete_weeks(site.zone).stop - skip_weeks)
-    print(f"{folder.name}: {names.height} series, {date_of(stop - 7 * weeks)} to {date_of(stop - 1)}")
+    print(f"{path}: {names.height} series, {date_of(stop - 7 * weeks)} to {date_of(stop - 1)}")
     for today in range(stop - 7 * weeks - WARM_UP_DAYS, stop):
         engine.apply(Kind.ORDERS, orders.filter((day >= fed) & (day < today)))
         deque(engine.advance(Clock(first_order=end.first_order, orders=start_of(fed := today, site.zone))), 0)
@@ -148,14 +145,17 @@ def report(found: dict[str, Array]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("orders", type=Path)
+    parser.add_argument("--time-zone", default="UTC")
+    parser.add_argument("--country")
     parser.add_argument("--weeks", type=int, default=52, help="how many weeks to play")
     parser.add_argument("--skip-weeks", type=int, default=0, help="end this many weeks before the data does")
     parser.add_argument("--shelf-life", type=int, default=4)
     parser.add_argument("--case-size", type=float, default=1)
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
-    days = list(mornings(options.folder, options.weeks, options.skip_weeks))
+    site = Site(time_zone=options.time_zone, country=options.country)
+    days = list(mornings(options.orders, site, options.weeks, options.skip_weeks))
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     for lead, axes in enumerate(figure.subplots(1, 2, sharey=True)):
         title = ("Bought for the same morning", "Bought a day ahead")[lead]

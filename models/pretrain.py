@@ -1,4 +1,4 @@
-"""Trains the starter on simulated demand alone: python -m coldcast.models.pretrain models/starter.safetensors"""
+"""Trains the starter on simulated demand alone: python -m coldcast.models.pretrain out/starter.safetensors"""
 
 from collections.abc import Iterator
 from datetime import date
@@ -45,6 +45,7 @@ def _batches(random: np.random.Generator) -> Iterator[list[Tensor]]:
 
 
 def pretrain(out: Path, steps: int = 22_000, seed: int = 0) -> None:
+    out.parent.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
     torch.manual_seed(seed)
     network = Starter()
