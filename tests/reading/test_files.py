@@ -175,7 +175,7 @@ def test_parquet_types(read):
         (f'{HEADER.strip()},note\n{FIRST.strip()},"open\n{SECOND.strip()},\n', "row 2 opens a quote"),
         (CLEAN + "time,sku,warehouse,quantity\n2026-03-15,B,south,4\n", "another order"),
         (FIRST + HEADER + SECOND, "above the header"),
-        (CLEAN + "x" * 10**7, "a line is longer"),
+        (CLEAN + "x" * 2 * text.BLOCK_BYTES, "a line is longer"),
         (workbook(only=[NAMES, *[[]] * 99_999, [None] * 16_000 + ["stray"]]), "stray value"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (SAME["Parquet"][:-20], "damaged"),

@@ -12,7 +12,7 @@ from charset_normalizer import from_bytes
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.limits import MAX_LINE_LENGTH
 
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**24
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252"]
 _PIECE_BYTES = 2**16
 

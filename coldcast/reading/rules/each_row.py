@@ -14,7 +14,7 @@ from coldcast.domain.events import DEFAULT_WAREHOUSE, PRICE_TYPES, SCHEMAS, Kind
 from coldcast.reading.blocks import Checked
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
 from coldcast.reading.profile import REQUIRED, TIMED, Profile, load
-from coldcast.reading.rules.matching import matching
+from coldcast.reading.rules.matching import Matcher
 from coldcast.reading.values.cells import (
     bare,
     code,
@@ -50,7 +50,7 @@ class Rows:
 
     def __init__(self, kind: Kind, profile: Profile, conventions: Conventions, cells: pl.DataFrame) -> None:
         self._kind, self._profile, self._conventions, self._cells = kind, profile, conventions, cells
-        self._rules = profile.rules(kind)
+        self._rules, self._matcher = profile.rules(kind), Matcher(cells)
         self._values: dict[str, pl.Series] = {}
         self._faults: list[tuple[pl.Series, str, Why]] = []
         self._passed: Counter[str] = Counter()
@@ -75,10 +75,10 @@ class Rows:
     def _keep_movements(self) -> pl.Series:
         """Drop the rows that are not of this kind of input. Returns which of the rest are returns or reversals."""
         cells, rules = self._cells, self._rules
-        reverse = matching(rules.reverse, cells)
-        other = matching(rules.skip, cells)
+        reverse = self._matcher.rows(rules.reverse)
+        other = self._matcher.rows(rules.skip)
         if rules.take:
-            other |= ~(matching(rules.take, cells) | reverse)
+            other |= ~(self._matcher.rows(rules.take) | reverse)
         if self._kind is Kind.BALANCES and (unknown := self._unknown_balances()) is not None:
             self._pass_over(unknown, "blank balance")
             return reverse.filter(~unknown)
@@ -106,6 +106,7 @@ class Rows:
         for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)
+        self._matcher = Matcher(self._cells)
 
     def _read_time(self, now: datetime) -> None:
         times = self._conventions.times["time"]
@@ -145,7 +146,7 @@ class Rows:
             self._fault(quantity.is_null() & _written(cells["quantity"]), "quantity", numbers.why)
             quantity = (quantity + plus).fill_null(quantity).fill_null(plus)
         if self._kind is not Kind.BALANCES:
-            cancelled, void = matching(self._rules.cancel, cells), matching(self._rules.void, cells)
+            cancelled, void = self._matcher.rows(self._rules.cancel), self._matcher.rows(self._rules.void)
             if quantity.has_nulls():
                 quantity = quantity.set((cancelled | void) & quantity.is_null(), 0.0)
             quantity, at_odds = self._conventions.signs.turn(quantity, reverse, self._rules)

@@ -1,27 +1,43 @@
-"""Which rows a profile's rule holds for."""
+"""Which rows a profile's rules hold for."""
 
 import re
-from functools import partial, reduce
+from functools import reduce
 from operator import and_, or_
 
 import polars as pl
 
 from coldcast.reading.profile import Rule
-from coldcast.reading.values.cells import filled, folded, per_value
+from coldcast.reading.values.cells import distinct_of, filled, folded
 
 
-def matching(rule: Rule, cells: pl.DataFrame) -> pl.Series:
-    """The rows for which the rule holds. A column that is not there is blank."""
-    held = filled(False, pl.Boolean, cells.height)
-    tests = []
-    for test in rule:
-        if all(field in cells or _matches(pattern, "") for field, pattern in test.items()):
-            present = [field for field in test if field in cells]
-            masks = [
-                per_value(cells[field].cast(pl.String), partial(_matches, test[field]), pl.Boolean) for field in present
-            ]
-            tests.append(reduce(and_, masks, ~held))
-    return reduce(or_, tests, held)
+class Matcher:
+    """Tries patterns on the distinct values of a column, which it finds once for all rules."""
+
+    def __init__(self, cells: pl.DataFrame) -> None:
+        self._cells = cells
+        self._distinct: dict[str, list[str | None]] = {}
+
+    def rows(self, rule: Rule) -> pl.Series:
+        none = filled(False, pl.Boolean, self._cells.height)
+        tests = []
+        for test in rule:
+            fitting = {field: self._fitting(field, pattern) for field, pattern in test.items()}
+            if all(fitting.values()):
+                masks = (self._among(field, texts) for field, texts in fitting.items() if field in self._cells)
+                tests.append(reduce(and_, masks, ~none))
+        return reduce(or_, tests, none)
+
+    def _fitting(self, field: str, pattern: str) -> list[str | None]:
+        """A column that is not there is blank."""
+        if field not in self._distinct:
+            self._distinct[field] = distinct_of(self._texts(field)).to_list() if field in self._cells else [None]
+        return [text for text in self._distinct[field] if _matches(pattern, text or "")]
+
+    def _among(self, field: str, texts: list[str | None]) -> pl.Series:
+        return self._texts(field).is_in(pl.Series(texts, dtype=pl.String).implode(), nulls_equal=True)
+
+    def _texts(self, field: str) -> pl.Series:
+        return self._cells[field].cast(pl.String)
 
 
 def _matches(pattern: str, text: str) -> bool:

@@ -14,7 +14,7 @@ from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.profile import TIMED, load
 from coldcast.reading.rules.clutter import TOTAL
-from coldcast.reading.rules.matching import matching
+from coldcast.reading.rules.matching import Matcher
 from coldcast.reading.values.cells import folded
 from coldcast.reading.values.times import instants
 
@@ -124,7 +124,7 @@ def _note_assumptions(account: Account) -> None:
         account.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
     if layout and "kind" in account.labels and not (rules := load(layout.profile).rules(account.kind)).take:
         seen = pl.Series("kind", sorted(account.labels["kind"]), pl.String)
-        if len(kinds := seen.filter(~matching(rules.reverse + rules.void, seen.to_frame()))) > 1:
+        if len(kinds := seen.filter(~Matcher(seen.to_frame()).rows(rules.reverse + rules.void))) > 1:
             account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
 
 

@@ -61,8 +61,7 @@ class Times:
         format = next((format for format, shape in _ISO.items() if re.match(shape, str(first))), None)
         if not format:
             return self._spelled(cells)
-        texts = null_where(cells, ~cells.str.contains(_ISO[format]))
-        times = instants(_iso(texts, format), self._zone)
+        times = instants(_iso(cells, format), self._zone)
         timed = filled("%H" in format, pl.Boolean, len(cells))
         if times.null_count() > cells.null_count():
             rest = times.is_null().arg_true()
@@ -188,12 +187,20 @@ def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
     return (day_texts + " " + clocks).fill_null(alone).fill_null(dates)
 
 
-def _iso(texts: pl.Series, format: str) -> pl.Series:
-    if not format.endswith("%S%#z"):
-        return texts.str.to_datetime(format, time_unit="us", strict=False, cache=False)
+def _iso(cells: pl.Series, format: str) -> pl.Series:
+    """Null where a text has not the format's shape. Polars works out the columns of one select side by side."""
     # Polars is five times slower on a format with an offset, and a column has few distinct ones.
-    wall = _iso(texts.str.slice(0, 19), format.removesuffix("%#z")).to_physical()
-    return (wall - per_value(texts.str.slice(19), lambda text: clock(f"0:00{text}").offset, pl.Int64)).cast(INSTANT)
+    text, apart = pl.first(), format.endswith("%S%#z")
+    wall, wall_format = (text.str.head(19), format.removesuffix("%#z")) if apart else (text, format)
+    times, fits = cells.to_frame().select(
+        times=wall.str.to_datetime(wall_format, time_unit="us", strict=False, cache=False),
+        fits=text.str.contains(_ISO[format]),
+    )
+    times = null_where(times, ~fits)
+    if not apart:
+        return times
+    offsets = per_value(null_where(cells.str.slice(19), ~fits), lambda text: clock(f"0:00{text}").offset, pl.Int64)
+    return (times.to_physical() - offsets).cast(INSTANT)
 
 
 def _less_seconds(clocks: pl.Series) -> tuple[pl.Series, pl.Series]:
