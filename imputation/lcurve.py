@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from coldcast.domain.arrays import Array
 
@@ -18,6 +17,8 @@ class LCurve:
 
     def corner(self) -> Array:
         """The strength at which cubic splines through the points bend most."""
+        from scipy.interpolate import CubicSpline  # slow to load, and orders alone never need it
+
         knots = np.log(self.strength)
         spline = CubicSpline(knots, np.log(np.stack([self.misfit, self.penalty]) + 1e-9), axis=1, bc_type="natural")
         fine = np.linspace(knots[0], knots[-1], 101)

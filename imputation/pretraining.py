@@ -1,4 +1,4 @@
-"""Pretrains the imputer's network on simulated stock: `python -m coldcast.imputation.pretraining`.
+"""Pretrains the imputer's network on simulated stock: `python -m coldcast.imputation.pretraining OUT`.
 
 The network's estimates enter the history that its cues come from. So each round runs the imputer, with the weights
 so far, on freshly simulated stock, records what the network saw, and trains on that.
@@ -14,11 +14,11 @@ from torch import Tensor, nn
 
 from coldcast.domain.arrays import Array
 from coldcast.imputation.cues import CUES, Plain
-from coldcast.imputation.network import DENSE, OUTPUTS, SHIPPED, UNITS, Network, Verdict
+from coldcast.imputation.network import DENSE, OUTPUTS, UNITS, Network, Verdict
 from coldcast.imputation.online import Imputer
 from coldcast.imputation.revision import log_kept
 from coldcast.imputation.run import run
-from coldcast.simulator.stock import Stock, simulate_stock
+from coldcast.simulator.pretraining.stock import Stock, simulate_stock
 
 _SPAN_HOURS = 48  # gradients flow this far back
 _SPANS = 20
@@ -135,8 +135,9 @@ def _cost(error: Tensor) -> Tensor:
     return 2 * nn.functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=4) + 0.3 * error.abs()
 
 
-def main(out: Path = SHIPPED, rounds: int = 30, skus: int = 300, seed: int = 0) -> None:
+def main(out: Path, rounds: int = 100, skus: int = 300, seed: int = 0) -> None:
     torch.set_num_threads(1)
+    out.parent.mkdir(parents=True, exist_ok=True)
     for done, (network, loss) in enumerate(pretrain(rounds=rounds, skus=skus, seed=seed), 1):
         print(f"round {done} of {rounds}: loss {loss:.4f}", flush=True)
         if done == rounds:

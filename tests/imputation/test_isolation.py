@@ -9,7 +9,7 @@ from safetensors.numpy import load, save
 from coldcast.domain.errors import ColdcastError
 from coldcast.imputation.columns import product
 from coldcast.imputation.online import STALE_HOURS, Imputer
-from coldcast.simulator.stock import simulate_stock
+from coldcast.simulator.pretraining.stock import simulate_stock
 from tests.imputation.shards import correct, imputer_of, step
 
 SEEDS = st.integers(0, 2**32 - 1)

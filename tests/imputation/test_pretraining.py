@@ -12,7 +12,7 @@ from coldcast.imputation.online import Imputer
 from coldcast.imputation.peers.simple import carry_forward, interpolate
 from coldcast.imputation.pretraining import Trainee, main
 from coldcast.imputation.run import run
-from coldcast.simulator.stock import simulate_stock
+from coldcast.simulator.pretraining.stock import simulate_stock
 
 
 def test_the_numpy_network_computes_what_torch_trained():

@@ -184,7 +184,7 @@ def _reserve(draw: _Draw) -> Array:
 
 def _feeds(draw: _Draw, kind: Index, taken: Array, added: Array) -> tuple[Array, Array]:
     """Feeds are often absent, and may be incomplete, an hour late or about other goods."""
-    has_orders = np.where(kind == _STORE, draw.chance(0.7), draw.chance(0.3))
+    has_orders = np.where(kind == _STORE, draw.chance(0.7), draw.chance(0.5))
     feeds = []
     for flow, present in ((taken, has_orders), (added, has_orders & draw.chance(0.7))):
         flow = draw.rng.binomial(flow.astype(int), np.where(draw.chance(0.12), draw.between(0.3, 1), 1)).astype(float)
