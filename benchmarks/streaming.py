@@ -182,7 +182,7 @@ def long_faults(services, folder, options) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["cpu", "latency", "faults"])
-    parser.add_argument("--quix", help="a Python that has quixstreams")
+    parser.add_argument("--quix", type=os.path.abspath, help="a Python that has quixstreams")
     for name, default in {"series": 10_000, "weeks": 170, "rounds": 30, "faults": 50, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()

@@ -1,8 +1,9 @@
 """Settings, each declared once. The command line makes an option, a variable and a TOML key of every field."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,6 +14,15 @@ from coldcast.domain.errors import ColdcastError
 def setting(default: Any, help: str, **option: Any) -> Any:
     """A dataclass field. `option` goes to `typer.Option`: `min`, `max`, `metavar` and so on."""
     return field(default=default, metadata={"help": help, **option})
+
+
+def check_bounds(settings: Any) -> None:
+    """For those that programs build, which do not pass the command line's checks."""
+    for each in (each for each in fields(settings) if "min" in each.metadata):
+        value, low, high = getattr(settings, each.name), each.metadata["min"], each.metadata.get("max", inf)
+        if value is not None and not (isfinite(value) and low <= value <= high):
+            span = f"from {low} to {high}" if high < inf else f"of at least {low}"
+            raise ColdcastError(f"The setting {each.name} takes ordinary numbers {span}, not {value}.")
 
 
 class Grain(StrEnum):
@@ -56,6 +66,9 @@ class Tuning:
     trials: int = setting(20, "Trials of Bayesian optimisation; 0 skips tuning.", min=0)
     seed: int = setting(0, "Seeds the search and the training.", min=0, max=2**31 - 1)
     device: Device = setting(Device.AUTO, "Where to train; auto takes CUDA when there is one.")
+
+    def __post_init__(self) -> None:
+        check_bounds(self)
 
 
 class Mechanism(StrEnum):

@@ -1,10 +1,8 @@
 """How to buy."""
 
-from dataclasses import dataclass, fields
-from math import inf, isfinite
+from dataclasses import dataclass
 
-from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import setting
+from coldcast.domain.settings import check_bounds, setting
 
 
 @dataclass(frozen=True)
@@ -20,8 +18,4 @@ class Buying:
     case_size: float | None = setting(None, "For products that give none: the quantity in a case.", min=0.001)
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value, low, high = getattr(self, field.name), field.metadata["min"], field.metadata.get("max", inf)
-            if value is not None and not (isfinite(value) and low <= value <= high):
-                span = f"from {low} to {high}" if high < inf else f"of at least {low}"
-                raise ColdcastError(f"The setting {field.name} takes ordinary numbers {span}, not {value}.")
+        check_bounds(self)
