@@ -33,12 +33,15 @@ def imputation(
     writing: Writing,
 ) -> None:
     """Hide 15% and 35% of one SKU's balances, and compare coldcast's fills with those of the paper's methods."""
+    import torch
+
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
     from coldcast.study.imputation.comparison import compare, scores
     from coldcast.study.imputation.plots import plot_curves, plot_fills
     from coldcast.study.imputation.sample import Sample
 
+    torch.set_num_threads(1)  # these networks are too small to share out
     files = inputs.Files(balances=balances, orders=orders, receipts=receipts, warehouses=warehouses)
     outputs = Outputs(out, site, writing, inputs=files.all(), tables=[_TABLE], files=[_FILLS, _CURVE])
     given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))

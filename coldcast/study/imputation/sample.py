@@ -11,6 +11,7 @@ from coldcast.domain.arrays import Array, Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS, Events, Kind
 from coldcast.domain.settings import Site, Tuning
+from coldcast.imputation.online import STALE_HOURS
 from coldcast.offline.replay import replay
 
 MAX_HOURS, MIN_HOURS = 8 * 7 * 24, 4 * 24
@@ -39,8 +40,9 @@ class Sample:
             raise ColdcastError(f"There are no balances of the SKU {sku!r}." if sku else "There are no balances.")
         sku = sku or skus[0]
         events = {kind: frame.filter(sku=sku) if "sku" in frame else frame for kind, frame in events.items()}
-        rows = _balances(events, site).filter(source="measured")
-        rows = rows.filter(pl.col("time") > pl.col("time").max() - timedelta(hours=MAX_HOURS))
+        # A bin counts until it is stale, so the first hours need the readings before them.
+        events[Kind.BALANCES] = _last(events[Kind.BALANCES], hours=MAX_HOURS + STALE_HOURS)
+        rows = _last(_balances(events, site).filter(source="measured"), hours=MAX_HOURS)
         hours = rows.select(pl.datetime_range(pl.col("time").min(), pl.col("time").max(), "1h").alias("time"))
         training = int(_TRAINING_SHARE * len(hours))
         early = pl.col("time") < hours["time"][training]
@@ -81,6 +83,10 @@ class Sample:
         schema = SCHEMAS[Kind.BALANCES]
         rows = _balances({**self.events, Kind.BALANCES: shown.select(schema.names()).cast(schema)}, self.site)
         return _matrix(self.grid, rows, "live"), _matrix(self.grid, rows, "quantity")
+
+
+def _last(rows: pl.DataFrame, *, hours: int) -> pl.DataFrame:
+    return rows.filter(pl.col("time") > pl.col("time").max() - timedelta(hours=hours))
 
 
 def _balances(events: Events, site: Site) -> pl.DataFrame:
