@@ -82,6 +82,7 @@ def published(skus: int, *, in_numpy: bool) -> float:
 def main() -> None:
     torch.set_num_threads(1)
     torch.backends.mkldnn.enabled = False  # its set-up costs more than so small an LSTM does
+    ours(1)  # the first refit loads scipy
     print("| SKUs | Step, ms | Published in torch, ms | Published in numpy, ms | State, MB | Peak memory, MB |")
     print("|---" * 6 + "|")
     for skus in (5, 100, 1000, 10_000):
