@@ -111,12 +111,23 @@ def test_a_password_that_breaks_the_url_is_not_shown(password):
     assert "hunter2" not in sentence
 
 
+def imported_by(*words):
+    done = coldcast(*words, python=["-X", "importtime"])
+    assert not done.returncode
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
 def test_help_loads_no_heavy_library():
-    imported = {
-        line.split("|")[-1].strip() for line in coldcast("--help", python=["-X", "importtime"]).stderr.splitlines()
-    }
+    imported = imported_by("--help")
     assert "typer" in imported
     assert not imported & {"torch", "polars", "numpy", "faust"}
+
+
+def test_inspect_loads_no_torch(tmp_path):
+    (orders := tmp_path / "orders.csv").write_text("time,sku,quantity\n2026-03-02,A,1\n")
+    imported = imported_by("inspect", str(orders))
+    assert "polars" in imported
+    assert "torch" not in imported
 
 
 def test_the_published_schemas_are_those_of_the_code():
