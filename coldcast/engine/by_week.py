@@ -19,14 +19,10 @@ def padded(array: NDArray[Any], length: int, fill: float) -> NDArray[Any]:
     return np.concatenate([array, np.full((length - len(array), *array.shape[1:]), fill, array.dtype)])
 
 
-def groups(values: Index) -> Iterator[tuple[int, Index | slice]]:
-    """Each value that occurs, with its places."""
-    if len(values) and values.min() == values.max():
-        yield int(values[0]), slice(None)
-    elif len(values):
-        order = np.argsort(values, kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(values[order])) + 1):
-            yield int(values[places[0]]), places
+def groups(values: Index) -> Iterator[tuple[int, Index]]:
+    """Each of the few values that occur, with its places."""
+    for value in np.unique(values).tolist():
+        yield value, np.flatnonzero(values == value)
 
 
 class ByWeek(Shelf[Arrays]):

@@ -43,9 +43,8 @@ def status(store: Store) -> Status:
             workers = len(admin.describe_groups([group(store.servers)])[group(store.servers)]["members"])
     input_lag = dict.fromkeys((topic.name for topic in inputs), 0)
     for (topic, number), source in store.topics.sources().items():
-        input_lag[topic] += ends[topic, number] - (
-            marks[source.id].offset if source.id in marks else starts[topic, number]
-        )
+        routed = marks[source.id].offset if source.id in marks else starts[topic, number]
+        input_lag[topic] += ends[topic, number] - routed
     lineup = store.registry.lineup()
     return Status(
         workers=workers,
