@@ -1,4 +1,25 @@
+import os
+import shutil
+import subprocess
+from tempfile import TemporaryDirectory
+
+import pytest
 from hypothesis import settings
+from redis import ConnectionError, Redis
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def redis():
+    """A real, empty Redis. It starts in milliseconds, so a test that needs no Kafka stays among the quick ones."""
+    if not shutil.which("redis-server"):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("redis-server is not installed")
+    with TemporaryDirectory() as folder:  # the path of a socket must be short, and those of pytest are not
+        command = ["redis-server", "--port", "0", "--unixsocket", f"{folder}/redis", "--save", ""]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+            yield Redis(unix_socket_path=f"{folder}/redis", retry=Retry(ConstantBackoff(0.05), 200, (ConnectionError,)))
+            server.terminate()
