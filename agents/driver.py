@@ -18,7 +18,7 @@ from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
 from coldcast.agents import parsing
-from coldcast.agents.settings import Settings
+from coldcast.agents.settings import WorkerSettings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 from coldcast.reading.messages import Record
@@ -198,7 +198,7 @@ class App(faust.App):
     class BootStrategy(app_base.BootStrategy):
         enable_kafka_producer = False  # ours is idempotent, and sends whole batches
 
-    def __init__(self, settings: Settings, positions: Callable[[], Mapping[TP, int]]) -> None:
+    def __init__(self, settings: WorkerSettings, positions: Callable[[], Mapping[TP, int]]) -> None:
         self.settings, self.positions = settings, positions
         super().__init__(
             group(settings.servers),

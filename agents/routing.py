@@ -10,14 +10,14 @@ from zlib import crc32
 import polars as pl
 
 from coldcast.agents.inbox import size_of
-from coldcast.agents.reach import Reach
-from coldcast.agents.settings import Settings
-from coldcast.domain.clock import SECOND, local_day
+from coldcast.agents.settings import WorkerSettings
+from coldcast.agents.watermarks import WatermarkGenerator
 from coldcast.domain.events import Kind
+from coldcast.domain.time import SECOND, local_day
 from coldcast.reading.messages import Decoder, Record
 from coldcast.transport import frames
-from coldcast.transport.log import Envelope
-from coldcast.transport.marks import Mark
+from coldcast.transport.log import EventBatch
+from coldcast.transport.progress import SourceProgress
 from coldcast.transport.topics import Source
 
 _ENVELOPE_BYTES = 8 * 2**20  # of input; the events take less, and the shard log takes twice that
@@ -25,7 +25,7 @@ _ENVELOPE_BYTES = 8 * 2**20  # of input; the events take less, and the shard log
 
 @dataclass
 class Routed:
-    envelopes: defaultdict[int, list[Envelope]] = field(default_factory=lambda: defaultdict(list))
+    envelopes: defaultdict[int, list[EventBatch]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[pl.DataFrame] = field(default_factory=list)
     order_days: set[tuple[str, int]] = field(default_factory=set)
     events: int = 0
@@ -37,12 +37,14 @@ def shard_of(sku: str, shards: int) -> int:
 
 
 class Router:
-    def __init__(self, settings: Settings, *, shards: int) -> None:
-        self._site, self._shards, self._reach = settings.site, shards, Reach(settings)
+    def __init__(self, settings: WorkerSettings, *, shards: int) -> None:
+        self._site, self._shards, self._reach = settings.site, shards, WatermarkGenerator(settings)
         self._decoders = {kind: Decoder(kind, settings.site, settings.reading) for kind in Kind}
 
-    def route(self, source: Source, records: Sequence[Record], mark: Mark, now: datetime, into: Routed) -> Mark:
-        """Returns the mark with its clock moved on."""
+    def route(
+        self, source: Source, records: Sequence[Record], mark: SourceProgress, now: datetime, into: Routed
+    ) -> SourceProgress:
+        """Returns the mark with its watermark moved on."""
         for stretch in _stretches(records):
             decoded = self._decoders[source.kind].decode(stretch, source=source.name, now=now)
             events = decoded.events.drop("source")
@@ -51,7 +53,7 @@ class Router:
             for shard, share in self._shares(events):
                 data, end = frames.to_bytes(share), stretch[-1].offset + 1
                 into.envelopes[shard].append(
-                    Envelope(kind=source.kind, source=source.name, source_id=source.id, end=end, events=data)
+                    EventBatch(kind=source.kind, source=source.name, source_id=source.id, end=end, events=data)
                 )
             if source.kind is Kind.ORDERS:
                 into.order_days.update(events.select("warehouse", local_day(self._site.zone)).unique().iter_rows())

@@ -21,7 +21,7 @@ class Sender:
         topic = self._topics.own[own]
         await send_all(self._producer, topic.name, shard % topic.partitions, messages)
 
-    async def append(self, records: Mapping[int, Iterable[log.Record]]) -> None:
+    async def append(self, records: Mapping[int, Iterable[log.LogRecord]]) -> None:
         """Add records to the logs of shards."""
         encoded = {shard: [(None, log.encode(record)) for record in each] for shard, each in records.items()}
         await asyncio.gather(*(self.send(Own.SHARDS, shard, messages) for shard, messages in encoded.items()))

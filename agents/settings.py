@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from coldcast.domain.clock import SECOND
 from coldcast.domain.settings import Servers, Site, Streaming
+from coldcast.domain.time import SECOND
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
 
 @dataclass(frozen=True)
-class Settings:
+class WorkerSettings:
     servers: Servers
     site: Site
     streaming: Streaming

@@ -13,7 +13,7 @@ from coldcast.models.forecaster import Forecaster
 from coldcast.reading.limits import MAX_SERIES
 from coldcast.transport import frames
 from coldcast.transport.checkpoints import Checkpoint
-from coldcast.transport.log import Advance, Envelope, Record, Repeat, Swap
+from coldcast.transport.log import Advance, EventBatch, LogRecord, Republish, SetModel
 from coldcast.transport.topics import Own
 
 Output = tuple[Own, pl.DataFrame]
@@ -28,26 +28,26 @@ class Shard:
         self.engine = Engine(self.header.site, checkpoint.saved, max_series=MAX_SERIES)
         self.errors = self.engine.errors()
 
-    def step(self, records: Iterable[Record], end: int, usable: Usable) -> Iterator[Output]:
+    def step(self, records: Iterable[LogRecord], end: int, usable: Usable) -> Iterator[Output]:
         """Apply the log up to offset `end`, which is the version of every row that this gives."""
         self.header.offset, was_complete = end, self.engine.complete_weeks
         for _, run in groupby(records, type):
             waiting: dict[Kind, list[pl.DataFrame]] = defaultdict(list)
             for record in run:
                 match record:
-                    case Envelope():
+                    case EventBatch():
                         waiting[record.kind].append(self._unseen(record))
                     case Advance():
                         yield from self._advance(record)
-                    case Swap() if record.model != self.header.model:
+                    case SetModel() if record.model != self.header.model:
                         self.header.model = record.model
                         self.engine.repeat()
-                    case Repeat():
+                    case Republish():
                         self.engine.repeat(from_week=record.from_week)
-            # Between two moves of the clock the order of events is of no account, so they go in at once.
+            # Between two moves of the watermark the order of events is of no account, so they go in at once.
             for kind, events in waiting.items():
                 yield Own.REJECTED, self.engine.apply(kind, pl.concat(events, rechunk=True))
-        self.header.clock = self.engine.clock
+        self.header.watermark = self.engine.watermark
         # A log names only models that were usable, but one can have been damaged since.
         model = usable(self.header.model) or Forecaster.starter()
         yield Own.FORECASTS, self.engine.take_forecasts(model)
@@ -58,14 +58,14 @@ class Shard:
             self.errors = self.engine.errors()
 
     def _advance(self, record: Advance) -> Iterator[Output]:
-        strides = self.engine.advance(record.clock)
+        strides = self.engine.advance(record.watermark)
         while True:
             with _CLOSING:
                 if (rows := next(strides, None)) is None:
                     return
             yield Own.BALANCES, rows
 
-    def _unseen(self, envelope: Envelope) -> pl.DataFrame:
+    def _unseen(self, envelope: EventBatch) -> pl.DataFrame:
         """After a crash or a rebalance the intake routes some stretches again."""
         applied = self.header.applied.get(envelope.source_id, 0)
         self.header.applied[envelope.source_id] = max(applied, envelope.end)

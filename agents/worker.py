@@ -20,20 +20,20 @@ from aiokafka import AIOKafkaProducer
 from faust.types import TP
 
 from coldcast.agents import metrics
+from coldcast.agents.assigned import AssignedShards
+from coldcast.agents.coordinator import WatermarkCoordinator
 from coldcast.agents.driver import App, Batch, new_producer
-from coldcast.agents.holdings import Holdings
 from coldcast.agents.inbox import Inbox
-from coldcast.agents.intake import Intake
+from coldcast.agents.repartitioner import Repartitioner
 from coldcast.agents.sender import Sender
-from coldcast.agents.settings import Settings
-from coldcast.agents.timekeeper import Timekeeper
-from coldcast.agents.watch import Watch, check_topics
+from coldcast.agents.settings import WorkerSettings
+from coldcast.agents.watchdog import Watchdog, check_topics
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Monitoring
 from coldcast.engine.engine import Engine
 from coldcast.models.registry import STARTER
 from coldcast.transport import http
-from coldcast.transport.log import Swap, is_envelope
+from coldcast.transport.log import SetModel, is_event_batch
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own, agree, ensure_topics
 
@@ -44,14 +44,14 @@ _LOADED_MODELS = 4
 
 
 class Worker:
-    def __init__(self, settings: Settings, store: Store, producer: AIOKafkaProducer) -> None:
+    def __init__(self, settings: WorkerSettings, store: Store, producer: AIOKafkaProducer) -> None:
         self._store, self._usable = store, lru_cache(_LOADED_MODELS)(store.registry.usable)
         self._app = App(settings, lambda: {partition: each.position for partition, each in self._inboxes().items()})
-        self.watch = Watch(self._app)
+        self.watch = Watchdog(self._app)
         sender = Sender(producer, store.topics)
-        self._intake = Intake(self._app, store, sender)
-        self._holdings = Holdings(self._app, store, sender, self._usable, self.watch.progress)
-        self._timekeeper = Timekeeper(self._app, store, self._holdings)
+        self._intake = Repartitioner(self._app, store, sender)
+        self._holdings = AssignedShards(self._app, store, sender, self._usable, self.watch.progress)
+        self._timekeeper = WatermarkCoordinator(self._app, store, self._holdings)
         self._claimed = asyncio.Event()
 
         inputs = self._app.batches(*(topic.name for topic in store.topics.inputs.values()))
@@ -98,7 +98,7 @@ class Worker:
         async for batch in batches:
             await _or_fail(self._deliver(batch))
             if held := self._holdings.held.get(batch.partition):
-                held.urgent |= not all(is_envelope(record.value) for record in batch.records)
+                held.urgent |= not all(is_event_batch(record.value) for record in batch.records)
             if self._holdings.full():
                 await _or_fail(self._holdings.work())
 
@@ -118,11 +118,11 @@ class Worker:
 
     async def _follow_registry(self, wait: Callable[[float], object]) -> None:
         """The new model loads beside the old one, which serves until each shard's log reaches the swap."""
-        lineup = await asyncio.to_thread(self._store.registry.lineup)
-        if await asyncio.to_thread(self._usable, lineup.live):
-            await self._holdings.ask(Swap(model=lineup.live))
-        promoted = {version.name: version.promoted for version in lineup.versions}
-        age = (datetime.now(UTC) - promoted[lineup.live]).total_seconds() if lineup.live != STARTER else 0
+        manifest = await asyncio.to_thread(self._store.registry.manifest)
+        if await asyncio.to_thread(self._usable, manifest.live):
+            await self._holdings.ask(SetModel(model=manifest.live))
+        promoted = {version.name: version.promoted for version in manifest.versions}
+        age = (datetime.now(UTC) - promoted[manifest.live]).total_seconds() if manifest.live != STARTER else 0
         metrics.MODEL_AGE.set(age)
         await asyncio.to_thread(wait, 1)
 
@@ -155,7 +155,7 @@ def fail(error: BaseException) -> NoReturn:
     os._exit(1)
 
 
-def run(settings: Settings, monitoring: Monitoring) -> None:
+def run(settings: WorkerSettings, monitoring: Monitoring) -> None:
     servers, site = settings.servers, settings.site
     Engine(site)  # refuses bad settings before anything is written
     torch.set_num_threads(1)  # its threads spin against those of other workers; more cores take more workers

@@ -139,7 +139,7 @@ def live(table: Table, services: Services, folder: Path, size: str, files: list[
         environment = installation.environment
         table.time("`publish`", size, *COLDCAST, "publish", *files, environment=environment)
         started, worker = monotonic(), installation.start("worker", "--checkpoint-seconds", 2)
-        installation.settle(lambda shard: shard.clock.orders, seconds=900)
+        installation.settle(lambda shard: shard.watermark.orders, seconds=900)
         worker.terminate()
         table.show("`worker`, until all is published", size, finish(worker, started))
         started, server = monotonic(), installation.start("serve", "--listen", "127.0.0.1:0")

@@ -14,18 +14,18 @@ from time import process_time
 import numpy as np
 import torch
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Device, Site, Tuning
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import HORIZONS, LEVELS
 from coldcast.models.network import Adapter
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
-from coldcast.study.forecast import comparison as study
-from coldcast.study.forecast.protocols import protocols
-from coldcast.study.forecast.training import ITERATIONS, train
+from coldcast.research.forecast import comparison as study
+from coldcast.research.forecast.protocols import protocols
+from coldcast.research.forecast.training import ITERATIONS, train
 from coldcast.tuning import adapting, candidate, retune
 from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import best, search
@@ -39,7 +39,7 @@ def read_history(folder):
     given, engine = read_inputs(paths, site, Reading(), now=datetime.now(UTC)), Engine(site)
     for kind, events in given.events.items():
         engine.apply(kind, events)
-    deque(engine.advance(Clock.at_end(given.events, site.zone, weekly=given.weekly)), 0)
+    deque(engine.advance(Watermark.at_end(given.events, site.zone, weekly=given.weekly)), 0)
     return engine.history()
 
 

@@ -24,8 +24,8 @@ from coldcast.domain.events import Kind
 from coldcast.imputation import factors
 from coldcast.imputation.network import Network
 from coldcast.imputation.online import Imputer
-from coldcast.imputation.peers.simple import carry_forward, interpolate
 from coldcast.imputation.run import Filled, run
+from coldcast.research.peers.simple import carry_forward, interpolate
 from coldcast.simulator.scenario import Scenario, simulate
 
 SLICE_HOURS = 31 * 24

@@ -11,8 +11,8 @@ import numpy as np
 import typer
 from scipy.io import loadmat
 
-from coldcast.imputation.peers.bayesian import bpmf, btmf, btrmf
-from coldcast.imputation.peers.trmf import trmf
+from coldcast.research.peers.bayesian import bpmf, btmf, btrmf
+from coldcast.research.peers.trmf import trmf
 
 LAGS = (1, 2, 108)  # a day has 108 slots
 METHODS = {

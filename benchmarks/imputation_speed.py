@@ -16,8 +16,8 @@ import torch
 from scipy.special import expit
 
 from coldcast.imputation.online import Imputer
-from coldcast.imputation.peers import remf
 from coldcast.imputation.sites import REFIT_HOURS
+from coldcast.research.peers import remf
 
 SITES, WARM_HOURS = 4, 24
 rng = np.random.default_rng(0)

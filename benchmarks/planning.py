@@ -19,12 +19,13 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.clock import Clock, date_of, local_day, monday_of, start_of
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.time import date_of, local_day, monday_of, start_of
+from coldcast.domain.watermark import Watermark
 from coldcast.engine import outlook as engine_outlook
-from coldcast.engine.catalog import KEY
 from coldcast.engine.engine import Engine
+from coldcast.engine.reference.catalog import KEY
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.days import Days
 from coldcast.planning.outlook import TERMS, Lots, outlook
@@ -60,7 +61,7 @@ Rule = Callable[[Morning, Array, Terms], Array]  # the array is stock, (series, 
 
 def mornings(path: Path, site: Site, weeks: int, skip_weeks: int) -> Iterator[Morning]:
     events = read_inputs({Kind.ORDERS: [path]}, site, Reading(), now=datetime.now(UTC)).events
-    end, orders = Clock.at_end(events, site.zone, weekly=False), events[Kind.ORDERS]
+    end, orders = Watermark.at_end(events, site.zone, weekly=False), events[Kind.ORDERS]
     names = orders.select(KEY).unique().sort(KEY).with_row_index("place")
     place = orders.join(names, on=KEY, maintain_order="left")["place"].to_numpy()
     day = orders.select(local_day(site.zone)).to_series().to_numpy()
@@ -73,7 +74,7 @@ def mornings(path: Path, site: Site, weeks: int, skip_weeks: int) -> Iterator[Mo
     print(f"{path}: {names.height} series, {date_of(stop - 7 * weeks)} to {date_of(stop - 1)}")
     for today in range(stop - 7 * weeks - WARM_UP_DAYS, stop):
         engine.apply(Kind.ORDERS, orders.filter((day >= fed) & (day < today)))
-        deque(engine.advance(Clock(first_order=end.first_order, orders=start_of(fed := today, site.zone))), 0)
+        deque(engine.advance(Watermark(first_order=end.first_order, orders=start_of(fed := today, site.zone))), 0)
         series = engine.started()
         planned = engine.catalog.series[series].join(names, on=KEY, maintain_order="left")["place"].to_numpy()
         days = engine_outlook.days(engine, Forecaster.starter(), series)

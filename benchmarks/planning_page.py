@@ -17,15 +17,16 @@ import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
 
-from coldcast.domain.clock import DAY, HOUR, Clock, monday_of
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.time import DAY, HOUR, monday_of
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage, page
-from coldcast.report.survey import survey
 from coldcast.report.workbook import workbook
+from coldcast.rollup.read_model import survey
 
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
@@ -59,7 +60,7 @@ def filled(count: int) -> Engine:
     hour, series = np.nonzero(rng.random((STOCK_HOURS, count)) > 0.1)
     stock = (size[series] * rng.uniform(-0.2, 5, len(series))).clip(0).round(1)
     engine.apply(Kind.BALANCES, events(Kind.BALANCES, series, END - hour * HOUR, stock))
-    deque(engine.advance(Clock(first_order=start, orders=END, balances=END)), 0)
+    deque(engine.advance(Watermark(first_order=start, orders=END, balances=END)), 0)
     return engine
 
 
@@ -72,7 +73,7 @@ def main(count: int = 10_000) -> None:
         engine.take_forecasts(model)
     with timed("Outlook"):
         engine.take_outlook(model, buying)
-    with timed("Survey, with the outlook again"):
+    with timed("ReadModel, with the outlook again"):
         surveyed = survey([engine], model, buying)
     with timed("plan.xlsx"):
         workbook(surveyed)

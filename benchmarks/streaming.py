@@ -26,12 +26,13 @@ from kafka.admin import OffsetSpec
 from coldcast.agents.driver import new_producer
 from coldcast.agents.routing import shard_of
 from coldcast.agents.sender import send_all
-from coldcast.domain.clock import Clock, start_of
 from coldcast.domain.events import Kind
+from coldcast.domain.time import start_of
+from coldcast.domain.watermark import Watermark
 from coldcast.reading.canonical import encode
 from coldcast.simulator.settings import NANNING, Scenario
 from coldcast.transport import kafka
-from coldcast.transport.marks import BACKFILL, END
+from coldcast.transport.progress import BACKFILL, END
 from coldcast.transport.topics import Own
 from tests.events import simulated
 from tests.live import faults
@@ -70,7 +71,7 @@ def cpu(services, folder, options) -> None:
         with Installation(services, folder, NANNING) as live:
             load(live, kind, events)
             worker = live.start("worker", "--checkpoint-seconds", 2)
-            live.settle(lambda shard: getattr(shard.clock, kind), seconds=900)
+            live.settle(lambda shard: getattr(shard.watermark, kind), seconds=900)
             return cpu_seconds(worker), live.store.topics.inputs[kind].name
 
     def per_event(kind, events):
@@ -111,7 +112,7 @@ def latency(services, folder, options) -> None:
 
     def close(weeks):
         day = (first - date(1970, 1, 1)).days
-        end = Clock(first_order=start_of(day, NANNING.zone), orders=start_of(day + 7 * weeks, NANNING.zone))
+        end = Watermark(first_order=start_of(day, NANNING.zone), orders=start_of(day + 7 * weeks, NANNING.zone))
         producer.send(orders, b"[]", headers=[(END, msgspec.json.encode(end))]).get()
         return end
 
@@ -136,7 +137,7 @@ def latency(services, folder, options) -> None:
         registry = live.store.registry
         with registry.notifications() as wait:
             wait(1)
-            ThreadPoolExecutor().submit(registry.promote, tuned_model(), over=registry.lineup())
+            ThreadPoolExecutor().submit(registry.promote, tuned_model(), over=registry.manifest())
             while not wait(1):
                 pass
             return monotonic()
@@ -152,7 +153,7 @@ def latency(services, folder, options) -> None:
             send_week(week)
         producer.flush()
         end = close(options.weeks)
-        live.settle(lambda shard: shard.clock == end, seconds=3000)
+        live.settle(lambda shard: shard.watermark == end, seconds=3000)
         closings, memory, seconds = [], [], cpu_seconds(worker)
         for week in range(options.weeks, options.weeks + options.rounds):
             send_week(week)

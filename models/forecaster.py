@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from coldcast.domain.arrays import Array
 from coldcast.domain.errors import ColdcastError
-from coldcast.models.about import About
 from coldcast.models.features import Features, features
 from coldcast.models.history import HORIZONS, Forecast, History
+from coldcast.models.metadata import Metadata
 from coldcast.models.network import ALL_LEVELS, PUBLISHED, Adapter, Starter, ordered
 
 FORMAT = 1  # changes with the meaning of any input or weight
@@ -31,14 +31,14 @@ _MEAN_WEIGHTS = np.diff([0, *(ALL_LEVELS[1:] + ALL_LEVELS[:-1]) / 2, 1])
 class _Header(msgspec.Struct):
     format: int
     digest: str
-    about: About
+    metadata: Metadata = msgspec.field(name="about")
 
 
 class Forecaster:
     """The starter network and, once tuned, an adapter on top. It never changes, so threads may share it."""
 
-    def __init__(self, network: Starter, adapter: Adapter | None = None, about: About | None = None) -> None:
-        self.network, self.adapter, self.about = network, adapter, about or About()
+    def __init__(self, network: Starter, adapter: Adapter | None = None, metadata: Metadata | None = None) -> None:
+        self.network, self.adapter, self.metadata = network, adapter, metadata or Metadata()
         self._weights = _joined(network, adapter).state_dict()
         self._digest = sha256(safetensors.torch.save(self._weights)).hexdigest()
         self.name = f"{'tuned' if adapter else 'starter'}-{self._digest[:12]}"
@@ -77,7 +77,7 @@ class Forecaster:
         return torch.cat(outputs), torch.cat(states)
 
     def to_bytes(self) -> bytes:
-        header = msgspec.json.encode(_Header(FORMAT, self._digest, self.about)).decode()
+        header = msgspec.json.encode(_Header(FORMAT, self._digest, self.metadata)).decode()
         return safetensors.torch.save(self._weights, {"coldcast": header})
 
     @classmethod
@@ -103,7 +103,7 @@ class Forecaster:
             _joined(network, adapter).load_state_dict(weights, assign=True)
         except (IndexError, RuntimeError, ValueError) as error:
             raise ColdcastError("The model's weights do not fit this coldcast's network.") from error
-        model = cls(network, adapter, header.about)
+        model = cls(network, adapter, header.metadata)
         if model._digest != header.digest:
             raise ColdcastError("The model is corrupt: its weights do not match their digest.")
         return model

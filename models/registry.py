@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.formats import FORMAT, decode
-from coldcast.models.about import About
+from coldcast.models.metadata import Metadata
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 STARTER = "starter"
 KEPT_VERSIONS = 20
-_LINEUP = "lineup"
+_MANIFEST = "lineup"
 
 
 class Version(msgspec.Struct, frozen=True):
     name: str
     promoted: datetime
-    about: About
+    metadata: Metadata = msgspec.field(name="about")
 
 
-class Lineup(msgspec.Struct, frozen=True, kw_only=True):
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     revision: int = 0
     live: str = STARTER  # or the name of a version
@@ -50,12 +50,12 @@ class Registry:
     def __init__(self, redis: "Redis", key: str, archive: Archive) -> None:
         self._redis, self._key, self._archive = redis, key, archive
 
-    def lineup(self) -> Lineup:
-        data: Any = self._redis.hget(self._key, _LINEUP)
+    def manifest(self) -> Manifest:
+        data: Any = self._redis.hget(self._key, _MANIFEST)
         if data is None:
             self._restore()
-            return self.lineup()
-        return decode(data, Lineup)
+            return self.manifest()
+        return decode(data, Manifest)
 
     def load(self, name: str) -> "Forecaster":
         return _model(name, self._weights(name))
@@ -69,27 +69,27 @@ class Registry:
             logger.error("Refused a model: %s", error, extra={"model": name})
             return None
 
-    def promote(self, model: "Forecaster", *, over: Lineup) -> bool:
+    def promote(self, model: "Forecaster", *, over: Manifest) -> bool:
         """Make the model live, unless the line-up is no longer the one that it was judged against."""
         weights = model.to_bytes()
         type(model).from_bytes(weights)  # what workers would refuse never goes live
         self._archive.put(model.name, weights)
-        version = Version(model.name, datetime.now(UTC), model.about)
+        version = Version(model.name, datetime.now(UTC), model.metadata)
         versions = (*(each for each in over.versions if each.name != model.name), version)[-KEPT_VERSIONS:]
         return self._change(over, replace(over, live=model.name, versions=versions), {model.name: weights})
 
     def choose(self, name: str, *, pinned: bool) -> None:
         """Serve this version. While it is pinned, the tuner leaves it alone."""
-        lineup = self.lineup()
-        if name not in (STARTER, *(each.name for each in lineup.versions)):
+        manifest = self.manifest()
+        if name not in (STARTER, *(each.name for each in manifest.versions)):
             raise ColdcastError(f"There is no model {name!r}; `coldcast models` lists them.")
         self.load(name)
-        if not self._change(lineup, replace(lineup, live=name, pinned=pinned), {}):
+        if not self._change(manifest, replace(manifest, live=name, pinned=pinned), {}):
             raise ColdcastError("The live model changed just now; look at `coldcast models` and try again.")
 
-    def archive_lineup(self) -> None:
+    def archive_manifest(self) -> None:
         """Mends the archive after a process died between changing Redis and copying the change."""
-        self._archive.put(_LINEUP, msgspec.json.encode(self.lineup()))
+        self._archive.put(_MANIFEST, msgspec.json.encode(self.manifest()))
 
     @contextmanager
     def notifications(self) -> Iterator[Callable[[float], object]]:
@@ -101,16 +101,16 @@ class Registry:
     def _weights(self, name: str) -> Any:
         return None if name == STARTER else self._redis.hget(self._key, name) or self._archive.latest().get(name)
 
-    def _change(self, before: Lineup, after: Lineup, weights: dict[str, bytes]) -> bool:
+    def _change(self, before: Manifest, after: Manifest, weights: dict[str, bytes]) -> bool:
         after = replace(after, revision=before.revision + 1)
         dropped = {each.name for each in before.versions} - {each.name for each in after.versions}
 
         def swap(pipeline: Any) -> Any:
-            held = pipeline.hget(self._key, _LINEUP)
-            if held is None or decode(held, Lineup) not in (before, after):
+            held = pipeline.hget(self._key, _MANIFEST)
+            if held is None or decode(held, Manifest) not in (before, after):
                 return False
             pipeline.multi()
-            pipeline.hset(self._key, mapping={_LINEUP: msgspec.json.encode(after), **weights})
+            pipeline.hset(self._key, mapping={_MANIFEST: msgspec.json.encode(after), **weights})
             for name in dropped:
                 pipeline.hdel(self._key, name)
             pipeline.publish(self._key, after.live)
@@ -118,16 +118,16 @@ class Registry:
 
         changed = bool(self._redis.transaction(swap, self._key, value_from_callable=True))
         if changed:
-            self.archive_lineup()
+            self.archive_manifest()
         return changed
 
     def _restore(self) -> None:
         archived = self._archive.latest()
-        lineup = archived.get(_LINEUP) or msgspec.json.encode(Lineup())
+        manifest = archived.get(_MANIFEST) or msgspec.json.encode(Manifest())
         pipeline = self._redis.pipeline()
-        for version in decode(lineup, Lineup).versions:
+        for version in decode(manifest, Manifest).versions:
             pipeline.hsetnx(self._key, version.name, archived[version.name])
-        pipeline.hsetnx(self._key, _LINEUP, lineup)
+        pipeline.hsetnx(self._key, _MANIFEST, manifest)
         pipeline.execute()
 
 

@@ -11,7 +11,7 @@ from coldcast.domain.arrays import Array
 from coldcast.models.network import STATE, Adapter, ordered
 from coldcast.models.training import pinball
 from coldcast.tuning.origins import Origins
-from coldcast.tuning.search import Settings
+from coldcast.tuning.search import Hyperparameters
 
 SPACE = Space(
     [
@@ -24,12 +24,12 @@ SPACE = Space(
 _BATCH, _STAGES, _STEPS = 128, 3, 50
 
 
-def stage_work(settings: Settings) -> float:
+def stage_work(settings: Hyperparameters) -> float:
     """Counted work that is about proportional to a stage's time."""
     return 1 + settings["hidden"] * (STATE + settings["hidden"]) / 3000
 
 
-def adapt(origins: Origins, settings: Settings, *, weeks: int, seed: int) -> Iterator[Adapter]:
+def adapt(origins: Origins, settings: Hyperparameters, *, weeks: int, seed: int) -> Iterator[Adapter]:
     """Learn from the history's first `weeks` weeks, and give the adapter as it stands after each stage."""
     chances, weights = _importance(origins, weeks)
     batches = np.random.default_rng(seed).choice(len(chances), (_STAGES, _STEPS, _BATCH), p=chances)

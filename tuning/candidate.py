@@ -6,12 +6,12 @@ from contextlib import contextmanager
 import torch
 
 from coldcast.domain.settings import Tuning
-from coldcast.models.about import About, Trial
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
+from coldcast.models.metadata import Metadata, Trial
 from coldcast.tuning.adapting import SPACE, adapt, stage_work
 from coldcast.tuning.origins import Origins
-from coldcast.tuning.search import Objective, Settings, best, search
+from coldcast.tuning.search import Hyperparameters, Objective, best, search
 
 _MOST_ORIGINS = 104
 _HOPELESS = 1.02  # of the best loss so far
@@ -37,7 +37,7 @@ def find_candidate(
             return starter, trials
         *_, adapter = adapt(origins, chosen.settings, weeks=history.weeks, seed=tuning.seed)
     last = history.week(history.weeks - 1)
-    about = About(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
+    about = Metadata(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
     return Forecaster(starter.network, adapter.cpu(), about), trials
 
 
@@ -46,7 +46,7 @@ def validation_objective(origins: Origins, weeks: int, seed: int, on_trial: Call
     held_out = origins.since(weeks)
     starter, lowest = held_out.loss(None) or 1, 1.0
 
-    def objective(settings: Settings) -> tuple[float, float]:
+    def objective(settings: Hyperparameters) -> tuple[float, float]:
         nonlocal lowest
         work = 0.0
         for adapter in adapt(origins, settings, weeks=weeks, seed=seed):

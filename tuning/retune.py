@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Device, Tuning
-from coldcast.models.about import Trial
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
+from coldcast.models.metadata import Trial
 from coldcast.tuning.gate import contest
 
 MIN_WEEKS = 26
@@ -42,7 +42,7 @@ def retune(history: History, live: Forecaster, tuning: Tuning, *, timed: bool, o
     if weeks < MIN_WEEKS:
         return Outcome(live, False, f"There is too little history to tune: {weeks} weeks of the {MIN_WEEKS} needed.")
     gate = history.weeks - GATE_WEEKS
-    if live.about.chosen_through and live.about.chosen_through >= history.week(gate):
+    if live.metadata.chosen_through and live.metadata.chosen_through >= history.week(gate):
         return Outcome(live, False, f"Tuning waits for {GATE_WEEKS} weeks that {live.name} has not learnt from.")
     validation = gate - min(max(weeks // 6, 6), 13)
     history = _sample(history, validation, tuning.seed)
@@ -57,7 +57,7 @@ def retune(history: History, live: Forecaster, tuning: Tuning, *, timed: bool, o
         device,
         training_weeks=validation,
         timed=timed,
-        earlier=live.about.trials,
+        earlier=live.metadata.trials,
         on_trial=on_trial,
     )
     if candidate.name == live.name:
@@ -69,7 +69,7 @@ def retune(history: History, live: Forecaster, tuning: Tuning, *, timed: bool, o
         doubt = ", too small or unsteady a gain" if result.gain > 0 else ""
         return Outcome(live, False, f"Kept {live.name}: the candidate's loss was {change}{doubt}.", trials)
     scores = {"candidate": float(result.candidate.sum()), "live": float(result.live.sum())}
-    model = Forecaster(candidate.network, candidate.adapter, replace(candidate.about, scores=scores))
+    model = Forecaster(candidate.network, candidate.adapter, replace(candidate.metadata, scores=scores))
     return Outcome(model, True, f"Promoted {model.name}: its loss was {change}.", trials)
 
 

@@ -20,11 +20,11 @@ from skopt.learning.gaussian_process.kernels import RBF, ConstantKernel
 from skopt.space import Space
 
 from coldcast.domain.arrays import Array
-from coldcast.models.about import Trial
+from coldcast.models.metadata import Trial
 
-Settings = dict[str, float]
+Hyperparameters = dict[str, float]
 # Gives the loss, which may be NaN, and the work done in any unit.
-Objective = Callable[[Settings], tuple[float, float]]
+Objective = Callable[[Hyperparameters], tuple[float, float]]
 
 DIVERGED = 1e9  # the loss recorded in place of one that is not finite
 _OPENING = 5  # trials before the processes have enough to go on

@@ -20,17 +20,17 @@ _RETUNES = Counter("coldcast_retunes", "Retunes that ran to their end.", ["promo
 
 def tune_once(store: Store, tuning: Tuning) -> str:
     """Returns the verdict. Of two tuners that start from the same line-up, only the first to finish promotes."""
-    store.registry.archive_lineup()
-    lineup = store.registry.lineup()
-    if lineup.pinned:
-        return f"Kept {lineup.live}: it is pinned."
+    store.registry.archive_manifest()
+    manifest = store.registry.manifest()
+    if manifest.pinned:
+        return f"Kept {manifest.live}: it is pinned."
     histories = [history for engine in store.engines() if (history := engine.history())]
     if not histories:
         raise ColdcastError("No series has a complete week yet, so there is nothing to tune on.")
-    live = store.registry.usable(lineup.live) or Forecaster.starter()
+    live = store.registry.usable(manifest.live) or Forecaster.starter()
     history = History.join(histories)
     outcome = retune(history, live, tuning, timed=True, on_trial=lambda: logger.info("Finished a trial."))
-    if outcome.promoted and not store.registry.promote(outcome.model, over=lineup):
+    if outcome.promoted and not store.registry.promote(outcome.model, over=manifest):
         return f"Dropped {outcome.model.name}: the live model was changed while it was trained."
     _RETUNES.labels(outcome.promoted).inc()
     return outcome.verdict

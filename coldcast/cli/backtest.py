@@ -31,7 +31,7 @@ def backtest(
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
     from coldcast.report.page import REPORT, page
-    from coldcast.report.survey import survey
+    from coldcast.rollup.read_model import survey
 
     if not files.orders:
         raise ColdcastError("Give a file of orders to backtest on.")

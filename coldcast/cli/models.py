@@ -9,7 +9,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 
 if TYPE_CHECKING:
-    from coldcast.models.registry import Lineup
+    from coldcast.models.registry import Manifest
 
 _TITLES = ("MODEL", "STATE", "PROMOTED (UTC)", "TRAINED THROUGH", "GATE LOSS", "OF THE ONE BEFORE")
 
@@ -32,25 +32,27 @@ def models(
     if rollback + bool(pin) + unpin > 1:
         raise ColdcastError("Give only one of --rollback, --pin and --unpin.")
     registry = Store(servers).registry
-    lineup = registry.lineup()
+    manifest = registry.manifest()
     if rollback:
-        if lineup.live == STARTER:
+        if manifest.live == STARTER:
             raise ColdcastError("The starter is live, and there is no model before it.")
-        names = [STARTER, *(version.name for version in lineup.versions)]
-        pin = names[names.index(lineup.live) - 1]
+        names = [STARTER, *(version.name for version in manifest.versions)]
+        pin = names[names.index(manifest.live) - 1]
     if pin or unpin:
-        registry.choose(pin or lineup.live, pinned=not unpin)
-    _print(registry.lineup())
+        registry.choose(pin or manifest.live, pinned=not unpin)
+    _print(registry.manifest())
 
 
-def _print(lineup: "Lineup") -> None:
+def _print(manifest: "Manifest") -> None:
     from coldcast.models.registry import STARTER
 
-    state = {lineup.live: "live, pinned" if lineup.pinned else "live"}
+    state = {manifest.live: "live, pinned" if manifest.pinned else "live"}
     rows: list[tuple[str, ...]] = []
-    for version in reversed(lineup.versions):
-        losses = (f"{version.about.scores[name]:.4g}" if version.about.scores else "" for name in ("candidate", "live"))
-        dates = f"{version.promoted:%Y-%m-%d %H:%M}", str(version.about.trained_through or "")
+    for version in reversed(manifest.versions):
+        losses = (
+            f"{version.metadata.scores[name]:.4g}" if version.metadata.scores else "" for name in ("candidate", "live")
+        )
+        dates = f"{version.promoted:%Y-%m-%d %H:%M}", str(version.metadata.trained_through or "")
         rows.append((version.name, state.get(version.name, ""), *dates, *losses))
     rows.append((STARTER, state.get(STARTER, "")))
     print_table(_TITLES, rows, "left")

@@ -34,8 +34,8 @@ def replay(
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
     from coldcast.report.page import REPORT, page
-    from coldcast.report.survey import survey
     from coldcast.report.workbook import PLAN, workbook
+    from coldcast.rollup.read_model import survey
 
     start = None
     if model:

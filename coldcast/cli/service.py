@@ -23,11 +23,11 @@ def worker(
     *, servers: Servers, site: Site, streaming: Streaming, monitoring: Monitoring, reading: Reading, buying: Buying
 ) -> None:
     """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
-    from coldcast.agents.settings import Settings
+    from coldcast.agents.settings import WorkerSettings
     from coldcast.agents.worker import run
 
     log_as_json(servers)
-    run(Settings(servers, site, streaming, reading, buying), monitoring)
+    run(WorkerSettings(servers, site, streaming, reading, buying), monitoring)
 
 
 def tuner(

@@ -12,7 +12,7 @@ def status(*, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     """Show the workers, their lag, how far time has come, the live model and any alerts."""
     import msgspec
 
-    from coldcast.domain.clock import SECOND, date_of
+    from coldcast.domain.time import SECOND, date_of
     from coldcast.transport import status as job
     from coldcast.transport.store import Store
 
@@ -29,8 +29,8 @@ def status(*, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     print(f"Messages not yet read: {behind or 'none'}")
     print(f"Rejected: {f'{now.rejected:,}; see `coldcast tail rejected`' if now.rejected else 'none'}")
     for number, shard in enumerate(now.shards):
-        closed = f"orders to {when(shard.clock.orders)}, balances to {when(shard.clock.balances)}"
+        closed = f"orders to {when(shard.watermark.orders)}, balances to {when(shard.watermark.balances)}"
         print(f"Shard {number}: {shard.lag:,} records behind, {closed}")
-    for silence in now.shards[0].clock.silences:
-        span = f"{date_of(silence.first_day)} to {date_of(silence.last_day)}"
-        print(f"Alert: no orders from {silence.warehouse}, {span}; those days count as its usual demand.")
+    for outage in now.shards[0].watermark.outages:
+        span = f"{date_of(outage.first_day)} to {date_of(outage.last_day)}"
+        print(f"Alert: no orders from {outage.warehouse}, {span}; those days count as its usual demand.")

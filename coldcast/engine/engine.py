@@ -14,19 +14,20 @@ import polars as pl
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.calendar import day_marks
-from coldcast.domain.clock import Clock, date_of, day_of, week_of
 from coldcast.domain.events import REJECTED, Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.time import date_of, day_of, week_of
+from coldcast.domain.watermark import Watermark
 from coldcast.engine import outlook
-from coldcast.engine.catalog import KEY, Catalog, Due
+from coldcast.engine.demand.lines import Lines, reject
+from coldcast.engine.demand.lost_sales import LostSales
+from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
 from coldcast.engine.forecasts import Forecasts
-from coldcast.engine.lines import Lines, reject
-from coldcast.engine.losses import Losses
+from coldcast.engine.inventory.balances import HourlyBalances
 from coldcast.engine.parts import Parts, Saved
-from coldcast.engine.promotions import Promotions
-from coldcast.engine.stock import Stock
+from coldcast.engine.reference.catalog import KEY, Catalog, Due
+from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.track_record import Errors
-from coldcast.engine.weeks import KEPT_WEEKS, Weeks
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.models.history import History
 from coldcast.planning.settings import Buying
@@ -44,17 +45,17 @@ class Engine:
         day_marks(site, date_of(0), 0)  # refuses a bad country or event date now, not at the first forecast
         saved = saved or {}
         self.site, self._max_series = site, max_series
-        self.clock = msgspec.json.decode(saved["clock"].item(), type=Clock) if saved else Clock()
+        self.watermark = msgspec.json.decode(saved["clock"].item(), type=Watermark) if saved else Watermark()
         self.catalog, self.weeks, self.promotions = Catalog(saved), Weeks(saved), Promotions(saved)
         self.lines = Lines(site.zone, self.catalog, self._last_week, saved)
-        self.losses = Losses(self.catalog, self.weeks, self._today, saved)
-        self.stock = Stock(site.zone, self.catalog, self.lines.journals, self.losses.read, saved)
+        self.losses = LostSales(self.catalog, self.weeks, self._today, saved)
+        self.stock = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.losses.read, saved)
         self.forecasts = Forecasts(site, self.catalog, self.weeks, self.promotions, saved)
         self._outlook_due = Due(self.catalog)
 
     @property
     def complete_weeks(self) -> range:
-        return self.clock.complete_weeks(self.site.zone)
+        return self.watermark.complete_weeks(self.site.zone)
 
     def apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         """Take a batch of events. Returns those that are too old or of one series too many, as rejected rows."""
@@ -69,17 +70,17 @@ class Engine:
             rejected.append(self._apply(kind, piece))
         return pl.concat(rejected)
 
-    def advance(self, clock: Clock) -> Iterator[pl.DataFrame]:
+    def advance(self, watermark: Watermark) -> Iterator[pl.DataFrame]:
         """Move time on; exhaust the iterator to do so. It yields `balances` rows that settle on the way."""
-        clock, was_at = self.clock.merge(clock), (self._today, self.stock.closed_at)
+        watermark, was_at = self.watermark.merge(watermark), (self._today, self.stock.closed_at)
         was_stock_week = self._stock_week
-        if clock.balances:
-            yield from self.stock.close(clock.balances)
+        if watermark.balances:
+            yield from self.stock.close(watermark.balances)
         if self._stock_week != was_stock_week:
             self.lines.forget_receipts(self._stock_week)
         was_complete, was_last = self.complete_weeks, self._last_week
-        self.clock = clock
-        self.losses.advance(self._today, clock.silences)
+        self.watermark = watermark
+        self.losses.advance(self._today, watermark.outages)
         if was_at != (self._today, self.stock.closed_at):
             self._outlook_due.add()
         if (complete := self.complete_weeks) != was_complete:
@@ -88,7 +89,7 @@ class Engine:
         if self._last_week != was_last:
             self.weeks.outdate(was_last + 1)
             self.promotions.forget(before_week=self._last_week - 2 * KEPT_WEEKS)
-        if clock.first_order and (complete.start, self._last_week) != (was_complete.start, was_last):
+        if watermark.first_order and (complete.start, self._last_week) != (was_complete.start, was_last):
             self.lines.advance(complete.start - 1, self._last_week)
 
     def repeat(self, *, from_week: int | None = None) -> None:
@@ -111,7 +112,7 @@ class Engine:
     def take_forecasts(self, model: "Forecaster") -> pl.DataFrame:
         """Forecasts from the last complete week, of the SKUs whose inputs changed."""
         self._settle()
-        return self.forecasts.take(model, self.clock)
+        return self.forecasts.take(model, self.watermark)
 
     def take_outlook(self, model: "Forecaster", buying: Buying = _USUAL_BUYING) -> pl.DataFrame:
         """Every row changes when an hour or a day closes; between those, only the rows that late events touch."""
@@ -125,7 +126,7 @@ class Engine:
     def history(self) -> History | None:
         """Every series that has a complete week, or None if none has."""
         series = self.started()
-        return self.forecasts.history(series, self.clock) if len(series) else None
+        return self.forecasts.history(series, self.watermark) if len(series) else None
 
     def waiting(self) -> pl.DataFrame:
         """The warehouse and SKU of series that have orders but no complete week, and so no forecast."""
@@ -140,14 +141,14 @@ class Engine:
     def parts(self) -> Parts:
         """The state, once the changed rows have been taken."""
         self._settle()
-        parts: Parts = {"clock": pl.DataFrame({"json": [msgspec.json.encode(self.clock)]})}
+        parts: Parts = {"clock": pl.DataFrame({"json": [msgspec.json.encode(self.watermark)]})}
         for each in (self.catalog, self.lines, self.weeks, self.losses, self.promotions, self.stock):
             parts |= each.parts()
         return parts | self.forecasts.record.parts()
 
     @property
     def _last_week(self) -> int:
-        return self.clock.last_week(self.site.zone)
+        return self.watermark.last_week(self.site.zone)
 
     @property
     def _stock_week(self) -> int:
@@ -155,7 +156,7 @@ class Engine:
 
     @property
     def _today(self) -> int:
-        return self.clock.today(self.site.zone)
+        return self.watermark.today(self.site.zone)
 
     def _apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         rejected = REJECTED.to_frame()
@@ -194,7 +195,7 @@ class Engine:
             self._outlook_due.add(series[held.to_numpy()])
 
     def _settle(self) -> None:
-        if self.clock.weekly:  # such totals do not say when custom comes, so no loss can be put on an hour or a day
+        if self.watermark.weekly:  # such totals do not say when custom comes, so no loss can be put on an hour or a day
             return
         for week, series in self.losses.settle():
             if week < self.complete_weeks.stop:

@@ -7,14 +7,15 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.calendar import day_marks
-from coldcast.domain.clock import Clock, date_of, monday_of
 from coldcast.domain.settings import Site
+from coldcast.domain.time import date_of, monday_of
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.by_week import padded
-from coldcast.engine.catalog import KEY, Catalog, Due
+from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
 from coldcast.engine.parts import Saved
-from coldcast.engine.promotions import Promotions
+from coldcast.engine.reference.catalog import KEY, Catalog, Due
+from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.track_record import TrackRecord
-from coldcast.engine.weeks import KEPT_WEEKS, Weeks
 from coldcast.models.history import HORIZONS, Forecast, History
 
 if TYPE_CHECKING:
@@ -44,12 +45,12 @@ class Forecasts:
         self._untaken.add(series)
         self._stale.add(series)
 
-    def history(self, series: Index, clock: Clock) -> History:
-        weeks = clock.complete_weeks(self._site.zone)[-KEPT_WEEKS:]
+    def history(self, series: Index, watermark: Watermark) -> History:
+        weeks = watermark.complete_weeks(self._site.zone)[-KEPT_WEEKS:]
         span = range(weeks.start, weeks.stop + HORIZONS)
         first_week = date_of(monday_of(weeks.start))
         sales = self._weeks.sales(series, weeks)
-        if clock.weekly:
+        if watermark.weekly:
             sales["days"][:] = np.nan
         return History(
             first_week=first_week,
@@ -59,7 +60,7 @@ class Forecasts:
             **self._promotions.plan(self._catalog.series[series], span),
         )
 
-    def latest(self, model: "Forecaster", series: Index, clock: Clock) -> Forecast:
+    def latest(self, model: "Forecaster", series: Index, watermark: Watermark) -> Forecast:
         """`series` holds all the started warehouses of each of its SKUs."""
         if model.name != self._model:
             self._model = model.name
@@ -70,16 +71,16 @@ class Forecasts:
         skus = self._catalog.sku_numbers()[stale]
         batch = np.searchsorted(np.sort(skus), skus) // _SERIES_AT_ONCE
         for rows in (stale[batch == number] for number in np.unique(batch)):
-            forecast = model.forecast(self.history(rows, clock))
+            forecast = model.forecast(self.history(rows, watermark))
             self._latest[rows] = np.dstack([forecast.mean, forecast.quantiles]).astype(float).round(4)
         return Forecast(mean=self._latest[series, :, 0], quantiles=self._latest[series, :, 1:])
 
-    def take(self, model: "Forecaster", clock: Clock) -> pl.DataFrame:
-        complete = clock.complete_weeks(self._site.zone)
+    def take(self, model: "Forecaster", watermark: Watermark) -> pl.DataFrame:
+        complete = watermark.complete_weeks(self._site.zone)
         series = self._untaken.take(self._weeks.started(complete))
         if not len(series):
             return FORECASTS.to_frame()
-        self.record.add(series, complete.stop, self.latest(model, series, clock))
+        self.record.add(series, complete.stop, self.latest(model, series, watermark))
         origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, HORIZONS + 1), len(series))
         columns = {
             "origin": origin,

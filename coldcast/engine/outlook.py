@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.clock import DAY, HOUR, REVISABLE_WEEKS, day_of, days_of, monday_of, start_of
 from coldcast.domain.events import INSTANT, Kind
-from coldcast.engine.catalog import KEY
-from coldcast.engine.journal import MICRO, SIGNED
-from coldcast.engine.stock import SOURCES
+from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, days_of, monday_of, start_of
+from coldcast.engine.demand.journal import MICRO, SIGNED
+from coldcast.engine.inventory.balances import SOURCES
+from coldcast.engine.reference.catalog import KEY
 from coldcast.models.history import HORIZONS
 from coldcast.planning.days import PAST_WEEKS, Days, split
 from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
@@ -38,11 +38,11 @@ _SERIES_AT_ONCE = 1_000  # their courses of demand stay in the processor's cache
 def today(engine: "Engine") -> int:
     """The first day planned: the later of the orders' day and the stock's."""
     zone = engine.site.zone
-    return max(engine.clock.today(zone), day_of(engine.stock.closed_at, zone))
+    return max(engine.watermark.today(zone), day_of(engine.stock.closed_at, zone))
 
 
 def days(engine: "Engine", model: "Forecaster", series: Index) -> Days:
-    forecast = engine.forecasts.latest(model, series, engine.clock)
+    forecast = engine.forecasts.latest(model, series, engine.watermark)
     week = engine.complete_weeks.stop
     promoted = engine.promotions.promoted(engine.catalog.series[series], range(week - PAST_WEEKS, week + HORIZONS))
     return split(forecast, _past(engine, series), promoted, today(engine) - monday_of(week))
@@ -91,8 +91,8 @@ def _past(engine: "Engine", series: Index) -> Array:
     weeks = range(week - PAST_WEEKS, week + 1)
     past = engine.weeks.demand(series, weeks).astype(float)
     days = days_of(weeks)
-    known = (days >= monday_of(engine.complete_weeks.start)) & (days < engine.clock.today(engine.site.zone))
-    return np.where(known & (not engine.clock.weekly), past, np.nan)
+    known = (days >= monday_of(engine.complete_weeks.start)) & (days < engine.watermark.today(engine.site.zone))
+    return np.where(known & (not engine.watermark.weekly), past, np.nan)
 
 
 def _day_left(engine: "Engine", series: Index, day: int) -> Array:

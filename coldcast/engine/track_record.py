@@ -6,8 +6,8 @@ import numpy as np
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.engine.by_week import ByWeek
+from coldcast.engine.demand.weeks import Weeks
 from coldcast.engine.parts import Parts, Saved
-from coldcast.engine.weeks import Weeks
 from coldcast.models.history import Forecast
 from coldcast.planning.days import LOW_MIDDLE_HIGH
 

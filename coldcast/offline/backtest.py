@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import polars as pl
 from msgspec.structs import replace
 
-from coldcast.domain.clock import Clock, monday_of, start_of
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events
 from coldcast.domain.settings import Site, Tuning
-from coldcast.engine.catalog import KEY
+from coldcast.domain.time import monday_of, start_of
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import QUANTILES
+from coldcast.engine.reference.catalog import KEY
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent
@@ -38,7 +39,7 @@ def backtest(
     events: Events, site: Site, tuning: Tuning, *, weeks: int, weekly: bool = False, progress: Progress = silent
 ) -> Backtested:
     """The origins are the `weeks` weeks before the last complete one. The model is tuned once, at the first."""
-    end = Clock.at_end(events, site.zone, weekly=weekly)
+    end = Watermark.at_end(events, site.zone, weekly=weekly)
     complete = end.complete_weeks(site.zone)
     if len(complete) <= weeks:
         advice = f"give --weeks {len(complete) - 1} or fewer" if len(complete) > 1 else "a backtest needs two"
@@ -57,7 +58,7 @@ def backtest(
     return Backtested(forecasts=forecasts, scores=scores, weeks=totals, engine=engine, model=model, lineage=lineage)
 
 
-def _relive(engine: Engine, events: Events, end: Clock, origins: range) -> Iterator[None]:
+def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> Iterator[None]:
     """Pauses at the end of each origin, and then goes on to `end`. Plans and catalogues count as known all along."""
     site, waiting = engine.site, dict(events)
     for origin in origins:

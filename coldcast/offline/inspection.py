@@ -6,22 +6,22 @@ from datetime import datetime
 
 import polars as pl
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.reading.account import Account, printable
-from coldcast.reading.files import Inputs, Paths, combine, read_accounts
-from coldcast.reading.layout import Finder
+from coldcast.reading.files import Inputs, Paths, combine, read_reports
+from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import TIMED, load
+from coldcast.reading.report import ReadReport, printable
 
 _SHOWN = 12
 
 
 def inspection(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> Iterator[str]:
     """Each file is described before the run is judged, so that a refusal comes with its evidence."""
-    accounts, notes = read_accounts(paths, site, reading, now=now)
+    accounts, notes = read_reports(paths, site, reading, now=now)
     for account in accounts:
         yield printable(f"{account.source}: {account.kind}, {account.description}")
         for label, text in (*_columns(account, reading), *_conventions(account, site), *_rows(account)):
@@ -43,25 +43,25 @@ def weekly_totals(inputs: Inputs, site: Site) -> pl.DataFrame:
     engine = Engine(site)
     events = inputs.events | {Kind.BALANCES: SCHEMAS[Kind.BALANCES].to_frame()}
     engine.apply(Kind.ORDERS, events[Kind.ORDERS])
-    list(engine.advance(Clock.at_end(events, site.zone, weekly=inputs.weekly)))
+    list(engine.advance(Watermark.at_end(events, site.zone, weekly=inputs.weekly)))
     return engine.take_weeks().group_by("week").agg(pl.sum("sold", "returned"), pl.all("complete")).sort("week")
 
 
-def _columns(account: Account, reading: Reading) -> Iterator[tuple[str, str]]:
+def _columns(account: ReadReport, reading: Reading) -> Iterator[tuple[str, str]]:
     if not (layout := account.layout):
         return
     yield "profile", f"{layout.profile} ({load(layout.profile).title})"
     for field, place in layout.columns.items():
         example = account.examples.get("time" if field == "date" and "time" not in layout.columns else field)
         yield field, f"column {layout.names[place].strip()!r}" + (f", such as {example[:60]!r}" if example else "")
-    for field, text in Finder(account.kind, reading).constants.items():
+    for field, text in ColumnMapper(account.kind, reading).constants.items():
         yield field, f"{text!r} wherever there is no value"
     unread = [name.strip() for place, name in enumerate(layout.names) if place not in layout.columns.values()]
     if any(unread):
         yield "not read", ", ".join(filter(None, unread))
 
 
-def _conventions(account: Account, site: Site) -> Iterator[tuple[str, str]]:
+def _conventions(account: ReadReport, site: Site) -> Iterator[tuple[str, str]]:
     conventions = account.conventions
     if account.kind in (*TIMED, Kind.PROMOTIONS):
         days_only = "timed" in account.events and not account.events["timed"].any()
@@ -76,7 +76,7 @@ def _conventions(account: Account, site: Site) -> Iterator[tuple[str, str]]:
             yield f"{field} values", ", ".join(sorted(labels)[:_SHOWN]) + ", …" * (len(labels) > _SHOWN)
 
 
-def _rows(account: Account) -> Iterator[tuple[str, str]]:
+def _rows(account: ReadReport) -> Iterator[tuple[str, str]]:
     yield "taken", f"{account.events.height:,}"
     for what, count in account.passed.most_common(_SHOWN):
         yield "passed over", f"{count:,}: {what}"

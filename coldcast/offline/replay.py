@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from coldcast.domain.clock import HOUR, Clock
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.settings import Site, Tuning
-from coldcast.engine.catalog import KEY
+from coldcast.domain.time import HOUR
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
-from coldcast.engine.hours import STRIDE
+from coldcast.engine.inventory.hours import STRIDE
+from coldcast.engine.reference.catalog import KEY
 from coldcast.offline.progress import Progress, silent
 from coldcast.report.page import Lineage
 
@@ -53,7 +54,7 @@ def replay(
         engine.apply(kind, frame)
 
     measured = imputed = 0
-    for rows in _close(engine, Clock.at_end(events, site.zone, weekly=weekly), events[Kind.BALANCES], progress):
+    for rows in _close(engine, Watermark.at_end(events, site.zone, weekly=weekly), events[Kind.BALANCES], progress):
         filled = int((rows["source"] == "imputed").sum())
         measured, imputed = measured + rows.height - filled, imputed + filled
         on_balances(rows.sort("time", *KEY))
@@ -77,7 +78,7 @@ def replay(
     )
 
 
-def _close(engine: Engine, end: Clock, balances: pl.DataFrame, progress: Progress) -> Iterator[pl.DataFrame]:
+def _close(engine: Engine, end: Watermark, balances: pl.DataFrame, progress: Progress) -> Iterator[pl.DataFrame]:
     if end.balances:
         hours = (end.balances - balances.select(pl.col("time").dt.epoch("us").min()).item()) // HOUR
         step = progress("Filling hours", hours // STRIDE + 1)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from coldcast.engine.catalog import KEY
+from coldcast.engine.reference.catalog import KEY
 from coldcast.offline.replay import Replayed
-from coldcast.report.survey import Survey
+from coldcast.rollup.read_model import ReadModel
 
 _NAMED = 5
 
 
-def summary(replayed: Replayed, survey: Survey) -> Iterator[str]:
+def summary(replayed: Replayed, survey: ReadModel) -> Iterator[str]:
     site, weeks, forecasts = survey.site, replayed.weeks, replayed.forecasts
     yield f"Time zone {site.time_zone}; {f'holidays of {site.country}' if site.country else 'no holidays'}."
     if hours := replayed.measured_hours + replayed.imputed_hours:
@@ -38,7 +38,7 @@ def summary(replayed: Replayed, survey: Survey) -> Iterator[str]:
         yield f"No complete week yet, so no forecast: {', '.join(names)}{more}."
 
 
-def _plan(survey: Survey) -> str:
+def _plan(survey: ReadModel) -> str:
     outlook = survey.outlook()
     kinds = survey.exceptions.group_by("kind", maintain_order=True).len()
     parts = [f"{count:,} {kind.lower()}" for kind, count in kinds.iter_rows()]

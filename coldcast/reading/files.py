@@ -10,8 +10,8 @@ import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Events, Kind
 from coldcast.domain.settings import Grain, Site
-from coldcast.reading.account import Account, printable
 from coldcast.reading.options import Reading
+from coldcast.reading.report import ReadReport, printable
 from coldcast.reading.rules import whole_run
 from coldcast.reading.rules.overlap import distinct_files, settle_overlap
 from coldcast.reading.tables import read_file
@@ -28,10 +28,10 @@ class Inputs:
 
 
 def read_inputs(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> Inputs:
-    return combine(*read_accounts(paths, site, reading, now=now), site, reading)
+    return combine(*read_reports(paths, site, reading, now=now), site, reading)
 
 
-def read_accounts(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> tuple[list[Account], list[str]]:
+def read_reports(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> tuple[list[ReadReport], list[str]]:
     """Each table on its own, and a note for each file that was left out as a copy."""
     accounts, notes = [], []
     for kind in Kind:
@@ -41,7 +41,7 @@ def read_accounts(paths: Paths, site: Site, reading: Reading, *, now: datetime) 
     return accounts, notes
 
 
-def combine(accounts: list[Account], notes: list[str], site: Site, reading: Reading) -> Inputs:
+def combine(accounts: list[ReadReport], notes: list[str], site: Site, reading: Reading) -> Inputs:
     whole_run.check_accounts(accounts, reading)
     for first, second in combinations(accounts, 2):
         if first.kind is second.kind and "id" in first.events:

@@ -35,7 +35,7 @@ class Unfit(ColdcastError):
         self.found = found
 
 
-class Finder:
+class ColumnMapper:
     """Lays out headers for one kind of input."""
 
     def __init__(self, kind: Kind, reading: Reading) -> None:

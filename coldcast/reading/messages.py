@@ -12,7 +12,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.records import Records
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
@@ -40,7 +40,7 @@ class Decoded:
 class Decoder:
     def __init__(self, kind: Kind, site: Site, reading: Reading) -> None:
         self._kind, self._site, self._reading = kind, site, reading
-        self._finder = Finder(kind, reading)
+        self._finder = ColumnMapper(kind, reading)
         self._records = Records(self._finder)
 
     def decode(self, records: Sequence[Record], *, source: str, now: datetime) -> Decoded:

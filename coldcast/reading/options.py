@@ -13,7 +13,7 @@ class DateOrder(StrEnum):
     YEAR = "year-first"
 
 
-class Mark(StrEnum):
+class DecimalMark(StrEnum):
     POINT = "point"
     COMMA = "comma"
 
@@ -39,7 +39,7 @@ class Reading:
     )
     constant: tuple[str, ...] = setting((), "A field that has no column: warehouse=north.", metavar="FIELD=TEXT")
     date_order: DateOrder | None = setting(None, "How to read 03/04/2026.")
-    decimal: Mark | None = setting(None, "The decimal mark, which says how to read 1,250 and 1.250.")
+    decimal: DecimalMark | None = setting(None, "The decimal mark, which says how to read 1,250 and 1.250.")
     sign: Sign | None = setting(None, "The sign of a sale; unsigned if only a row's kind marks a return.")
     overlap: Overlap | None = setting(None, "Whether rows with no id that two files share count once or add up.")
     sheet: tuple[str, ...] = setting((), "A sheet to read, or balances=NAME for one input.", metavar="NAME")
@@ -47,7 +47,12 @@ class Reading:
 
     def __post_init__(self) -> None:
         # Python callers write "negative" for Sign.NEGATIVE, and one text for a list of one.
-        for name, choices in {"date_order": DateOrder, "decimal": Mark, "sign": Sign, "overlap": Overlap}.items():
+        for name, choices in {
+            "date_order": DateOrder,
+            "decimal": DecimalMark,
+            "sign": Sign,
+            "overlap": Overlap,
+        }.items():
             if (value := getattr(self, name)) is not None:
                 if value not in list(choices):
                     raise ColdcastError(f"The setting {name} is one of {', '.join(choices)}, not {value!r}.")

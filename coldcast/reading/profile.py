@@ -8,7 +8,7 @@ import msgspec
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.reading.options import Mark, Sign
+from coldcast.reading.options import DecimalMark, Sign
 
 # In the order in which they are tried.
 BUILT_IN = ("paper", "shopify", "erpnext", "business-central", "sap", "odoo", "chinese", "plain")
@@ -51,7 +51,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     title: str = "your own profile"
     detect: list[str] = []
     columns: dict[str, Names] = {}
-    decimal: Mark | None = None
+    decimal: DecimalMark | None = None
     sku_pattern: str | None = None
     continued: bool = False
     per_order: list[str] = []

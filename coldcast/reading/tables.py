@@ -16,14 +16,14 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.account import Account
 from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.json_file import JsonFile
 from coldcast.reading.formats.opening import Table, tables_in
 from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
+from coldcast.reading.report import ReadReport
 from coldcast.reading.rules import whole_table
 from coldcast.reading.rules.clutter import Tidy
 from coldcast.reading.rules.each_row import Rows
@@ -34,9 +34,9 @@ _UTC = r"(?<![a-z])(utc|gmt)[\s)\]]*$"
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
 
 
-def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: datetime) -> list[Account]:
+def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: datetime) -> list[ReadReport]:
     """An account per table: one, unless several sheets were asked for."""
-    finder = Finder(kind, reading)
+    finder = ColumnMapper(kind, reading)
     try:
         tables = tables_in(path, finder, reading)
         sources = [f"{path}{SHEET_MARK}{each.name}" for each in tables if isinstance(each, Sheet) and len(tables) > 1]
@@ -53,7 +53,7 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
         raise ColdcastError(f"{path}: the file is damaged, cut short or of an unknown format ({cause!r}).") from None
 
 
-def _read(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
+def _read(table: Table, source: str, finder: ColumnMapper, site: Site, reading: Reading, now: datetime) -> ReadReport:
     account = _settled(table, source, finder, site, reading, now)
     if site.time_zone != "UTC" and _headed_utc(account, site):
         account = _settled(table, source, finder, replace(site, time_zone="UTC"), reading, now)
@@ -71,14 +71,16 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block
 
 
-def _headed_utc(account: Account, site: Site) -> bool:
+def _headed_utc(account: ReadReport, site: Site) -> bool:
     """Dates alone stay local days, whatever their column is called."""
     if not (account.layout and account.layout.time_is_headed(_UTC)):
         return False
     return bool((account.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
 
 
-def _settled(table: Table, source: str, finder: Finder, site: Site, reading: Reading, now: datetime) -> Account:
+def _settled(
+    table: Table, source: str, finder: ColumnMapper, site: Site, reading: Reading, now: datetime
+) -> ReadReport:
     """A second time if a late row shows that the early ones have another form than was assumed."""
     mark = load(finder.forced or "plain").decimal
     conventions = Conventions(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
@@ -86,8 +88,8 @@ def _settled(table: Table, source: str, finder: Finder, site: Site, reading: Rea
     return _account(table, source, finder, conventions, now) if conventions.settle() else account
 
 
-def _account(table: Table, source: str, finder: Finder, conventions: Conventions, now: datetime) -> Account:
-    account = Account(source, finder.kind, table.description, conventions)
+def _account(table: Table, source: str, finder: ColumnMapper, conventions: Conventions, now: datetime) -> ReadReport:
+    account = ReadReport(source, finder.kind, table.description, conventions)
     account.sheet = table.name if isinstance(table, Sheet) else None
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
     tidy = None if isinstance(table, JsonFile) else Tidy(finder.constants, titles=table.titles)

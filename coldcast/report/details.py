@@ -10,9 +10,9 @@ from coldcast.domain.arrays import Array, Index
 from coldcast.engine.engine import Engine
 from coldcast.engine.track_record import RECORD_WEEKS
 from coldcast.models.history import HORIZONS
-from coldcast.models.smoothing import WINDOW, smooth
+from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
 from coldcast.planning.outlook import SHOWN_DAYS
-from coldcast.report.survey import Survey
+from coldcast.rollup.read_model import ReadModel
 
 WEEKS, HOURS = 104, 7 * 24
 _FAN = {"q10": 0, "q30": 2, "q50": 4, "q70": 6, "q90": 8}
@@ -20,7 +20,7 @@ _BLOCK = 100  # items
 _SERIES_AT_ONCE = 20 * _BLOCK
 
 
-def layout(survey: Survey) -> dict[str, int]:
+def layout(survey: ReadModel) -> dict[str, int]:
     """An item is these runs of float32, in this order. NaN is unknown."""
     weeks = len(survey.weeks[-WEEKS:])
     return {
@@ -33,7 +33,7 @@ def layout(survey: Survey) -> dict[str, int]:
     }
 
 
-def blocks(survey: Survey) -> Iterator[tuple[int, int, str]]:
+def blocks(survey: ReadModel) -> Iterator[tuple[int, int, str]]:
     """Each block's first item, the instant at which its last hour ends, and its gzipped bytes in base 64."""
     first, names = 0, layout(survey)
     for engine in survey.engines:
@@ -49,17 +49,17 @@ def blocks(survey: Survey) -> Iterator[tuple[int, int, str]]:
         first += len(engine.catalog)
 
 
-def _fan(engine: Engine, survey: Survey) -> dict[str, Array]:
+def _fan(engine: Engine, survey: ReadModel) -> dict[str, Array]:
     fan: dict[str, Array] = {name: np.full((len(engine.catalog), HORIZONS), np.nan) for name in _FAN}
     if survey.model and len(started := engine.started()):
-        quantiles = engine.forecasts.latest(survey.model, started, engine.clock).quantiles
+        quantiles = engine.forecasts.latest(survey.model, started, engine.watermark).quantiles
         for name, level in _FAN.items():
             fan[name][started] = quantiles[..., level]
     return fan
 
 
 def _weeks(engine: Engine, series: Index) -> dict[str, Array]:
-    shown, read = engine.complete_weeks[-WEEKS:], engine.complete_weeks[-WEEKS - WINDOW :]
+    shown, read = engine.complete_weeks[-WEEKS:], engine.complete_weeks[-WEEKS - SMOOTHING_WEEKS :]
     demand, span = (
         engine.weeks.demand(series, read).sum(axis=2),
         range(shown.start, shown.start + len(shown) + HORIZONS),

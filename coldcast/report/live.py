@@ -9,8 +9,8 @@ from redis import RedisError
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.report.page import Lineage, page
-from coldcast.report.survey import survey
 from coldcast.report.workbook import workbook
+from coldcast.rollup.read_model import survey
 from coldcast.transport.http import Response, Routes
 from coldcast.transport.store import Store
 
@@ -59,16 +59,16 @@ class LiveReport:
 
     def _remake(self) -> None:
         store = self._store
-        lineup = store.registry.lineup()
+        manifest = store.registry.manifest()
         headers = [header for shard in store.shards if (header := store.checkpoints(shard).header())]
         if not headers:
             raise ColdcastError("No worker has saved anything yet; the report will follow once one has.")
-        source = lineup, headers
+        source = manifest, headers
         if self._edition and self._edition.source == source:
             return
-        made, model = datetime.now(UTC), store.registry.load(lineup.live)
+        made, model = datetime.now(UTC), store.registry.load(manifest.live)
         surveyed = survey(store.engines(), model, headers[0].buying)  # the workers' terms, so that the topic agrees
-        html = page(surveyed, Lineage(versions=lineup.versions, trials=model.about.trials), made=made)
+        html = page(surveyed, Lineage(versions=manifest.versions, trials=model.metadata.trials), made=made)
         self._edition = _Edition(source, made, html, workbook(surveyed))
 
     def _made(self) -> Response:

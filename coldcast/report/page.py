@@ -13,13 +13,13 @@ import msgspec
 import polars as pl
 
 from coldcast.domain.calendar import MARKS, day_marks
-from coldcast.domain.clock import SECOND, date_of, monday_of
-from coldcast.models.about import Trial
+from coldcast.domain.time import SECOND, date_of, monday_of
 from coldcast.models.history import HORIZONS
+from coldcast.models.metadata import Trial
 from coldcast.models.registry import Version
 from coldcast.report import details
-from coldcast.report.attention import KINDS
-from coldcast.report.survey import Survey
+from coldcast.rollup.exceptions import KINDS
+from coldcast.rollup.read_model import ReadModel
 
 REPORT = "report.html"
 _SCRIPTS = ("uplot/uPlot.iife.min.js", "base.js", "charts.js", "items.js", "sections.js")
@@ -39,12 +39,12 @@ class Lineage:
     verdict: str = ""  # of the tuner
 
 
-def page(survey: Survey, lineage: Lineage, *, made: datetime | None = None) -> bytes:
+def page(survey: ReadModel, lineage: Lineage, *, made: datetime | None = None) -> bytes:
     """Only a page that is served has `made`, and it then keeps itself current."""
     blocks = list(details.blocks(survey))
     versions: list[object] = [*lineage.versions]
     if survey.model and all(version.name != survey.model.name for version in lineage.versions):
-        versions.insert(0, {"name": survey.model.name, "about": survey.model.about})
+        versions.insert(0, {"name": survey.model.name, "about": survey.model.metadata})
     worst, largest = survey.exceptions["item"].drop_nulls(), survey.items["middle"].arg_max()
     first_item = worst[0] if len(worst) else largest or 0
     elements = [f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks]
@@ -81,7 +81,7 @@ def page(survey: Survey, lineage: Lineage, *, made: datetime | None = None) -> b
     return html.encode()
 
 
-def _calendar(survey: Survey) -> dict[str, Any]:
+def _calendar(survey: ReadModel) -> dict[str, Any]:
     weeks = survey.weeks[-details.WEEKS :]
     first = monday_of(weeks.start)
     marks = day_marks(survey.site, date_of(first), 7 * (len(weeks) + HORIZONS))

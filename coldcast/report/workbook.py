@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 import xlsxwriter
 
-from coldcast.domain.clock import date_of, monday_of
-from coldcast.engine.catalog import KEY
-from coldcast.report.survey import LAST_WEEKS, Survey
+from coldcast.domain.time import date_of, monday_of
+from coldcast.engine.reference.catalog import KEY
+from coldcast.rollup.read_model import LAST_WEEKS, ReadModel
 
 PLAN = "plan.xlsx"
 _LISTED = 50  # exceptions of each kind
@@ -32,7 +32,7 @@ _DATA: _Columns = {
 }
 
 
-def workbook(survey: Survey) -> bytes:
+def workbook(survey: ReadModel) -> bytes:
     items, file = survey.items, BytesIO()
     exceptions = survey.exceptions.filter(pl.int_range(pl.len()).over("kind") < _LISTED)
     exceptions = exceptions.join(items.select("item", "sku", "name"), on="item", how="left", maintain_order="left")
@@ -61,7 +61,7 @@ def workbook(survey: Survey) -> bytes:
     return file.getvalue()
 
 
-def _buying_columns(survey: Survey) -> _Columns:
+def _buying_columns(survey: ReadModel) -> _Columns:
     coming = survey.weeks.stop
     mondays = [date_of(monday_of(week)) for week in range(coming - len(LAST_WEEKS), coming + 1)]
     return {

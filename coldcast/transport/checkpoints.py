@@ -15,9 +15,9 @@ import polars as pl
 import safetensors.numpy
 from redis import Redis
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.formats import FORMAT, decode
 from coldcast.domain.settings import Servers, Site
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.parts import Part, Parts, Saved
 from coldcast.models.registry import STARTER
 from coldcast.planning.settings import Buying
@@ -49,7 +49,7 @@ class Header(msgspec.Struct, kw_only=True):
     offset: int = 0  # of the next record of the log
     applied: dict[str, int] = {}  # the next offset of each input partition
     model: str = STARTER
-    clock: Clock = Clock()  # a copy, for those who read no further
+    watermark: Watermark = msgspec.field(name="clock", default=Watermark())  # a copy, for those who read no further
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,18 @@
 
 import msgspec
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
+from coldcast.domain.watermark import Watermark
 
 SCHEMA = 1
 
 
-class _Record(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+class _Record(msgspec.Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
 
 
-class Envelope(_Record, frozen=True):
+class EventBatch(_Record, frozen=True, tag="Envelope"):
     """This shard's share of the events in a stretch of one input partition."""
 
     kind: Kind
@@ -23,34 +23,34 @@ class Envelope(_Record, frozen=True):
     events: bytes  # a frame with no `source` column; `row` is each event's offset
 
 
-class Advance(_Record, frozen=True):
-    clock: Clock
+class Advance(_Record, frozen=True, tag="Advance"):
+    watermark: Watermark = msgspec.field(name="clock")
 
 
-class Swap(_Record, frozen=True):
+class SetModel(_Record, frozen=True, tag="Swap"):
     model: str
 
 
-class Repeat(_Record, frozen=True):
+class Republish(_Record, frozen=True, tag="Repeat"):
     """Publish again what a worker may have overwritten with older versions after it lost the shard."""
 
     from_week: int | None = None
 
 
-Record = Envelope | Advance | Swap | Repeat
+LogRecord = EventBatch | Advance | SetModel | Republish
 encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Record).decode
+_decode = msgspec.msgpack.Decoder(LogRecord).decode
 _ENVELOPE = encode({"type": "Envelope"})[1:]
 
 
-def is_envelope(data: bytes | None) -> bool:
+def is_event_batch(data: bytes | None) -> bool:
     """Without decoding it: the tag comes first, after the byte that counts the fields."""
     return data is not None and data.startswith(_ENVELOPE, 1)
 
 
-def decode(data: bytes | None) -> Record:
+def decode(data: bytes | None) -> LogRecord:
     try:
-        record: Record = _decode(data or b"")
+        record: LogRecord = _decode(data or b"")
         if record.schema <= SCHEMA:
             return record
     except (msgspec.MsgspecError, TypeError):

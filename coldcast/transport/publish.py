@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Servers, Site
+from coldcast.domain.watermark import Watermark
 from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
 from coldcast.reading.made_ids import with_ids
 from coldcast.transport import encoding, kafka
-from coldcast.transport.marks import BACKFILL, END
+from coldcast.transport.progress import BACKFILL, END
 from coldcast.transport.topics import Own, agree, ensure_topics
 
 SLICE_ROWS = 100_000
@@ -22,7 +22,7 @@ _KEYS = {Kind.WAREHOUSES: "warehouse", Kind.PRODUCTS: "sku"}  # their topics are
 
 
 def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[], None]) -> None:
-    """No clock moves until the end marker, so nothing is late, and a publish that broke off can be run again."""
+    """No watermark moves until the end marker, so nothing is late, and a publish that broke off can be run again."""
     topics = ensure_topics(servers)
     agree(servers, topics, site.time_zone)
     with kafka.producer(servers) as producer:
@@ -36,7 +36,7 @@ def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[
         rejections = encoding.encode(Own.REJECTED, given.rejected, version=0)
         for sent in [producer.send(topics.own[Own.REJECTED].name, value, key) for key, value in rejections]:
             sent.get()
-        end = msgspec.json.encode(Clock.at_end(given.events, site.zone, weekly=given.weekly))
+        end = msgspec.json.encode(Watermark.at_end(given.events, site.zone, weekly=given.weekly))
         producer.send(topics.inputs[Kind.ORDERS].name, b"[]", headers=[(END, end)]).get()
 
 

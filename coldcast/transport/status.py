@@ -7,7 +7,7 @@ from kafka import TopicPartition
 from kafka.admin import OffsetSpec
 from kafka.errors import CoordinatorNotAvailableError
 
-from coldcast.domain.clock import Clock
+from coldcast.domain.watermark import Watermark
 from coldcast.transport import kafka
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own, group
@@ -16,7 +16,7 @@ from coldcast.transport.topics import Own, group
 class ShardStatus(msgspec.Struct):
     lag: int  # records of its log that are not yet in its checkpoint
     model: str | None
-    clock: Clock
+    watermark: Watermark = msgspec.field(name="clock")
 
 
 class Status(msgspec.Struct):
@@ -45,17 +45,17 @@ def status(store: Store) -> Status:
     for (topic, number), source in store.topics.sources().items():
         routed = marks[source.id].offset if source.id in marks else starts[topic, number]
         input_lag[topic] += ends[topic, number] - routed
-    lineup = store.registry.lineup()
+    manifest = store.registry.manifest()
     return Status(
         workers=workers,
-        model=lineup.live,
-        pinned=lineup.pinned,
+        model=manifest.live,
+        pinned=manifest.pinned,
         input_lag=input_lag,
         rejected=sum(ends[each] - starts[each] for each in partitions if each.topic == rejected.name),
         shards=[
-            ShardStatus(ends[log.name, number] - header.offset, header.model, header.clock)
+            ShardStatus(ends[log.name, number] - header.offset, header.model, header.watermark)
             if header
-            else ShardStatus(ends[log.name, number], None, Clock())
+            else ShardStatus(ends[log.name, number], None, Watermark())
             for number, header in enumerate(headers)
         ],
     )

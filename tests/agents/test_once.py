@@ -40,9 +40,9 @@ def test_a_shard_counts_stretches_that_are_routed_again_once(stretches, at_once)
         reached = max(reached, start + length)
         events = frames.to_bytes(orders[start : start + length])
         data = log.encode(
-            log.Envelope(kind=Kind.ORDERS, source="o/0", source_id="o", end=start + length, events=events)
+            log.EventBatch(kind=Kind.ORDERS, source="o/0", source_id="o", end=start + length, events=events)
         )
-        assert log.is_envelope(data)
+        assert log.is_event_batch(data)
         records.append(log.decode(data))
     weeks = []
     for first in range(0, len(records), at_once):

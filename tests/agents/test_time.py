@@ -1,4 +1,4 @@
-"""What moves the live clock, with no server."""
+"""What moves the live watermark, with no server."""
 
 import json
 from datetime import date
@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from coldcast.agents.coordinator import reached
+from coldcast.agents.outages import outages
 from coldcast.agents.routing import Routed, Router
-from coldcast.agents.settings import Settings
-from coldcast.agents.silence import silences
-from coldcast.agents.timekeeper import reached
-from coldcast.domain.clock import Clock, Silence
+from coldcast.agents.settings import WorkerSettings
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Grain, Servers, Site, Streaming
+from coldcast.domain.watermark import Outage, Watermark
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
-from coldcast.transport.marks import BACKFILL, END, Mark
+from coldcast.transport.progress import BACKFILL, END, SourceProgress
 from coldcast.transport.topics import Source
 from tests.events import at, instant
 
@@ -24,8 +24,8 @@ TODAY = (date(2026, 6, 1) - date(1970, 1, 1)).days  # a Monday
 
 
 def routed(*batches, headers=(), site=None):
-    router = Router(Settings(Servers(), site or Site(), Streaming(), Reading(), Buying()), shards=2)
-    mark = Mark(kind=Kind.ORDERS, offset=0)
+    router = Router(WorkerSettings(Servers(), site or Site(), Streaming(), Reading(), Buying()), shards=2)
+    mark = SourceProgress(kind=Kind.ORDERS, offset=0)
     for times in batches:
         values = [json.dumps({"time": time, "sku": "A", "quantity": 1}).encode() for time in times]
         records = [SimpleNamespace(value=value, key=None, offset=n, headers=headers) for n, value in enumerate(values)]
@@ -40,19 +40,19 @@ def test_one_wild_time_moves_no_clock_wherever_and_however_often_it_comes(place,
     times = ["2026-03-03T09:00", "2026-03-03T09:30", "2026-03-03T10:00", "2026-03-03T11:00"]
     times[place:place] = [wild, wild]
     mark = routed(*([times] if together else [[time] for time in times]))
-    assert mark.clock == Clock(first_order=instant("2026-03-03T09:00"), orders=instant("2026-03-03T10:50"))
+    assert mark.watermark == Watermark(first_order=instant("2026-03-03T09:00"), orders=instant("2026-03-03T10:50"))
     assert not mark.live
 
 
 def test_a_feed_that_resumes_after_a_long_pause_is_believed_at_its_second_event():
-    assert routed(["2026-03-03T09:00", "2026-04-01T09:00", "2026-04-01T09:10"]).clock.orders == instant(
+    assert routed(["2026-03-03T09:00", "2026-04-01T09:00", "2026-04-01T09:10"]).watermark.orders == instant(
         "2026-04-01T09:00"
     )
 
 
 def test_times_a_little_in_the_future_close_nothing_early():
     mark = routed(["2026-06-01T11:00", "2026-06-02T09:00", "2026-06-02T09:01"])
-    assert mark.clock.orders == instant("2026-06-01T11:50")
+    assert mark.watermark.orders == instant("2026-06-01T11:50")
 
 
 def test_weekly_totals_complete_their_own_week_and_wall_time_completes_none():
@@ -63,32 +63,35 @@ def test_weekly_totals_complete_their_own_week_and_wall_time_completes_none():
 
 @pytest.mark.parametrize("headers", [[(BACKFILL, b"")], [(BACKFILL, None), (END, b'{"orders": 99999999999999999}')]])
 def test_neither_a_backfill_nor_a_forged_end_moves_the_clock(headers):
-    assert routed(["2026-06-01T09:00"] * 3, headers=headers) == Mark(kind=Kind.ORDERS, offset=0)
+    assert routed(["2026-06-01T09:00"] * 3, headers=headers) == SourceProgress(kind=Kind.ORDERS, offset=0)
 
 
 def test_wall_time_moves_only_a_feed_that_was_live():
-    old = Clock(orders=instant("2026-03-03T09:07"))
-    marks = [Mark(kind=Kind.ORDERS, offset=1, clock=old), Mark(kind=Kind.BALANCES, offset=1, live=True)]
-    assert reached(marks, wall=instant(NOW)) == Clock(orders=instant("2026-03-03T09:00"), balances=instant(NOW))
+    old = Watermark(orders=instant("2026-03-03T09:07"))
+    marks = [
+        SourceProgress(kind=Kind.ORDERS, offset=1, watermark=old),
+        SourceProgress(kind=Kind.BALANCES, offset=1, live=True),
+    ]
+    assert reached(marks, wall=instant(NOW)) == Watermark(orders=instant("2026-03-03T09:00"), balances=instant(NOW))
 
 
 def test_two_missed_days_of_a_daily_feed_are_a_silence_and_one_is_not():
     every_day = set(range(TODAY - 60, TODAY))
     days = {"down": every_day - {TODAY - 1, TODAY - 2}, "late": every_day - {TODAY - 1}, "well": every_day}
-    assert silences(days, TODAY, Site()) == (Silence("down", TODAY - 2, TODAY - 1),)
+    assert outages(days, TODAY, Site()) == (Outage("down", TODAY - 2, TODAY - 1),)
 
 
 def test_weekends_holidays_and_slow_trade_are_no_silence():
     span = range(TODAY - 112, TODAY)
     festival = set(range(TODAY - 106, TODAY - 97))  # 15 to 23 February
     days = {"weekdays": {day for day in span if (day - TODAY) % 7 < 5}, "slow": set(span[::5])}
-    assert silences(days, TODAY, Site()) == ()
+    assert outages(days, TODAY, Site()) == ()
     shut = {"shut": set(range(TODAY - 150, TODAY - 60)) - festival}
-    assert silences(shut, TODAY - 60, Site(country="CN")) == ()
-    assert len(silences(shut, TODAY - 60, Site())) == 1
+    assert outages(shut, TODAY - 60, Site(country="CN")) == ()
+    assert len(outages(shut, TODAY - 60, Site())) == 1
 
 
 def test_a_warehouse_silent_for_over_four_weeks_is_taken_to_have_closed():
-    assert silences({"gone": set(range(TODAY - 100, TODAY - 40))}, TODAY, Site()) == (
-        Silence("gone", TODAY - 40, TODAY - 13),
+    assert outages({"gone": set(range(TODAY - 100, TODAY - 40))}, TODAY, Site()) == (
+        Outage("gone", TODAY - 40, TODAY - 13),
     )

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from coldcast.domain.clock import HOUR, SECOND, wall_times
+from coldcast.domain.time import HOUR, SECOND, wall_times
 from tests.events import instant
 
 

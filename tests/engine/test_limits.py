@@ -1,8 +1,8 @@
 import tracemalloc
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from tests.events import batch, event, instant
 from tests.planning.shop import Shop
@@ -20,7 +20,7 @@ def test_series_beyond_the_limit_are_rejected_and_the_others_go_on():
 def test_one_stray_old_order_does_not_lengthen_every_series():
     engine, recent = Engine(Site()), (event("2026-03-03T08:00", 1, sku=str(sku)) for sku in range(2000))
     engine.apply(Kind.ORDERS, batch(Kind.ORDERS, event("1985-03-03T08:00", 1), *recent))
-    list(engine.advance(Clock(first_order=instant("1985-03-03T08:00"), orders=instant("2026-03-09"))))
+    list(engine.advance(Watermark(first_order=instant("1985-03-03T08:00"), orders=instant("2026-03-09"))))
     tracemalloc.start()
     rows, (_, peak) = engine.take_weeks(), tracemalloc.get_traced_memory()
     tracemalloc.stop()
@@ -45,6 +45,6 @@ def test_a_checkpoint_holds_only_the_week_that_changed_and_later_events_leave_it
 def test_receipts_are_forgotten_even_with_no_orders():
     engine = Engine(Site())
     engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-01-06T08:00", 1), event("2026-01-13T08:00", 2)))
-    list(engine.advance(Clock(balances=instant("2026-03-10"))))
+    list(engine.advance(Watermark(balances=instant("2026-03-10"))))
     [kept] = engine.lines.journals[Kind.RECEIPTS].entries()
     assert kept["time"].to_list() == [instant("2026-01-13T08:00")]

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from tests.events import at, batch, event, instant, latest
@@ -21,7 +21,7 @@ class Books:
         return self.engine.apply(BALANCES, batch(BALANCES, *readings))
 
     def close(self, time):
-        self.taken += [*self.engine.advance(Clock(balances=instant(time))), self.engine.take_balances()]
+        self.taken += [*self.engine.advance(Watermark(balances=instant(time))), self.engine.take_balances()]
         return latest("balances", self.taken)
 
 
@@ -87,7 +87,7 @@ def test_a_late_receipt_after_the_last_reading_changes_the_outlook():
     books.engine.apply(Kind.ORDERS, batch(Kind.ORDERS, *sales))
     books.read(event("2026-03-08T06:00", 20))
     books.close("2026-03-08T06:00")
-    list(books.engine.advance(Clock(first_order=instant("2026-03-02"), orders=instant("2026-03-09"))))
+    list(books.engine.advance(Watermark(first_order=instant("2026-03-02"), orders=instant("2026-03-09"))))
     assert books.engine.take_outlook(model)["on_hand"].item() == 20
     books.engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-03-08T15:00", 5)))
     assert books.engine.take_outlook(model)["on_hand"].item() == 25

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Tuning
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from coldcast.offline.replay import replay
@@ -47,7 +47,7 @@ def test_replay_gives_each_balance_once(replayed):
 
 def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(replayed):
     events, rng, taken = simulated(SCENARIO), np.random.default_rng(0), defaultdict(list)
-    end = Clock.at_end(events, NANNING.zone, weekly=False)
+    end = Watermark.at_end(events, NANNING.zone, weekly=False)
     first = events[Kind.BALANCES]["time"].min()
     for in_shard in (pl.col("sku") == "durian", pl.col("sku") != "durian"):
         engine, saved = Engine(NANNING), {}
@@ -55,13 +55,13 @@ def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(repla
         cuts = [first + timedelta(minutes=int(each)) for each in np.sort(rng.integers(0, 76 * 24 * 60, 12))]
         for cut in [*cuts, None]:
             for kind, frame in waiting.items():
-                # A cancellation follows its line within minutes; sent ahead of the clock, nothing is late.
+                # A cancellation follows its line within minutes; sent ahead of the watermark, nothing is late.
                 due = pl.col("time") <= cut + timedelta(hours=1) if cut and "time" in frame else pl.lit(True)
                 assert engine.apply(kind, frame.filter(due).sample(fraction=1, shuffle=True, seed=1)).is_empty()
                 waiting[kind] = frame.filter(~due)
             now = cut and int(cut.timestamp()) * 10**6
             taken["balances"] += engine.advance(
-                Clock(first_order=end.first_order, orders=now, balances=now) if cut else end
+                Watermark(first_order=end.first_order, orders=now, balances=now) if cut else end
             )
             taken["balances"].append(engine.take_balances())
             taken["weeks"].append(engine.take_weeks())

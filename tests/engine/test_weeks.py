@@ -7,13 +7,13 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.watermark import Watermark
+from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.engine import Engine
-from coldcast.engine.weeks import KEPT_WEEKS
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.smoothing import WINDOW
+from coldcast.models.smoothing import SMOOTHING_WEEKS
 from tests.events import batch, event, instant, latest, only
 
 ORDERS = Kind.ORDERS
@@ -22,12 +22,12 @@ ORDERS = Kind.ORDERS
 def closed(*events, site=None, weekly=False):
     engine, orders = Engine(site or Site()), batch(ORDERS, *events)
     engine.apply(ORDERS, orders)
-    list(engine.advance(Clock.at_end(only(orders=orders), engine.site.zone, weekly=weekly)))
+    list(engine.advance(Watermark.at_end(only(orders=orders), engine.site.zone, weekly=weekly)))
     return engine
 
 
 def advance(engine, time):
-    list(engine.advance(Clock(orders=instant(time))))
+    list(engine.advance(Watermark(orders=instant(time))))
 
 
 def daily(first, days, quantity=10, **fields):
@@ -83,7 +83,7 @@ def test_history_sent_after_the_live_feed_began_still_counts():
     engine = closed(*daily("2026-03-04", 12))
     first = engine.take_weeks()
     assert engine.apply(ORDERS, batch(ORDERS, *daily("2025-03-03", 366))).is_empty()
-    list(engine.advance(Clock(first_order=instant("2025-03-03T10:00"))))
+    list(engine.advance(Watermark(first_order=instant("2025-03-03T10:00"))))
     weeks = latest("weeks", [first, engine.take_weeks()])
     assert weeks.select("sold", "complete").rows() == [(70, True)] * 54
 
@@ -94,11 +94,14 @@ def test_a_second_export_of_the_same_long_span_counts():
 
 
 def test_whether_an_old_line_counts_does_not_depend_on_the_other_skus_of_its_shard():
-    clock, old = Clock(first_order=instant("2026-01-05"), orders=instant("2026-01-12")), event("2026-01-06", 1, sku="B")
+    watermark, old = (
+        Watermark(first_order=instant("2026-01-05"), orders=instant("2026-01-12")),
+        event("2026-01-06", 1, sku="B"),
+    )
     for neighbours in ([], daily("2026-01-05", 7)):
         engine = Engine(Site())
         engine.apply(ORDERS, batch(ORDERS, *neighbours))
-        list(engine.advance(clock))
+        list(engine.advance(watermark))
         advance(engine, "2026-04-06")
         assert engine.apply(ORDERS, batch(ORDERS, old)).height == 1
 
@@ -118,7 +121,7 @@ def test_old_weeks_leave_the_state_and_are_not_published_as_zero():
     assert engine.take_weeks().height == 200
     assert sum(name.startswith("week/") for name in engine.parts()) == engine.history().demand.shape[1] == KEPT_WEEKS
     engine.repeat(from_week=0)
-    assert engine.take_weeks().select("sold", "smoothed").rows() == [(70, 70)] * (KEPT_WEEKS - WINDOW + 1)
+    assert engine.take_weeks().select("sold", "smoothed").rows() == [(70, 70)] * (KEPT_WEEKS - SMOOTHING_WEEKS + 1)
 
 
 def test_a_series_with_no_complete_week_waits():

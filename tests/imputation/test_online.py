@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from coldcast.imputation import online
 from coldcast.imputation.online import STALE_HOURS
-from coldcast.imputation.peers.simple import carry_forward
+from coldcast.research.peers.simple import carry_forward
 from tests.imputation.shards import correct, fill, imputer_of, rmse, step
 
 NONE = np.nan

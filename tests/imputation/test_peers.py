@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from coldcast.imputation.peers import remf
-from coldcast.imputation.peers.bayesian import bpmf, btmf, btrmf
-from coldcast.imputation.peers.matrix import Autoregression, Rows
-from coldcast.imputation.peers.simple import carry_forward, interpolate
-from coldcast.imputation.peers.trmf import trmf
+from coldcast.research.peers import remf
+from coldcast.research.peers.bayesian import bpmf, btmf, btrmf
+from coldcast.research.peers.matrix import Autoregression, Rows
+from coldcast.research.peers.simple import carry_forward, interpolate
+from coldcast.research.peers.trmf import trmf
 from tests.imputation.shards import rmse
 
 NONE = np.nan

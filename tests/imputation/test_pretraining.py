@@ -9,9 +9,9 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.imputation.cues import CUES
 from coldcast.imputation.network import UNITS, Network, Verdict
 from coldcast.imputation.online import Imputer
-from coldcast.imputation.peers.simple import carry_forward, interpolate
 from coldcast.imputation.pretraining import Trainee, main
 from coldcast.imputation.run import run
+from coldcast.research.peers.simple import carry_forward, interpolate
 from coldcast.simulator.pretraining.stock import simulate_stock
 
 

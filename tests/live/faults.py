@@ -9,12 +9,12 @@ from datetime import timedelta
 import msgspec
 import polars as pl
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
+from coldcast.domain.watermark import Watermark
 from coldcast.models.registry import STARTER
 from coldcast.reading.canonical import encode
 from coldcast.transport import kafka
-from coldcast.transport.marks import END
+from coldcast.transport.progress import END
 from coldcast.transport.status import status
 from coldcast.transport.topics import input_topic
 from tests.live.harness import until
@@ -77,8 +77,8 @@ class Faults:
     def swap_in_rebalance(self):
         registry, leaving = self._live.store.registry, self._pop()
         leaving.terminate()
-        if (lineup := registry.lineup()).live == STARTER:
-            assert registry.promote(tuned_model(), over=lineup)
+        if (manifest := registry.manifest()).live == STARTER:
+            assert registry.promote(tuned_model(), over=manifest)
         else:
             registry.choose(STARTER, pinned=False)
         self._join()
@@ -106,13 +106,13 @@ def run(live, services, events, faults, seed):
         trouble.ready()
         live.send(messages(part, live.site))
         trouble.strike(fault)
-    end = Clock.at_end(events, live.site.zone, weekly=False)
+    end = Watermark.at_end(events, live.site.zone, weekly=False)
     with kafka.producer(live.servers) as producer:
         marker = [(END, msgspec.json.encode(end))]
         producer.send(input_topic(live.servers, Kind.ORDERS), b"[]", headers=marker).get()
     trouble.ready()
-    name = live.store.registry.lineup().live
-    live.settle(lambda shard: shard.clock == end and shard.model == name, seconds=600)
+    name = live.store.registry.manifest().live
+    live.settle(lambda shard: shard.watermark == end and shard.model == name, seconds=600)
     live.assert_as_replayed(events, live.store.registry.load(name))
     assert live.table("rejected").height == trouble.garbage
     trouble.ready()

@@ -59,7 +59,7 @@ def test_keys_codecs_transactions_and_bad_messages_change_no_total(live):
     live.send([(ORDERS, order("2026-03-09T09:00", 7))] * 2, transaction="commit")
     live.send([(ORDERS, order("2026-03-03T09:00", 1000), {"partition": n}) for n in range(4)], transaction="abort")
     live.send([(ORDERS, order("2026-03-09T10:00"))] * 2, transaction="commit")
-    live.settle(lambda shard: shard.clock.orders == instant("2026-03-09T09:45+08:00"))
+    live.settle(lambda shard: shard.watermark.orders == instant("2026-03-09T09:45+08:00"))
     assert sold(live) == [100.5, 16]
     rejected = live.table("rejected")
     assert rejected.height == len(bad)
@@ -77,7 +77,7 @@ def test_a_lagging_partition_makes_nothing_late_and_one_wild_time_closes_nothing
     padded.insert(500, json.dumps(order("2026-11-01T00:00", 5)).encode())
     live.send([(BALANCES, value, {"partition": 1}) for value in padded])
     live.worker()
-    live.settle(lambda shard: shard.clock.balances)
+    live.settle(lambda shard: shard.watermark.balances)
     balances = live.table("balances")
     assert balances.height == len(hours) - 1  # the last hour waits out its grace
     assert balances["live"].null_count() == balances.height
@@ -95,7 +95,9 @@ def test_a_live_feed_that_falls_silent_has_its_hours_filled_and_raises_an_alert(
         if name == "north" or day < days[-12]
     ]
     live.send([(ORDERS, orders), (BALANCES, [order(now - timedelta(hours=ago), 30) for ago in (7, 6, 5)])])
-    live.settle(lambda shard: (shard.clock.balances or 0) >= int(now.timestamp()) * 10**6 and shard.clock.silences)
+    live.settle(
+        lambda shard: (shard.watermark.balances or 0) >= int(now.timestamp()) * 10**6 and shard.watermark.outages
+    )
     assert (
         live.table("balances").filter(pl.col("time") <= now)["source"].to_list() == ["measured"] * 3 + ["imputed"] * 5
     )
@@ -110,7 +112,7 @@ def test_a_live_feed_that_falls_silent_has_its_hours_filled_and_raises_an_alert(
     worker.kill()
     live.store.redis.flushall()
     live.worker("--grace-minutes", 0, "--country", "").wait_for("A warehouse's order feed has stopped")
-    live.settle(lambda shard: shard.clock.silences)
+    live.settle(lambda shard: shard.watermark.outages)
     assert live.table("weeks").drop("version").equals(weeks)
 
 

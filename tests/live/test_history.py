@@ -7,8 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from coldcast.domain.clock import Clock
 from coldcast.domain.events import Kind
+from coldcast.domain.watermark import Watermark
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import NANNING, Scenario
 from tests.events import read_folder
@@ -25,12 +25,12 @@ def file_options(folder):
 def test_published_history_matches_replay_on_two_workers(live, tmp_path):
     simulate(Scenario(weeks=8, sku_count=6, daily_lines=5)).write(tmp_path / "data")
     events = read_folder(tmp_path / "data")
-    end = Clock.at_end(events, NANNING.zone, weekly=False)
+    end = Watermark.at_end(events, NANNING.zone, weekly=False)
     workers = [live.start("worker") for _ in range(2)]
     for worker in workers:
         worker.wait_for("Claimed shards")
     live.run("publish", *file_options(tmp_path / "data"))
-    live.settle(lambda shard: shard.clock == end)
+    live.settle(lambda shard: shard.watermark == end)
     live.assert_as_replayed(events)
     assert [len(worker.logged("Claimed shards")[-1]["shards"]) for worker in workers] == [2, 2]
 
@@ -52,7 +52,7 @@ def test_weekly_totals_with_no_ids_published_twice_count_once_on_one_partition(s
         for _ in range(2):
             live.run("publish", tmp_path / "orders.csv")
         live.worker()
-        live.settle(lambda shard: shard.clock.weekly)
+        live.settle(lambda shard: shard.watermark.weekly)
         live.assert_as_replayed(read_folder(tmp_path), weekly=True)
         assert live.table("weeks").select("sold", "complete").row(-1) == (36, True)
         assert live.table("rejected")["row"].to_list() == [14]

@@ -32,7 +32,7 @@ def test_state_of_a_newer_format_is_refused(live, name, field):
     reads = {
         "header": live.store.checkpoints(0).load,
         "any": live.store.marks.read,
-        "lineup": live.store.registry.lineup,
+        "lineup": live.store.registry.manifest,
     }
     with pytest.raises(ColdcastError, match="in format 2; upgrade"):
         reads[field]()

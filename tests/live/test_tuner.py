@@ -38,7 +38,7 @@ def test_a_worker_under_load_swaps_in_the_tuners_model_and_loses_no_event(live, 
     totals = write_orders(tmp_path)
     worker = live.worker()
     live.run("publish", tmp_path / "orders.csv")
-    live.settle(lambda shard: shard.clock.weekly)
+    live.settle(lambda shard: shard.watermark.weekly)
     assert served(live) == {Forecaster.starter().name}
 
     stop, last_week = Event(), FIRST + timedelta(weeks=totals.shape[1] - 1)
@@ -57,7 +57,7 @@ def test_a_worker_under_load_swaps_in_the_tuners_model_and_loses_no_event(live, 
         loader = pool.submit(load)
         try:
             verdict = live.run("tuner", "--once", "--trials", 4)
-            name = live.store.registry.lineup().live
+            name = live.store.registry.manifest().live
             assert f"Promoted {name}" in verdict
             until(lambda: served(live) == {name}, what="the swap")
         finally:
@@ -73,7 +73,7 @@ def test_a_worker_under_load_swaps_in_the_tuners_model_and_loses_no_event(live, 
     until(lambda: served(live) == {Forecaster.starter().name}, what="the rollback")
     assert "pinned" in live.run("tuner", "--once")
     live.run("models", "--unpin")
-    assert not live.store.registry.lineup().pinned
+    assert not live.store.registry.manifest().pinned
 
 
 def test_a_worker_refuses_damaged_weights_and_needs_no_notification(live, tmp_path):
@@ -81,12 +81,12 @@ def test_a_worker_refuses_damaged_weights_and_needs_no_notification(live, tmp_pa
     model, registry, models = tuned_model(), live.store.registry, key(live.servers, "models")
     worker = live.worker()
     live.run("publish", tmp_path / "orders.csv")
-    live.settle(lambda shard: shard.clock.weekly)
+    live.settle(lambda shard: shard.watermark.weekly)
 
     def make_live(name, weights):
         version = {"name": name, "promoted": "2026-01-01T00:00:00Z", "about": {}}
-        lineup = json.dumps({"live": name, "versions": [version]})
-        live.store.redis.hset(models, mapping={"lineup": lineup, name: weights})
+        manifest = json.dumps({"live": name, "versions": [version]})
+        live.store.redis.hset(models, mapping={"lineup": manifest, name: weights})
 
     make_live(model.name, model.to_bytes())
     until(lambda: served(live) == {model.name}, what="the swap")
@@ -101,12 +101,12 @@ def test_a_worker_refuses_damaged_weights_and_needs_no_notification(live, tmp_pa
 def test_a_late_swap_from_a_worker_that_lost_the_shard_is_undone(live, tmp_path):
     write_orders(tmp_path)
     model, registry = tuned_model(), live.store.registry
-    registry.promote(model, over=registry.lineup())
+    registry.promote(model, over=registry.manifest())
     live.worker()
     live.run("publish", tmp_path / "orders.csv")
-    live.settle(lambda shard: shard.clock.weekly and shard.model == model.name)
+    live.settle(lambda shard: shard.watermark.weekly and shard.model == model.name)
     with kafka.producer(live.servers) as producer:
-        stale = producer.send(own_topic(live.servers, Own.SHARDS), log.encode(log.Swap(model=STARTER)), partition=0)
+        stale = producer.send(own_topic(live.servers, Own.SHARDS), log.encode(log.SetModel(model=STARTER)), partition=0)
         offset = stale.get().offset
     until(lambda: (header := live.store.checkpoints(0).header()).offset > offset and header.model == model.name)
     assert served(live) == {model.name}
@@ -114,14 +114,14 @@ def test_a_late_swap_from_a_worker_that_lost_the_shard_is_undone(live, tmp_path)
 
 def test_of_two_tuners_only_the_first_promotes_and_redis_can_be_rebuilt(live):
     model, registry = tuned_model(), live.store.registry
-    before = registry.lineup()
+    before = registry.manifest()
     assert before.live == STARTER
     assert registry.promote(model, over=before)
     assert not registry.promote(Forecaster.starter(), over=before)
-    promoted = registry.lineup()
+    promoted = registry.manifest()
     assert promoted.live == model.name
     live.store.redis.delete(key(live.servers, "models"))
-    assert registry.lineup() == promoted
+    assert registry.manifest() == promoted
     assert registry.load(model.name).to_bytes() == model.to_bytes()
 
 

@@ -11,10 +11,10 @@ from benchmarks.forecast import train_plainly
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
 from coldcast.models.network import BiLSTM
+from coldcast.research.forecast.protocols import protocols, smoothers
+from coldcast.research.forecast.training import train
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import Scenario
-from coldcast.study.forecast.protocols import protocols, smoothers
-from coldcast.study.forecast.training import train
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.models import forecaster, pretrain
-from coldcast.models.about import About, Trial
 from coldcast.models.forecaster import Forecaster
+from coldcast.models.metadata import Metadata, Trial
 from coldcast.models.network import Adapter
 from tests.models.histories import weekly
 
@@ -20,14 +20,14 @@ from tests.models.histories import weekly
 def tuned(bias=0.5):
     adapter = Adapter(64)
     torch.nn.init.constant_(adapter.head.bias, bias)
-    about = About(settings={"hidden": 64}, chosen_through=date(2026, 1, 5), trials=(Trial({"l2": 0.1}, 0.9, 2),))
+    about = Metadata(settings={"hidden": 64}, chosen_through=date(2026, 1, 5), trials=(Trial({"l2": 0.1}, 0.9, 2),))
     return Forecaster(Forecaster.starter().network, adapter, about)
 
 
 def test_a_model_comes_back_from_its_bytes():
     model, history = tuned(), weekly([5, 9, 7, 8])
     copy = Forecaster.from_bytes(model.to_bytes())
-    assert (copy.name, copy.about) == (model.name, model.about)
+    assert (copy.name, copy.metadata) == (model.name, model.metadata)
     assert copy.name.startswith("tuned-")
     assert copy.name != tuned(0.6).name
     np.testing.assert_array_equal(copy.forecast(history).quantiles, model.forecast(history).quantiles)

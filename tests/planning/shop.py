@@ -5,12 +5,13 @@ from datetime import timedelta
 
 import polars as pl
 
-from coldcast.domain.clock import DAY, HOUR, Clock
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.time import DAY, HOUR
+from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.models.about import About
 from coldcast.models.history import HORIZONS, LEVELS, Forecast
+from coldcast.models.metadata import About
 from tests.events import at, batch, event, instant, latest
 
 START, FIRST_DAY = "2026-01-05", instant("2026-01-05") // DAY
@@ -47,8 +48,10 @@ class Shop:
     def close(self, day, *, orders=True, balances=True, hour=0, **more):
         """To the start of that day."""
         now = instant(time(day)) + hour * HOUR
-        clock = Clock(first_order=instant(START), orders=now * orders or None, balances=now * balances or None, **more)
-        deque(self.engine.advance(clock), 0)
+        watermark = Watermark(
+            first_order=instant(START), orders=now * orders or None, balances=now * balances or None, **more
+        )
+        deque(self.engine.advance(watermark), 0)
         return self
 
     def weeks(self):

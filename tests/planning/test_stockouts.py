@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from coldcast.domain.clock import Clock, Silence
 from coldcast.domain.events import Kind
+from coldcast.domain.watermark import Outage, Watermark
 from coldcast.engine.engine import Engine
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import NANNING, Scenario
@@ -105,7 +105,7 @@ def test_a_silent_feed_counts_as_usual_demand_until_it_is_backfilled():
     shop = Shop()
     shop.sell(OPEN)
     shop.sell(OPEN, warehouse="south")
-    shop.close(42, silences=(Silence("north", FIRST_DAY + OUT[0], FIRST_DAY + OUT[-1]),))
+    shop.close(42, outages=(Outage("north", FIRST_DAY + OUT[0], FIRST_DAY + OUT[-1]),))
     assert shop.lost(warehouse="north") == [0, 0, 0, 0, 30, 0]
     assert not any(shop.lost(warehouse="south"))
     shop.restart()
@@ -116,7 +116,7 @@ def test_a_silent_feed_counts_as_usual_demand_until_it_is_backfilled():
 def test_a_silence_older_than_eight_weeks_outlives_the_list():
     shop = Shop()
     shop.sell([*OPEN, *range(42, 98)])
-    shop.close(42, silences=(Silence("north", FIRST_DAY + OUT[0], FIRST_DAY + OUT[-1]),))
+    shop.close(42, outages=(Outage("north", FIRST_DAY + OUT[0], FIRST_DAY + OUT[-1]),))
     assert shop.close(98).lost()[4] == 30
 
 
@@ -126,7 +126,7 @@ def test_simulated_demand_is_recovered(tightness, raw_at_most, bias):
     events, engine = simulated(scenario), Engine(NANNING)
     for kind in (Kind.ORDERS, Kind.BALANCES):
         engine.apply(kind, events[kind])
-    list(engine.advance(Clock.at_end(events, NANNING.zone, weekly=False)))
+    list(engine.advance(Watermark.at_end(events, NANNING.zone, weekly=False)))
     sold, demand = engine.take_weeks().select((pl.col("sold", "demand") - pl.col("returned")).sum()).row(0)
     truth = simulate(scenario).demand.sum()
     assert sold / truth - 1 <= raw_at_most + 1e-9

@@ -11,7 +11,7 @@ from coldcast.domain.settings import Site
 from coldcast.reading.canonical import encode
 from coldcast.reading.files import read_inputs
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
-from coldcast.reading.options import DateOrder, Mark, Reading
+from coldcast.reading.options import DateOrder, DecimalMark, Reading
 from tests.reading.feeds import EXAMPLES, NOW, decode, lines, record
 
 ORDER = {"time": "2026-03-08T20:00:00", "warehouse": "north", "sku": "A", "quantity": 12.5}
@@ -126,7 +126,7 @@ def test_a_bad_message_is_rejected_and_stops_nothing(message, reason):
 
 def test_settings_settle_text_but_leave_numbers_alone():
     messages = (ORDER | {"time": "03/04/2026", "quantity": each, "till": 1} for each in ("1.250", 1.255))
-    found = decode(*messages, date_order=DateOrder.DAY, decimal=Mark.COMMA)
+    found = decode(*messages, date_order=DateOrder.DAY, decimal=DecimalMark.COMMA)
     assert lines(found, "time", "quantity") == [("2026-04-03 00:00", 1250), ("2026-04-03 00:00", 1.255)]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Grain, Site
-from coldcast.reading.options import DateOrder, Mark
+from coldcast.reading.options import DateOrder, DecimalMark
 from tests.reading.feeds import HEADER, decode, lines, local
 
 NEW_YORK = Site("America/New_York")
@@ -201,7 +201,7 @@ def test_the_whole_column_decides_the_mark(read, texts, first):
 def test_a_mark_that_cannot_be_told_is_asked_for(read, content):
     with pytest.raises(ColdcastError, match="--decimal"):
         read(content)
-    assert {lines(read(content, decimal=mark), "quantity")[0] for mark in Mark} == {1.25, 1250}
+    assert {lines(read(content, decimal=mark), "quantity")[0] for mark in DecimalMark} == {1.25, 1250}
 
 
 def test_prices_can_show_the_mark(read):

@@ -1,9 +1,9 @@
 import pytest
 
-from coldcast.domain.clock import Silence
 from coldcast.domain.events import Kind
+from coldcast.domain.watermark import Outage
 from coldcast.planning.settings import Buying
-from coldcast.report.survey import survey
+from coldcast.rollup.read_model import survey
 from tests.planning.shop import FIRST_DAY, Certain, Shop
 from tests.report.names import HOSTILE
 
@@ -28,5 +28,5 @@ def surveyed():
     second.read([74], 30, [0], sku="ice", warehouse="south")
     for shop in (first, second):
         shop.close(70).engine.take_forecasts(Certain())
-        shop.close(77, silences=(Silence(HOSTILE[0], FIRST_DAY + 74, FIRST_DAY + 76),))
+        shop.close(77, outages=(Outage(HOSTILE[0], FIRST_DAY + 74, FIRST_DAY + 76),))
     return survey([first.engine, second.engine], Certain(), Buying(), notes=HOSTILE)

@@ -13,11 +13,11 @@ from playwright.sync_api import expect, sync_playwright
 
 from coldcast.domain.settings import Site
 from coldcast.engine.engine import Engine
-from coldcast.models.about import Trial
+from coldcast.models.metadata import Trial
 from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage, page
-from coldcast.report.survey import survey
 from coldcast.report.workbook import workbook
+from coldcast.rollup.read_model import survey
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import Scenario
 from coldcast.transport import http
@@ -121,13 +121,13 @@ def test_a_served_page_follows_its_server_and_says_when_it_cannot(tab, surveyed)
         "/made": lambda: (status, "application/json", msgspec.json.encode(made)),
     }
     with http.serve(routes, "127.0.0.1:0", usual_port=0) as server:
-        tab.clock.install()
+        tab.watermark.install()
         tab.goto(http.url(server))
         made += timedelta(hours=1)
-        tab.clock.run_for(15_000)
+        tab.watermark.run_for(15_000)
         expect(tab.locator(".lead")).to_contain_text("updated 23 Mar, 09:00")
         status = HTTPStatus.SERVICE_UNAVAILABLE
-        tab.clock.run_for(15_000)
+        tab.watermark.run_for(15_000)
         expect(tab.get_by_role("alert")).to_be_visible()
         server.shutdown()
 

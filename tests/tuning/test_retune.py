@@ -4,8 +4,8 @@ import torch
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Device, Tuning
-from coldcast.models.about import About
 from coldcast.models.forecaster import Forecaster
+from coldcast.models.metadata import Metadata
 from coldcast.models.network import Adapter
 from coldcast.tuning import retune as module
 from coldcast.tuning.gate import Contest
@@ -27,8 +27,8 @@ def learnt():
 
 def test_a_learnable_habit_is_promoted_by_a_wide_margin(learnt):
     assert learnt.promoted
-    assert learnt.model.about.scores["candidate"] < 0.85 * learnt.model.about.scores["live"]
-    assert learnt.model.about.chosen_through == weekly(learnable_totals()).week(60 - GATE_WEEKS - 1)
+    assert learnt.model.metadata.scores["candidate"] < 0.85 * learnt.model.metadata.scores["live"]
+    assert learnt.model.metadata.chosen_through == weekly(learnable_totals()).week(60 - GATE_WEEKS - 1)
 
 
 def test_a_retune_repeats_exactly_and_reports_each_trial(learnt):
@@ -63,7 +63,7 @@ def test_a_stale_model_is_replaced():
     adapter = Adapter(8)
     torch.nn.init.constant_(adapter.head.bias, 2)
     totals = np.random.default_rng(0).poisson(50, (5, 40))
-    assert tune(totals, Forecaster(Forecaster.starter().network, adapter, About()), trials=1).promoted
+    assert tune(totals, Forecaster(Forecaster.starter().network, adapter, Metadata()), trials=1).promoted
 
 
 @pytest.mark.parametrize("totals", [[5] * 25, [0] * 60, [np.nan] * 50 + [5] * 10, [5] + [0] * 99])
@@ -108,4 +108,4 @@ def test_cuda_that_is_not_there_is_a_clear_error():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_cuda_learns_as_well_and_its_weights_load_on_a_cpu(learnt):
     model = Forecaster.from_bytes(tune(learnable_totals(), device=Device.CUDA).model.to_bytes())
-    assert model.about.scores["candidate"] == pytest.approx(learnt.model.about.scores["candidate"], rel=0.1)
+    assert model.metadata.scores["candidate"] == pytest.approx(learnt.model.metadata.scores["candidate"], rel=0.1)

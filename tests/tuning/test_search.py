@@ -1,7 +1,7 @@
 import numpy as np
 from skopt.space import Integer, Real, Space
 
-from coldcast.models.about import Trial
+from coldcast.models.metadata import Trial
 from coldcast.tuning.search import DIVERGED, best, search
 
 SPACE = Space([Real(0, 1, transform="normalize", name="x"), Integer(1, 100, transform="normalize", name="size")])

@@ -35,9 +35,9 @@ def forecast(
     from coldcast.models.metrics import point_scores
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
-    from coldcast.study.forecast.comparison import compare, scores
-    from coldcast.study.forecast.plots import plot_forecasts, plot_searches, plot_smoothers
-    from coldcast.study.forecast.protocols import one_series, protocols, smoothers
+    from coldcast.research.forecast.comparison import compare, scores
+    from coldcast.research.forecast.plots import plot_forecasts, plot_searches, plot_smoothers
+    from coldcast.research.forecast.protocols import one_series, protocols, smoothers
 
     files = inputs.Files(orders=orders, promotions=promotions)
     outputs = Outputs(out, site, writing, inputs=files.all(), tables=_TABLES, files=_PLOTS)

@@ -37,9 +37,9 @@ def imputation(
 
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
-    from coldcast.study.imputation.comparison import compare, scores
-    from coldcast.study.imputation.plots import plot_curves, plot_fills
-    from coldcast.study.imputation.sample import Sample
+    from coldcast.research.imputation.comparison import compare, scores
+    from coldcast.research.imputation.plots import plot_curves, plot_fills
+    from coldcast.research.imputation.sample import Sample
 
     torch.set_num_threads(1)  # these networks are too small to share out
     files = inputs.Files(balances=balances, orders=orders, receipts=receipts, warehouses=warehouses)

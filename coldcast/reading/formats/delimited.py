@@ -13,7 +13,7 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.blocks import RAGGED, Block
 from coldcast.reading.formats import text
-from coldcast.reading.layout import HEADER_ROWS, Finder, Layout, count_titles
+from coldcast.reading.layout import HEADER_ROWS, ColumnMapper, Layout, count_titles
 from coldcast.reading.values.cells import null_where
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 class Delimited:
-    def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
+    def __init__(self, path: Path, encoding: str, finder: ColumnMapper) -> None:
         self._path, self._encoding = path, encoding
         with text.open_text(path, encoding) as file:
             top = file.read(2**20)

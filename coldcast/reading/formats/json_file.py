@@ -10,7 +10,7 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.records import Records
 from coldcast.reading.formats.text import open_text
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import ColumnMapper
 
 _BLOCK_BYTES = 2**22
 
@@ -20,7 +20,7 @@ class JsonFile:
 
     point_is_usual = True
 
-    def __init__(self, path: Path, encoding: str, finder: Finder) -> None:
+    def __init__(self, path: Path, encoding: str, finder: ColumnMapper) -> None:
         self._path, self._encoding, self._finder = path, encoding, finder
         self.description = f"JSON in {encoding.replace('_', '-')}"
 

@@ -10,7 +10,7 @@ from coldcast.reading.formats.delimited import Delimited
 from coldcast.reading.formats.json_file import JsonFile
 from coldcast.reading.formats.parquet import Parquet
 from coldcast.reading.formats.workbook import Sheet, sheets
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 
 Table = Delimited | JsonFile | Parquet | Sheet
@@ -18,7 +18,7 @@ Table = Delimited | JsonFile | Parquet | Sheet
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def tables_in(path: Path, finder: Finder, reading: Reading) -> list[Table]:
+def tables_in(path: Path, finder: ColumnMapper, reading: Reading) -> list[Table]:
     if not path.is_file():
         raise ColdcastError("it is not a plain file" if path.exists() else "there is no such file")
     with text.open_bytes(path) as file:

@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.blocks import Block
-from coldcast.reading.layout import Finder
+from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.values.conventions import DATES, NUMBERS
 
 _BLOCK_ROWS = 2**18
@@ -18,7 +18,7 @@ class Parquet:
     titles = 0
     point_is_usual = True
 
-    def __init__(self, source: Path | bytes, finder: Finder) -> None:
+    def __init__(self, source: Path | bytes, finder: ColumnMapper) -> None:
         self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         self._schema = self._scan.collect_schema()
         _, self._layout = finder.header([self._schema.names()])

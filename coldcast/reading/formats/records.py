@@ -11,7 +11,7 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.canonical import sift
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.envelopes import Fields
-from coldcast.reading.layout import Finder, Layout, Unfit
+from coldcast.reading.layout import ColumnMapper, Layout, Unfit
 from coldcast.reading.profile import FIELDS, REQUIRED, TIMED
 from coldcast.reading.values.conventions import NUMBERS
 from coldcast.reading.values.numbers import EXACT
@@ -22,7 +22,7 @@ _NO_LAYOUT = Layout("plain", (), {})
 class Records:
     """Each object is laid out by its own keys, so that it reads the same whatever stands beside it."""
 
-    def __init__(self, finder: Finder) -> None:
+    def __init__(self, finder: ColumnMapper) -> None:
         self._finder = finder
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[str, tuple[Layout, list[Fields]]] = {}

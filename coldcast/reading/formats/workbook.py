@@ -12,7 +12,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.reading.blocks import Block
-from coldcast.reading.layout import HEADER_ROWS, Finder, Unfit, count_titles, key
+from coldcast.reading.layout import HEADER_ROWS, ColumnMapper, Unfit, count_titles, key
 from coldcast.reading.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from coldcast.reading.values.cells import null_where
 from coldcast.reading.values.conventions import DATES, NUMBERS
@@ -24,7 +24,7 @@ SHEET_MARK = "#"  # between a workbook's path and its sheet, in `source`
 class Sheet:
     point_is_usual = False
 
-    def __init__(self, book: fastexcel.ExcelReader, name: str, finder: Finder) -> None:
+    def __init__(self, book: fastexcel.ExcelReader, name: str, finder: ColumnMapper) -> None:
         self.name, self._book = name, book
         self.description = f"the sheet {name!r}"
         self._texts = self._load("string")
@@ -51,7 +51,7 @@ class Sheet:
         return self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def sheets(data: bytes, wanted: Sequence[str], finder: Finder) -> list[Sheet]:
+def sheets(data: bytes, wanted: Sequence[str], finder: ColumnMapper) -> list[Sheet]:
     """Those that the user named, or else the only one that could hold this kind of input."""
     if data.startswith(b"PK"):
         _check_size(zipfile.ZipFile(io.BytesIO(data)))

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading.account import Account
 from coldcast.reading.formats.text import digest
 from coldcast.reading.options import Overlap
+from coldcast.reading.report import ReadReport
 
 _SAME = ["time", "warehouse", "sku", "quantity", "cancelled"]
 
@@ -29,7 +29,7 @@ def distinct_files(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[Path, 
     return list(seen.values()), copies
 
 
-def settle_overlap(first: Account, second: Account, choice: Overlap | None) -> None:
+def settle_overlap(first: ReadReport, second: ReadReport, choice: Overlap | None) -> None:
     """Identical rows with no id are both real, unless two files agree on nearly all of the period that they share."""
     if choice is Overlap.ADD or not (first.events["id"].has_nulls() and second.events["id"].has_nulls()):
         return

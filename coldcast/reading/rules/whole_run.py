@@ -8,19 +8,19 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS, Events, Kind
 from coldcast.domain.settings import Grain, Site
-from coldcast.reading.account import Account, commonest, printable
 from coldcast.reading.formats.workbook import named_sheets
-from coldcast.reading.layout import Finder, key
+from coldcast.reading.layout import ColumnMapper, key
 from coldcast.reading.limits import MAX_SERIES, MAX_YEARS
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import TIMED
+from coldcast.reading.report import ReadReport, commonest, printable
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
 Series = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
 
 
-def check_accounts(accounts: list[Account], reading: Reading) -> None:
+def check_accounts(accounts: list[ReadReport], reading: Reading) -> None:
     _check_named_columns(accounts, reading)
     _check_named_sheets(accounts, reading)
     _check_rejections(accounts)
@@ -34,11 +34,11 @@ def check_events(events: Events) -> list[str]:
     return [*notes, *_twin_items(series), *_unmatched(series)]
 
 
-def _check_named_columns(accounts: list[Account], reading: Reading) -> None:
+def _check_named_columns(accounts: list[ReadReport], reading: Reading) -> None:
     """A file that lacks a named column falls back on the usual names, so a name that no file has is a slip."""
     named, found = set(), set()
     for account in (each for each in accounts if each.layout):
-        pairs = {pair for pair in Finder(account.kind, reading).named.items() if pair[1]}
+        pairs = {pair for pair in ColumnMapper(account.kind, reading).named.items() if pair[1]}
         names = {key(name) for name in account.layout.names}  # type: ignore[union-attr]
         named |= pairs
         found |= {(field, name) for field, name in pairs if key(name) in names}
@@ -46,7 +46,7 @@ def _check_named_columns(accounts: list[Account], reading: Reading) -> None:
         raise ColdcastError(f"No input has the column {missing[0][1]!r} that --column names as the {missing[0][0]}.")
 
 
-def _check_named_sheets(accounts: list[Account], reading: Reading) -> None:
+def _check_named_sheets(accounts: list[ReadReport], reading: Reading) -> None:
     read = {key(each.sheet) for each in accounts if each.sheet}
     for account in accounts:
         for found, name in named_sheets(reading.sheet, account.kind).items():
@@ -54,7 +54,7 @@ def _check_named_sheets(accounts: list[Account], reading: Reading) -> None:
                 raise ColdcastError(f"No input has the sheet {name!r} that --sheet names.")
 
 
-def _check_rejections(accounts: list[Account]) -> None:
+def _check_rejections(accounts: list[ReadReport]) -> None:
     """Of the run, of each timed kind and of each file, so that a large good file cannot hide a bad one."""
     kinds = [[each for each in accounts if each.kind is kind] for kind in TIMED]
     for group in (*([each] for each in accounts), *kinds, accounts):

@@ -10,9 +10,9 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import DEFAULT_WAREHOUSE, Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.account import Account
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.profile import TIMED, load
+from coldcast.reading.report import ReadReport
 from coldcast.reading.rules.clutter import TOTAL
 from coldcast.reading.rules.matching import Matcher
 from coldcast.reading.values.cells import folded
@@ -25,7 +25,7 @@ _LEVELS = 3  # of totals in one report
 _MANY = 20  # rows; fewer may be corrections
 
 
-def check(account: Account, site: Site, *, named: Collection[str]) -> None:
+def check(account: ReadReport, site: Site, *, named: Collection[str]) -> None:
     """`named` are the fields whose columns the user chose, which are then not doubted."""
     if account.kind not in TIMED or account.events.is_empty():
         return
@@ -55,7 +55,7 @@ def local_days(times: pl.Series, site: Site) -> pl.Series:
     return times.unique().dt.convert_time_zone(site.time_zone).dt.date().unique().sort()
 
 
-def _refuse_swapped_dates(account: Account, site: Site) -> None:
+def _refuse_swapped_dates(account: ReadReport, site: Site) -> None:
     """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
     texts = set(pl.Series(sorted(account.conventions.times["time"].spelled_days()), dtype=pl.Date))
     if not texts or any(day.day <= 12 for day in texts):
@@ -70,7 +70,7 @@ def _refuse_swapped_dates(account: Account, site: Site) -> None:
             )
 
 
-def _reject_lone_times(account: Account) -> None:
+def _reject_lone_times(account: ReadReport) -> None:
     """A few rows years from all others are slips of the pen. So many that they are history, one in 1,000, stay."""
     events = account.events
     if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=_FAR_DAYS):
@@ -89,7 +89,7 @@ def _reject_lone_times(account: Account) -> None:
     account.events = events.filter(~is_lone)
 
 
-def _pass_over_dated_totals(account: Account) -> None:
+def _pass_over_dated_totals(account: ReadReport) -> None:
     """An item may be called Total. It is a totals row only if its rows add up to all the others."""
     series = count_series(account.events)
     for field in ("sku", "warehouse"):
@@ -108,7 +108,7 @@ def _pass_over_dated_totals(account: Account) -> None:
                 account.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
 
 
-def _refuse_mixed_units(account: Account) -> None:
+def _refuse_mixed_units(account: ReadReport) -> None:
     seen: dict[str, str] = {}
     for sku, unit in sorted((sku, folded(unit).rstrip("s.")) for sku, unit in account.units):
         if unit and seen.setdefault(sku, unit) != unit:
@@ -118,7 +118,7 @@ def _refuse_mixed_units(account: Account) -> None:
             )
 
 
-def _note_assumptions(account: Account) -> None:
+def _note_assumptions(account: ReadReport) -> None:
     layout = account.layout
     if account.blank_warehouses and (account.events["warehouse"] == DEFAULT_WAREHOUSE).any():
         account.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
@@ -128,7 +128,7 @@ def _note_assumptions(account: Account) -> None:
             account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
 
 
-def _refuse_unnamed_warehouses(account: Account) -> None:
+def _refuse_unnamed_warehouses(account: ReadReport) -> None:
     """Balances of several places, taken for one place's, would overwrite each other."""
     if account.layout and "warehouse" not in account.layout.columns:
         sample = account.events.head(_SAMPLE_ROWS)
@@ -140,7 +140,7 @@ def _refuse_unnamed_warehouses(account: Account) -> None:
             )
 
 
-def _refuse_unnamed_bins(account: Account) -> None:
+def _refuse_unnamed_bins(account: ReadReport) -> None:
     """Likewise those of several pallets or hours, which a column that is not read tells apart. Ledgers may repeat."""
     layout = account.layout
     if layout and len(layout.names) > len(set(layout.columns.values())) and not load(layout.profile).detect:
@@ -153,7 +153,7 @@ def _refuse_unnamed_bins(account: Account) -> None:
             )
 
 
-def _check_repeated_ids(account: Account, *, named: bool) -> None:
+def _check_repeated_ids(account: ReadReport, *, named: bool) -> None:
     """The engine keeps one row of a line, so an order's number or an item's own id would leave one sale of many."""
     lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
     line = ["id", "warehouse", "sku", "revision"]
@@ -170,7 +170,7 @@ def _check_repeated_ids(account: Account, *, named: bool) -> None:
     )
 
 
-def _restore_dates(account: Account, site: Site) -> None:
+def _restore_dates(account: ReadReport, site: Site) -> None:
     """Exports write a date as its midnight in UTC, which in the Americas is the evening before."""
     events = account.events
     if account.conventions.times["time"].all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
@@ -179,7 +179,7 @@ def _restore_dates(account: Account, site: Site) -> None:
         account.notes.append("the times are all midnight in UTC, so they are read as dates")
 
 
-def _mark_daily_totals(account: Account, site: Site) -> None:
+def _mark_daily_totals(account: ReadReport, site: Site) -> None:
     """Where every time is midnight, midnight means only the day."""
     midnight = pl.col("time").dt.convert_time_zone(site.time_zone).dt.time() == pl.time(0)
     events = account.events
@@ -187,7 +187,7 @@ def _mark_daily_totals(account: Account, site: Site) -> None:
         account.events = events.with_columns(timed=False)
 
 
-def _move_weekend_starts(account: Account, site: Site) -> None:
+def _move_weekend_starts(account: ReadReport, site: Site) -> None:
     """A week that starts on a Saturday or Sunday lies mostly in the next Monday's."""
     layout, events = account.layout, account.events
     if layout and layout.time_is_headed(_WEEK_START) and not events["timed"].any():

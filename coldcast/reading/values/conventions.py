@@ -2,7 +2,7 @@
 
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.options import Mark, Reading
+from coldcast.reading.options import DecimalMark, Reading
 from coldcast.reading.profile import FIELDS, REQUIRED
 from coldcast.reading.values.numbers import Numbers
 from coldcast.reading.values.signs import Signs
@@ -16,7 +16,7 @@ class Conventions:
     """A file learns them as it is read. A message is on its own, so it has only the settings."""
 
     def __init__(
-        self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: Mark | None, point_is_usual: bool
+        self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: DecimalMark | None, point_is_usual: bool
     ) -> None:
         self._kind, self.grain = kind, site.grain
         self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.reading.options import Mark
+from coldcast.reading.options import DecimalMark
 from coldcast.reading.values.cells import folded, null_where, per_value, remembered
 
 # Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
@@ -37,16 +37,16 @@ class _Readings(NamedTuple):
 class Numbers:
     """Reads one column. With `learn` it takes the mark from the values so far, and `settle` has the last word."""
 
-    def __init__(self, mark: Mark | None, *, learn: bool, point_is_usual: bool) -> None:
+    def __init__(self, mark: DecimalMark | None, *, learn: bool, point_is_usual: bool) -> None:
         self.mark = mark
-        self.clues: set[Mark] = set()
+        self.clues: set[DecimalMark] = set()
         self.units: set[str] = set()
         self._takes_units = learn
         self._learning = learn and not mark
         self._point_is_usual = point_is_usual
         self._doubts: set[str] = set()
         self._has_whole = False
-        self._used: set[Mark] = set()
+        self._used: set[DecimalMark] = set()
 
     def read(self, cells: pl.Series) -> pl.Series:
         values = cells.cast(pl.Float64, strict=False)
@@ -54,7 +54,7 @@ class Numbers:
             return values
         if self._learning:
             self._learn(cells, values)
-        if self.mark is Mark.COMMA or not (self.mark or self._point_is_usual):
+        if self.mark is DecimalMark.COMMA or not (self.mark or self._point_is_usual):
             values = null_where(values, cells.str.contains(".", literal=True))
         if values.null_count() == cells.null_count():
             return values
@@ -74,7 +74,7 @@ class Numbers:
             return "has a unit written beside it"
         return f"does not fit --decimal {self.mark}" if self.mark else "has two readings; give --decimal point or comma"
 
-    def settle(self, neighbours: set[Mark], *, needed_as: str | None) -> bool:
+    def settle(self, neighbours: set[DecimalMark], *, needed_as: str | None) -> bool:
         """Fix the mark, with the file's other columns as a second witness. True if the column must be read again."""
         if needed_as and len(self.units) > 1:
             raise ColdcastError(f"{needed_as} mixes the units {' and '.join(sorted(self.units))}; convert them to one")
@@ -95,11 +95,11 @@ class Numbers:
                 f"{needed_as} holds {doubts[0]!r}, which could have decimals or thousands; "
                 "give --decimal point or --decimal comma"
             )
-        return bool(doubts) or bool(self._used - {self.mark or Mark.POINT})
+        return bool(doubts) or bool(self._used - {self.mark or DecimalMark.POINT})
 
     def _learn(self, cells: pl.Series, values: pl.Series) -> None:
         texts = cells.filter(values.is_null()).unique().drop_nulls().to_list() if values.has_nulls() else []
-        if Mark.POINT not in self.clues:
+        if DecimalMark.POINT not in self.clues:
             plain = cells.filter(values.is_not_null()).unique()
             two_ways = plain.str.contains(_TWO_WAYS)
             self._has_whole |= plain.str.contains(r"^-?[1-9]\d*$").any()
@@ -108,10 +108,10 @@ class Numbers:
         for text in texts:
             point, comma, _ = _readings(text[:64])
             if (point is None) != (comma is None):
-                self.clues.add(Mark.POINT if comma is None else Mark.COMMA)
+                self.clues.add(DecimalMark.POINT if comma is None else DecimalMark.COMMA)
             elif point != comma:
                 self._doubts.add(text)
-        self.mark = Mark.COMMA if self.clues == {Mark.COMMA} else Mark.POINT
+        self.mark = DecimalMark.COMMA if self.clues == {DecimalMark.COMMA} else DecimalMark.POINT
         if self._doubts:
             self._used.add(self.mark)
 
@@ -122,7 +122,7 @@ class Numbers:
                 return None
             self.units.add(unit)
         if self.mark:
-            return point if self.mark is Mark.POINT else comma
+            return point if self.mark is DecimalMark.POINT else comma
         if point is None or comma is None:
             return comma if point is None else point
         return point if point == comma or (self._point_is_usual and "." in text) else None

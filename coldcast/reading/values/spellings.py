@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from coldcast.domain.clock import DAY, SECOND
+from coldcast.domain.time import DAY, SECOND
 from coldcast.reading.options import DateOrder
 from coldcast.reading.values.cells import folded
 from coldcast.reading.values.zones import named_offset

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import polars as pl
 
-from coldcast.domain.clock import DAY, SECOND
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
+from coldcast.domain.time import DAY, SECOND
 from coldcast.reading.options import DateOrder
 from coldcast.reading.values.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
 from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, stamp, zone_name

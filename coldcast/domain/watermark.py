@@ -1,0 +1,78 @@
+"""How far in event time the inputs reach."""
+
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import msgspec
+import polars as pl
+
+from coldcast.domain.events import Events, Kind
+from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, hour_phase, monday_of, start_of, week_of
+
+
+class Outage(msgspec.Struct, frozen=True):
+    """Local days on which a warehouse's live order feed is believed to have been down."""
+
+    warehouse: str
+    first_day: int
+    last_day: int
+
+
+class Watermark(msgspec.Struct, frozen=True, kw_only=True):
+    """How far the inputs reach. Orders close weeks and balances close hours, so neither feed makes the other late."""
+
+    first_order: int | None = None
+    orders: int | None = None  # every order before this instant is in
+    balances: int | None = None  # every reading up to this instant is in
+    weekly_until: int | None = None  # the orders before this instant were weekly totals
+    outages: tuple[Outage, ...] = msgspec.field(name="silences", default=())
+
+    @classmethod
+    def at_end(cls, events: Events, zone: ZoneInfo, *, weekly: bool) -> Self:
+        """The end of a file closes the day of its last order and the hour of its last reading."""
+        first, last = _span(events[Kind.ORDERS])
+        _, read = _span(events[Kind.BALANCES])
+        orders = last and start_of(day_of(last, zone) + 1, zone)
+        watermark = cls(first_order=first, orders=orders, balances=read and read + (hour_phase(zone) - read) % HOUR)
+        return watermark.in_whole_weeks(zone) if weekly else watermark
+
+    def in_whole_weeks(self, zone: ZoneInfo) -> Self:
+        """For weekly totals, each of which speaks for its whole week, whatever day it is dated."""
+        if not (self.first_order and self.orders):
+            return self
+        first = start_of(monday_of(week_of(day_of(self.first_order, zone))), zone)
+        end = start_of(monday_of(self.last_week(zone) + 1), zone)
+        return msgspec.structs.replace(self, first_order=first, orders=end, weekly_until=end)
+
+    @property
+    def weekly(self) -> bool:
+        """The recent weeks hold weekly totals, so they say nothing of days and hours."""
+        return bool(self.weekly_until and self.orders and self.orders < self.weekly_until + REVISABLE_WEEKS * 7 * DAY)
+
+    def merge(self, other: "Watermark") -> "Watermark":
+        """The span that covers both, with the other's outages. Time never runs back."""
+        return Watermark(
+            first_order=min(filter(None, (self.first_order, other.first_order)), default=None),
+            orders=max(filter(None, (self.orders, other.orders)), default=None),
+            balances=max(filter(None, (self.balances, other.balances)), default=None),
+            weekly_until=max(filter(None, (self.weekly_until, other.weekly_until)), default=None),
+            outages=other.outages,
+        )
+
+    def complete_weeks(self, zone: ZoneInfo) -> range:
+        if not (self.first_order and self.orders):
+            return range(0)
+        return range(week_of(day_of(self.first_order, zone) + 6), week_of(self.today(zone)))
+
+    def today(self, zone: ZoneInfo) -> int:
+        """The first day whose orders are not all in, or 0 before any order."""
+        return day_of(self.orders, zone) if self.orders else 0
+
+    def last_week(self, zone: ZoneInfo) -> int:
+        """The latest week that has begun, or 0 before any order."""
+        return week_of(day_of(self.orders - 1, zone)) if self.orders else 0
+
+
+def _span(events: pl.DataFrame) -> tuple[int | None, int | None]:
+    instant = pl.col("time").dt.epoch("us")
+    return events.select(first=instant.min(), last=instant.max()).row(0)

@@ -1,0 +1,1 @@
+"""From order lines to days and weeks of demand."""

@@ -1,0 +1,38 @@
+"""The days on which each warehouse's order feed is believed to have been down."""
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.time import REVISABLE_WEEKS
+from coldcast.domain.watermark import Outage
+from coldcast.engine.parts import Saved, Table
+
+_DAYS = pl.Schema({"warehouse": pl.String, "day": pl.Int64})
+
+
+class Outages(Table):
+    def __init__(self, saved: Saved) -> None:
+        super().__init__("silences", saved, _DAYS.to_frame())
+        self.used = not self.frame.is_empty()  # stays so after the last is withdrawn, whose loss must then be undone
+
+    def replace(self, outages: tuple[Outage, ...], today: int) -> int | None:
+        """These replace the recent ones. Returns the first day that this changes, if any."""
+        held = set(self.frame.iter_rows())
+        days = {(each.warehouse, day) for each in outages for day in range(each.first_day, each.last_day + 1)}
+        days |= {(warehouse, day) for warehouse, day in held if day <= today - 7 * REVISABLE_WEEKS}
+        if days == held:
+            return None
+        self.frame, self.used = pl.DataFrame(sorted(days), _DAYS, orient="row"), True
+        return int(min(day for _, day in days ^ held))
+
+    def on(self, warehouses: pl.Series, days: Index) -> Mask:
+        """(warehouses, *days.shape)."""
+        silent = np.zeros((len(warehouses), *days.shape), bool)
+        for (warehouse,), own in self.frame.group_by("warehouse"):
+            silent[(warehouses == warehouse).to_numpy()] = np.isin(days, own["day"].to_numpy())
+        return silent
+
+    def forget(self, *, before: int) -> None:
+        if (self.frame["day"] < before).any():
+            self.frame = self.frame.filter(pl.col("day") >= before)

@@ -1,0 +1,159 @@
+"""Weekly totals of every series, and which of their rows have changed."""
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.domain.events import PRICE_TYPES
+from coldcast.domain.time import monday_of
+from coldcast.engine.by_week import NEVER, ByWeek, groups, padded
+from coldcast.engine.demand.journal import MICRO
+from coldcast.engine.parts import Parts, Saved
+from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
+
+KEPT_WEEKS = 160
+
+# A series' week holds: net quantity by day, lines by price type, revenue and the quantity it is for.
+_DAYS = slice(0, 7)
+_PRICE_TYPES = slice(7, 7 + len(PRICE_TYPES))
+_REVENUE, _PRICED = _PRICE_TYPES.stop, _PRICE_TYPES.stop + 1
+_WIDTH = _PRICED + 1
+
+
+class Weeks:
+    def __init__(self, saved: Saved) -> None:
+        self._sums = ByWeek("week", saved, _WIDTH, np.float64)
+        self._lost = ByWeek("lost", saved, 7, np.float32)
+        spans = saved.get("spans", dict.fromkeys(("first", "last", "forgotten"), np.zeros(0, np.int32)))
+        self.first, self._last = spans["first"].copy(), spans["last"].copy()  # weeks of first and last orders
+        self._forgotten = spans["forgotten"]
+        self._changed_from = np.full_like(self.first, NEVER)
+
+    def ordered(self) -> Index:
+        """The series that have any order."""
+        return np.flatnonzero(self.first != NEVER)
+
+    def started(self, complete: range) -> Index:
+        """The series that have a complete week."""
+        return np.flatnonzero(self.first < (complete.stop if complete else 0))
+
+    def add(self, week: int, entries: pl.DataFrame) -> None:
+        """Add the signed journal entries of one week to their days."""
+        series, day, sign, quantity = (entries[name].to_numpy() for name in ("series", "day", "sign", "quantity"))
+        self._cover(np.flatnonzero(np.bincount(series)), week)
+        sums, row = self._sums.edit(week, len(self.first)).reshape(-1), series.astype(int) * _WIDTH
+        np.add.at(sums, row + (day - monday_of(week)), sign * quantity)
+        sale = (sign * (quantity > 0)).astype(float)
+        np.add.at(sums, row + (_PRICE_TYPES.start + entries["price_type"].to_physical().fill_null(0).to_numpy()), sale)
+        if (price := entries["unit_price"].fill_null(0).to_numpy()).any():
+            np.add.at(sums, row + _REVENUE, sale * np.rint(quantity * price))
+            np.add.at(sums, row + _PRICED, sale * quantity * (price > 0))
+
+    def lose(self, series: Index, week: int, lost: Array) -> Index:
+        """Set the sales lost on each day of a week, (series, 7). Returns the series for which that is news."""
+        news = (lost != self._lost.read(series, range(week, week + 1))[:, 0]).any(axis=1)
+        changed: Index = series[news]
+        if len(changed):
+            self._lost.edit(week, len(self.first))[changed] = lost[news]
+            self._changed_from[changed] = np.minimum(self._changed_from[changed], week)
+        return changed
+
+    def outdate(self, week: int) -> None:
+        """Every series' rows change from this week on."""
+        np.minimum(self._changed_from, week, out=self._changed_from)
+
+    def take_rows(self, *, complete: range, last_week: int) -> pl.DataFrame:
+        """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
+        start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
+        self._changed_from = np.full_like(self.first, NEVER)
+        changed = np.flatnonzero(start <= stop)
+        # Series of like spans go together, so that one stray old order does not lengthen them all.
+        like = [changed[at] for _, at in groups((last_week - start[changed]) // KEPT_WEEKS)] or [changed]
+        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete) for each in like)
+
+    def sold(self, series: Index, weeks: range) -> Array:
+        """(series, weeks, 7); NaN in weeks before a series starts."""
+        return self._days(self._sums.read(series, weeks), series, weeks)
+
+    def demand(self, series: Index, weeks: range) -> Array:
+        """The same, with the sales that were lost."""
+        demand: Array = self.sold(series, weeks) + self._lost.read(series, weeks)
+        return demand
+
+    def lines(self, series: Index, weeks: range) -> Array:
+        """(series, weeks)."""
+        lines: Array = self._sums.read(series, weeks)[..., _PRICE_TYPES].sum(axis=-1, dtype=np.float32)
+        return lines
+
+    def sales(self, series: Index, weeks: range) -> dict[str, Array]:
+        """The fields of a History that come from orders, as they would have been had nothing been lost."""
+        sums = self._sums.read(series, weeks).astype(np.float32)
+        sold = self._days(sums, series, weeks)
+        days = sold + self._lost.read(series, weeks)
+        demand, total, priced = days.sum(-1), sold.sum(-1), sums[..., _PRICED]
+        uplift = np.divide(demand, total, out=np.ones_like(total), where=total > 0)
+        return {
+            "demand": demand,
+            "days": days,
+            "price_types": sums[..., _PRICE_TYPES] * uplift[..., None],
+            "price": sums[..., _REVENUE] / np.where(priced > 0, priced, np.nan),
+        }
+
+    def forget(self, weeks: list[int]) -> None:
+        self._forgotten = np.union1d(self._forgotten, np.array(weeks, np.int32))
+        for week in weeks:
+            self._sums.pop(week, None)
+        self._lost.forget(before=max(weeks, default=0) + 1)
+
+    def parts(self) -> Parts:
+        spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy(), "forgotten": self._forgotten}}
+        return self._sums.parts() | self._lost.parts() | spans
+
+    def _rows(self, series: Index, start: Index, stop: Index, complete: range) -> pl.DataFrame:
+        weeks = np.arange(start.min() - SMOOTHING_WEEKS + 1, stop.max() + 1) if len(series) else np.arange(1)
+        sold, returned, lost = np.empty((3, len(series), len(weeks)))
+        for place, week in enumerate(weeks.tolist()):
+            net = self._sums.read(series, range(week, week + 1))[:, 0, _DAYS]
+            sold[:, place], returned[:, place] = _sold(net).sum(-1) / MICRO, _sold(-net).sum(-1) / MICRO
+            lost[:, place] = self._lost.read(series, range(week, week + 1)).sum(axis=(1, 2), dtype=float)
+        demand = np.where(lost > 0, (sold + lost.round(4)).round(6), sold)
+        whole = (weeks >= complete.start) & (weeks < complete.stop)
+        smoothed = np.full_like(sold, np.nan)
+        if whole.any():
+            smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
+        # A week that is smoothed with a forgotten one stays as it was last given.
+        lacking = np.add.outer(self._forgotten, np.arange(SMOOTHING_WEEKS))
+        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, lacking)
+        row, column = np.nonzero(wanted)
+        return pl.DataFrame(
+            {
+                "series": series[row],
+                "week": pl.Series(monday_of(weeks[column]), dtype=pl.Int32).cast(pl.Date),
+                "sold": sold[wanted],
+                "returned": returned[wanted],
+                "demand": demand[wanted],
+                "smoothed": smoothed[wanted].round(4),
+                "complete": whole[column],
+            },
+            nan_to_null=True,
+        )
+
+    def _days(self, sums: Array, series: Index, weeks: range) -> Array:
+        days = _sold(sums[..., _DAYS].astype(np.float32)) / np.float32(MICRO)
+        first = padded(self.first, int(series.max(initial=0)) + 1, NEVER)  # some have stock and no order
+        days[np.array(weeks) < first[series, None]] = np.nan
+        return days
+
+    def _cover(self, series: Index, week: int) -> None:
+        count = int(series.max()) + 1
+        self.first, self._last = padded(self.first, count, NEVER), padded(self._last, count, 0)
+        self._changed_from = padded(self._changed_from, count, NEVER)
+        # An order past a series' last one also brings the empty weeks between them.
+        self._changed_from[series] = np.minimum(self._changed_from[series], np.minimum(week, self._last[series] + 1))
+        self.first[series] = np.minimum(self.first[series], week)
+        self._last[series] = np.maximum(self._last[series], week)
+
+
+def _sold(net: Array) -> Array:
+    """A negative line first cancels its day's sales; only what is left of it is a return."""
+    return np.maximum(net, 0) + 0.0

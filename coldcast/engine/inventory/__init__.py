@@ -1,0 +1,1 @@
+"""From stock readings to a balance for every hour."""

@@ -1,0 +1,180 @@
+"""Closes hours by event time, and has the imputer fill those that have no reading."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.domain.events import INSTANT, Kind
+from coldcast.domain.time import HOUR, SECOND, Count, hour_phase
+from coldcast.engine.demand.journal import MICRO, Journal
+from coldcast.engine.inventory.hours import STRIDE, Hours
+from coldcast.engine.inventory.readings import Readings
+from coldcast.engine.parts import Parts, Saved
+from coldcast.engine.reference.catalog import Catalog
+from coldcast.imputation.online import STALE_HOURS, Imputer
+
+SOURCES = pl.Enum(["measured", "imputed"])
+_SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
+# Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
+OnMeasured = Callable[[Index, Index, Array], None]
+
+
+class HourlyBalances:
+    """Hour H holds what happened in (H - 1h, H]. Only series with a reading get a column."""
+
+    def __init__(
+        self, zone: ZoneInfo, catalog: Catalog, journals: dict[Kind, Journal], on_measured: OnMeasured, saved: Saved
+    ) -> None:
+        self._zone, self._phase = zone, hour_phase(zone)
+        self._catalog, self._journals, self._on_measured = catalog, journals, on_measured
+        own = saved.get("stock", {"closed": np.zeros(1, int), "series": np.zeros(0, np.uint32)})
+        self._closed = int(own["closed"][0])
+        self._series: Index = own["series"]  # of each column
+        self._readings, self._hours = Readings(saved), Hours(saved, len(self._series))
+        self._imputer = Imputer()
+        self._track(self._series)
+        self.place_warehouses()
+        if "imputer" in saved:
+            self._imputer.restore(saved["imputer"])
+        self._imputer_unsaved = False
+
+    @property
+    def closed_at(self) -> int:
+        """The instant at which the last closed hour ended."""
+        return self._instant(self._closed)
+
+    def place_warehouses(self) -> None:
+        self._imputer.place(self._catalog.coordinates())
+        self._imputer_unsaved = True
+
+    def too_old(self) -> pl.Expr:
+        return self._hour(pl.col("time").dt.epoch("us")) <= self._closed - STALE_HOURS
+
+    def add(self, balances: pl.DataFrame) -> Index:
+        """Returns the series whose closed hours change."""
+        if len(new := np.setdiff1d(balances["series"].unique().to_numpy(), self._series)):
+            self._series = np.concatenate([self._series, new])
+            self._hours.widen(len(new))
+            self._track(new)
+            self._imputer_unsaved = True
+        instant = pl.col("time").dt.epoch("us")
+        readings = balances.select(
+            pl.Series("column", self._columns()[balances["series"].to_numpy()], pl.UInt32),
+            self._hour(instant).cast(pl.Int32).alias("hour"),
+            ((instant - self._phase - 1) % HOUR).cast(pl.UInt32).alias("moment"),
+            "quantity",
+            "location",
+        )
+        late = self._hours.measure(self._readings.add(readings, closed=self._closed)).sort("hour", "column")
+        column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
+        if len(column):
+            revisions = self._imputer.correct(series=column.astype(int), hour=hour.astype(int), reading=quantity)
+            self._hours.revise(revisions, closed=self._closed)
+            self._imputer_unsaved = True
+            hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
+            self._report_measured(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
+        return np.unique(self._series[column])
+
+    def close(self, until: int) -> Iterator[pl.DataFrame]:
+        """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
+        last = (until - self._phase) // HOUR
+        if not self._closed or not len(self._series):
+            self._closed = max(self._closed, min(last, (self._readings.first_hour() or last + 1) - 1))
+        while self._closed < last:
+            hours = range(self._closed + 1, min(self._closed + STRIDE, last) + 1)
+            self._step(hours)
+            self._closed = hours[-1]
+            yield self._take(range(hours.start - STALE_HOURS, hours.stop - STALE_HOURS))
+
+    def take_rows(self) -> pl.DataFrame:
+        return self._take(range(self._closed - STALE_HOURS + 1, self._closed + 1))
+
+    def ever_read(self, series: Index) -> Mask:
+        return self._columns()[series] >= 0
+
+    def recent(self, series: Index, hours: int) -> dict[str, Array]:
+        """The `reading`, `revised`, `low` and `high` of the last closed hours, as (series, hours), or NaN."""
+        return self._hours.cells(range(self._closed - hours + 1, self._closed + 1), self._columns()[series])
+
+    def latest(self, series: Index) -> pl.DataFrame:
+        """The `stock_time`, `on_hand` and `source` of the last closed hour, null where there is none."""
+        cells = pl.DataFrame({name: each[:, 0] for name, each in self.recent(series, 1).items()}, nan_to_null=True)
+        on_hand = pl.coalesce("reading", pl.col("revised").round(4))
+        known = pl.when(on_hand.is_not_null())
+        return cells.select(
+            stock_time=known.then(pl.lit(self.closed_at).cast(INSTANT)), on_hand=on_hand, source=known.then(_SOURCE)
+        )
+
+    def parts(self) -> Parts:
+        unsaved, self._imputer_unsaved = self._imputer_unsaved, False
+        parts: Parts = {"stock": {"closed": np.array([self._closed]), "series": self._series}}
+        if len(self._series):
+            parts |= {"imputer": self._imputer.state() if unsaved else None}
+            parts |= self._hours.parts() | self._readings.parts()
+        return parts
+
+    def _step(self, hours: range) -> None:
+        readings = self._hours.open(hours, self._readings.take(hours))
+        self._report_measured(hours, self._series, readings)
+        ordered, received = (self._flows(self._journals[kind], hours) for kind in (Kind.ORDERS, Kind.RECEIPTS))
+        for row, hour in enumerate(hours):
+            if self._imputer.active or not np.isnan(readings[row]).all():
+                local = self._local(hour)
+                step = self._imputer.step(
+                    hour=hour,
+                    hour_of_week=24 * local.weekday() + local.hour,
+                    reading=readings[row],
+                    ordered=ordered[row],
+                    received=received[row],
+                )
+                self._hours.fill(hour, step)
+                self._imputer_unsaved = True
+
+    def _report_measured(self, hours: range, series: Index, readings: Array) -> None:
+        starts = [self._local(hour - 1).replace(tzinfo=None) for hour in hours]
+        self._on_measured(np.array(starts, "datetime64[h]").astype(int), series, readings)
+
+    def _flows(self, journal: Journal, hours: range) -> Array:
+        """(hours, columns). The extra last column takes the series that have none."""
+        sums, columns = np.zeros((len(hours), len(self._series) + 1)), self._columns()
+        for flows in journal.between(self._instant(hours.start - 1), self._instant(hours[-1])):
+            series, time, quantity = (
+                flows[name].filter(flows["timed"]).to_numpy() for name in ("series", "time", "quantity")
+            )
+            np.add.at(sums, (self._hour(time) - hours.start, columns[series]), quantity)
+        return sums[:, :-1] / MICRO
+
+    def _take(self, hours: range) -> pl.DataFrame:
+        rows = self._hours.take_rows(hours, self._catalog.sku_numbers()[self._series])
+        estimates = pl.col("revised", "live", "low", "high").cast(pl.Float64).round(4)
+        return rows.with_columns(estimates).select(
+            (pl.col("hour") * HOUR + self._phase).cast(INSTANT).alias("time"),
+            *self._catalog.series[self._series[rows["column"].to_numpy()]],
+            pl.coalesce("reading", "revised").alias("quantity"),
+            _SOURCE.alias("source"),
+            "live",
+            "low",
+            "high",
+        )
+
+    def _track(self, series: Index) -> None:
+        warehouses, skus = self._catalog.series[series]
+        self._imputer.track(warehouses=warehouses.to_list(), skus=skus.to_list())
+
+    def _columns(self) -> Index:
+        columns = np.full(len(self._catalog), -1)
+        columns[self._series] = np.arange(len(self._series))
+        return columns
+
+    def _hour(self, instant: Count) -> Count:
+        return (instant - self._phase - 1) // HOUR + 1
+
+    def _local(self, hour: int) -> datetime:
+        return datetime.fromtimestamp(self._instant(hour) // SECOND, self._zone)
+
+    def _instant(self, hour: int) -> int:
+        return hour * HOUR + self._phase

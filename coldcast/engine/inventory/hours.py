@@ -1,0 +1,110 @@
+"""The recent closed hours of every series that has a stock reading: what was measured, and what was estimated."""
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.engine.inventory.readings import SUMMED
+from coldcast.engine.parts import Parts, Saved
+from coldcast.imputation.online import STALE_HOURS, Revisions, Step
+
+STRIDE = 7 * 24  # hours closed at one go
+_ROWS = STALE_HOURS + STRIDE
+_BLANK: dict[str, np.number] = {
+    "reading": np.float64("nan"),
+    "moment": np.uint32(0),
+    "revised": np.float32("nan"),
+    "live": np.float32("nan"),
+    "low": np.float32("nan"),
+    "high": np.float32("nan"),
+}
+
+
+class Hours:
+    """A ring of arrays (hours, columns). A row is reused once its hour can no longer change and has been taken."""
+
+    def __init__(self, saved: Saved, columns: int) -> None:
+        self._ring = {name: np.full((_ROWS, columns), blank) for name, blank in _BLANK.items()}
+        self._changed = np.zeros((_ROWS, columns), bool)
+        self._unsaved = np.array([f"hour/{row}" not in saved for row in range(_ROWS)])
+        for row in range(_ROWS):
+            for name, values in saved.get(f"hour/{row}", {}).items():
+                self._ring[name][row, : len(values)] = values
+
+    def widen(self, added: int) -> None:
+        margin = ((0, 0), (0, added))
+        self._ring = {name: np.pad(self._ring[name], margin, constant_values=blank) for name, blank in _BLANK.items()}
+        self._changed = np.pad(self._changed, margin)
+
+    def open(self, hours: range, readings: pl.DataFrame) -> Array:
+        """Give these hours their rows and their readings. Returns the readings as (hours, columns)."""
+        rows = np.array(hours) % _ROWS
+        for name, blank in _BLANK.items():
+            self._ring[name][rows] = blank
+        self._unsaved[rows] = True
+        self.measure(readings)
+        held: Array = self._ring["reading"][rows]
+        return held
+
+    def measure(self, readings: pl.DataFrame) -> pl.DataFrame:
+        """Enter the readings that outrank what their hours hold. Returns those that change a value."""
+        column, hour, moment, quantity = (values.to_numpy() for values in readings)
+        held, held_at = (self._ring[name][hour % _ROWS, column] for name in ("reading", "moment"))
+        wins = (moment > held_at) | (moment == SUMMED) | ((moment == held_at) & ~(quantity <= held))
+        self._write(hour[wins], column[wins], reading=quantity[wins], moment=moment[wins])
+        return readings.filter(wins & (quantity != held))
+
+    def fill(self, hour: int, step: Step) -> None:
+        row = hour % _ROWS
+        filled = np.flatnonzero(np.isnan(self._ring["reading"][row]) & ~np.isnan(step.live))
+        live = step.live[filled]
+        self._write(hour, filled, revised=live, live=live, low=step.low[filled], high=step.high[filled])
+        self.revise(step.revisions, closed=hour)
+
+    def revise(self, revisions: Revisions, *, closed: int) -> None:
+        if len(revisions.hour):
+            hour, column = revisions.hour, revisions.series
+            estimated = (hour > closed - STALE_HOURS) & ~np.isnan(self._ring["live"][hour % _ROWS, column])
+            self._write(hour[estimated], column[estimated], revised=revisions.quantity[estimated])
+
+    def take_rows(self, hours: range, skus: Index) -> pl.DataFrame:
+        """Changed cells of these hours, each with the other warehouses of its SKU. `skus` numbers the columns' SKUs."""
+        changed = np.array(hours)[self._changed[np.array(hours) % _ROWS].any(1)]
+        rows = changed % _ROWS
+        ring = {name: values[rows] for name, values in self._ring.items()}
+        measured = ~np.isnan(ring["reading"])
+        wanted = _spread(self._changed[rows], skus) & (measured | ~np.isnan(ring["live"]))
+        self._changed[rows] = False
+        place, column = np.nonzero(wanted)
+        cells = {name: ring[name][wanted] for name in ("reading", "revised", "live", "low", "high")}
+        return pl.DataFrame({"hour": changed[place], "column": column, **cells}, nan_to_null=True)
+
+    def cells(self, hours: range, columns: Index) -> dict[str, Array]:
+        """Each array as (columns, hours), all NaN for a column of -1."""
+        rows, held = np.array(hours)[:, None] % _ROWS, columns >= 0
+        cells: dict[str, Array] = {
+            name: np.full((len(columns), len(hours)), np.nan) for name in ("reading", "revised", "low", "high")
+        }
+        for name, values in cells.items():
+            values[held] = self._ring[name][rows, columns[held]].T
+        return cells
+
+    def parts(self) -> Parts:
+        unsaved, self._unsaved = self._unsaved, np.zeros(_ROWS, bool)
+        return {
+            f"hour/{row}": {name: values[row].copy() for name, values in self._ring.items()} if unsaved[row] else None
+            for row in range(_ROWS)
+        }
+
+    def _write(self, hour: int | Index, column: Index, **values: Array) -> None:
+        row = hour % _ROWS
+        for name, value in values.items():
+            self._ring[name][row, column] = value
+        self._changed[row, column] = self._unsaved[row] = True
+
+
+def _spread(cells: Mask, skus: Index) -> Mask:
+    by_sku = np.zeros((len(cells), skus.max(initial=0) + 1), bool)
+    row, column = np.nonzero(cells)
+    by_sku[row, skus[column]] = True
+    return by_sku[:, skus]

@@ -1,0 +1,105 @@
+"""From raw stock readings to one per series and hour: the last of the hour, summed over bins where there are any."""
+
+import polars as pl
+
+from coldcast.engine.demand.journal import MICRO
+from coldcast.engine.parts import Parts, Saved, Shelf
+from coldcast.imputation.online import STALE_HOURS
+
+# `moment` is how far into the hour the reading was taken, in microseconds.
+READING = pl.Schema({"column": pl.UInt32, "hour": pl.Int32, "moment": pl.UInt32, "quantity": pl.Float64})
+_hour = pl.col("hour")
+
+
+class _Days:
+    """Readings filed by day."""
+
+    def __init__(self, name: str, saved: Saved) -> None:
+        self.shelf: Shelf[pl.DataFrame] = Shelf(name, saved)
+
+    def add(self, readings: pl.DataFrame) -> None:
+        days = readings.with_columns(day=_hour // 24).partition_by("day", as_dict=True, include_key=False)
+        for (day,), added in days.items():
+            self.shelf[day] = pl.concat([self.shelf[day], added], rechunk=True) if day in self.shelf else added
+
+    def within(self, hours: range) -> list[pl.DataFrame]:
+        days = range(hours.start // 24, hours[-1] // 24 + 1)
+        frames = [self.shelf[day] for day in days if day in self.shelf]
+        return [pl.concat(frames).filter(_hour.is_between(hours.start, hours[-1]))] if frames else []
+
+    def forget(self, *, before: int) -> None:
+        for day in [day for day in self.shelf if day < before // 24]:
+            del self.shelf[day]
+
+
+class Readings:
+    """Holds whole-series readings until their hour closes, and those of bins for as long as they count."""
+
+    def __init__(self, saved: Saved) -> None:
+        self._waiting = _Days("waiting", saved)
+        self._bins = _Days("bins", saved)
+
+    def first_hour(self) -> int | None:
+        days = [*self._waiting.shelf, *self._bins.shelf]
+        return 24 * min(days) if days else None
+
+    def add(self, readings: pl.DataFrame, *, closed: int) -> pl.DataFrame:
+        """File readings, which have a `location` too. Returns what they say of hours up to `closed`."""
+        in_bin = pl.col("location").is_not_null()
+        bins, whole = readings.filter(in_bin), readings.filter(~in_bin).drop("location")
+        self._bins.add(bins.cast({"location": pl.String}))
+        self._waiting.add(whole.filter(_hour > closed))
+        late, late_bins = whole.filter(_hour <= closed), bins.filter(_hour <= closed)
+        if not late_bins.is_empty():
+            hours = range(late_bins.select(_hour.min()).item(), closed + 1)
+            late = pl.concat([late, *self._totals(hours, pl.col("column").is_in(late_bins["column"].implode()))])
+        return _standing(late)
+
+    def take(self, hours: range) -> pl.DataFrame:
+        """The readings of hours that are closing."""
+        due = pl.concat([READING.to_frame(), *self._waiting.within(hours), *self._totals(hours, pl.lit(True))])
+        self._waiting.forget(before=hours.stop)
+        if (today := self._waiting.shelf.get(hours.stop // 24)) is not None:
+            self._waiting.shelf[hours.stop // 24] = today.filter(_hour >= hours.stop)
+        self._bins.forget(before=hours.stop - 2 * STALE_HOURS)
+        return _standing(due)
+
+    def parts(self) -> Parts:
+        return self._waiting.shelf.parts() | self._bins.shelf.parts()
+
+    def _totals(self, hours: range, wanted: pl.Expr) -> list[pl.DataFrame]:
+        """In each hour that any bin was read, the sum of every bin's latest reading that is not stale."""
+        return [
+            _sum_bins(bins.lazy().filter(wanted)).filter(_hour >= hours.start).collect()
+            for bins in self._bins.within(range(hours.start - STALE_HOURS, hours.stop))
+        ]
+
+
+SUMMED = 2**32 - 1  # the `moment` of a sum over bins: it outranks any single reading, and replaces an earlier sum
+
+
+def _sum_bins(bins: pl.LazyFrame) -> pl.LazyFrame:
+    """A reading adds its quantity at its hour, and takes it away when its bin is next read or goes stale."""
+    ordered = bins.sort("hour", "moment", "quantity").with_columns(step=(pl.col("quantity") * MICRO).round())
+    ends = pl.min_horizontal(_hour.shift(-1).over("column", "location"), _hour + STALE_HOURS)
+    steps = [
+        ordered.select("column", "hour", "step", read=True),
+        ordered.select("column", ends.alias("hour"), -pl.col("step"), read=False),
+    ]
+    return (
+        pl.concat(steps)
+        .group_by("column", "hour")
+        .agg(pl.col("step").sum(), pl.col("read").any())
+        .sort("hour")
+        .with_columns(moment=pl.lit(SUMMED, pl.UInt32), quantity=pl.col("step").cum_sum().over("column") / MICRO)
+        .filter("read")
+        .select(READING.names())
+    )
+
+
+def _standing(readings: pl.DataFrame) -> pl.DataFrame:
+    """The reading that stands for each series and hour: the last, and of simultaneous ones the largest."""
+    cell = _hour.cast(pl.Int64) * 2**32 + pl.col("column")
+    if readings.select(cell.n_unique()).item() == readings.height:
+        return readings
+    return readings.sort("moment", "quantity").filter(cell.is_last_distinct())

@@ -1,0 +1,1 @@
+"""What is known of things, and what is planned for them."""

@@ -1,0 +1,21 @@
+"""What a model says of itself. It is stored beside the weights."""
+
+from datetime import date
+
+from msgspec import Struct
+
+
+class Trial(Struct, frozen=True):
+    settings: dict[str, float]
+    loss: float  # on validation data
+    cost: float  # seconds, or counted work
+
+
+class Metadata(Struct, frozen=True, kw_only=True):
+    """A starter has seen no real week, and leaves all of this empty."""
+
+    settings: dict[str, float] = {}
+    trained_through: date | None = None  # the last week that it was trained on
+    chosen_through: date | None = None  # the last week that its settings were chosen on
+    scores: dict[str, float] = {}  # weighted quantile losses on the gate's weeks: "candidate" and "live"
+    trials: tuple[Trial, ...] = ()
