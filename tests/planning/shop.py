@@ -11,7 +11,7 @@ from coldcast.domain.time import DAY, HOUR
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.history import HORIZONS, LEVELS, Forecast
-from coldcast.models.metadata import About
+from coldcast.models.metadata import Metadata
 from tests.events import at, batch, event, instant, latest
 
 START, FIRST_DAY = "2026-01-05", instant("2026-01-05") // DAY
@@ -24,7 +24,7 @@ def time(day, hour=0):
 class Certain:
     """A model that expects the last week again, without doubt."""
 
-    name, about = "certain", About()
+    name, metadata = "certain", Metadata()
 
     def forecast(self, history):
         mean = history.demand[:, -1:].repeat(HORIZONS, axis=1)
