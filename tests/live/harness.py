@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
 
@@ -25,7 +26,7 @@ from coldcast.transport.topics import Own, ensure_topics, input_topic, own_topic
 from tests.events import KEYS, assert_same
 
 SCRIPT = Path(__file__).parents[2] / "scripts/services"
-COLDCAST = [sys.executable, "-m", "coldcast"]
+COLDCAST = [sys.executable, "-m", "coldcast"]  # takes the package in the working folder before an installed one
 
 
 class MissingProgram(Exception):
@@ -61,10 +62,10 @@ def until(condition, seconds=120, what="the condition"):
 
 
 class Process(subprocess.Popen):
-    def __init__(self, command, environment, log):
+    def __init__(self, command, environment, log, folder=None):
         self._log = log
         with log.open("w") as file:
-            super().__init__(command, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+            super().__init__(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
 
     def output(self):
         return self._log.read_text()
@@ -81,10 +82,13 @@ class Process(subprocess.Popen):
 
 
 class Installation:
-    """One set of topics and keys, under a prefix of its own, and the processes that work on it."""
+    """One set of topics and keys, under a prefix of its own, and the processes that work on it.
 
-    def __init__(self, services, folder, site, **servers):
-        self.site, self.folder, self.processes = site, folder, []
+    While `release` is a folder that holds another version, commands run that one, and it creates the topics.
+    """
+
+    def __init__(self, services, folder, site, release=None, **servers):
+        self.site, self.folder, self.release, self.processes = site, folder, release, []
         self.servers = Servers(
             **{"kafka": services.kafka, "redis": services.redis} | servers, prefix=f"{uuid4().hex[:8]}."
         )
@@ -92,8 +96,12 @@ class Installation:
         settings |= {"http": "127.0.0.1:0", "session_seconds": 6, "checkpoint_seconds": 0.5}
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("COLDCAST_")}
         self.environment |= {f"COLDCAST_{name.upper()}": str(value) for name, value in settings.items() if value}
-        ensure_topics(self.servers)
-        self.store = Store(self.servers)
+        if not release:
+            ensure_topics(self.servers)
+
+    @cached_property
+    def store(self):
+        return Store(self.servers)
 
     def __enter__(self):
         return self
@@ -107,7 +115,7 @@ class Installation:
 
     def start(self, *words):
         log = self.folder / f"{self.servers.prefix}{len(self.processes)}.log"
-        self.processes.append(Process([*COLDCAST, *map(str, words)], self.environment, log))
+        self.processes.append(Process([*COLDCAST, *map(str, words)], self.environment, log, self.release))
         return self.processes[-1]
 
     def worker(self, *options):
@@ -116,7 +124,8 @@ class Installation:
         return worker
 
     def run(self, *words, succeeds=True):
-        done = subprocess.run([*COLDCAST, *map(str, words)], env=self.environment, capture_output=True, text=True)
+        command = [*COLDCAST, *map(str, words)]
+        done = subprocess.run(command, cwd=self.release, env=self.environment, capture_output=True, text=True)
         assert (done.returncode == 0) == succeeds, done.stderr
         return done.stdout if succeeds else done.stderr
 
