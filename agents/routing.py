@@ -62,15 +62,13 @@ class Router:
         return mark
 
     def _shares(self, events: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-        if events.is_empty():
-            return
-        if "sku" not in events:
-            yield from ((shard, events) for shard in range(self._shards))
-            return
-        skus = events["sku"].unique()
-        shard = events["sku"].replace_strict(skus, [shard_of(sku, self._shards) for sku in skus.to_list()])
-        shares = events.with_columns(shard=shard).partition_by("shard", as_dict=True, include_key=False)
-        yield from ((number, share) for (number,), share in shares.items())
+        """A row with no SKU goes to every shard."""
+        skus = events.get_column("sku", default=pl.Series(dtype=pl.String).clear(events.height))
+        distinct = skus.unique().drop_nulls()
+        owners = [shard_of(sku, self._shards) for sku in distinct.to_list()]
+        shard = skus.replace_strict(distinct, owners, default=None, return_dtype=pl.Int32)
+        for number in range(self._shards) if skus.has_nulls() else sorted(set(owners)):
+            yield number, events.filter((shard == number).fill_null(True))
 
 
 def _stretches(records: Sequence[Record]) -> Iterator[Sequence[Record]]:

@@ -17,6 +17,7 @@ from coldcast.reading.options import Reading
 __all__ = ["Backtest", "Buying", "ColdcastError", "Reading", "Replay", "Site", "Tuning", "backtest", "replay"]
 
 
+# scripts/schemas.py writes these fields, so that type checkers know them.
 class OtherTables(TypedDict, total=False):
     balances: Table
     receipts: Table

@@ -1,33 +1,24 @@
 """The input files that `replay`, `backtest`, `inspect` and `publish` share."""
 
-from dataclasses import dataclass
+from dataclasses import make_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from coldcast.domain.errors import ColdcastError
-
-if TYPE_CHECKING:
-    from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, Kind
 
 Out = Annotated[Path, typer.Option(help="The folder to write to.", file_okay=False)]
 _Paths = list[Path] | None
-Promotions = Annotated[_Paths, typer.Option(help="A file of past and planned promotions.")]
+Promotions = Annotated[_Paths, typer.Option(help=f"A file of {INPUTS[Kind.PROMOTIONS].holds}.")]
+_PARAMETERS = {kind: typer.Option(help=f"A file of {spec.holds}.") for kind, spec in INPUTS.items()}
+_PARAMETERS[Kind.ORDERS] = typer.Argument(help=f"Files of {INPUTS[Kind.ORDERS].holds}.", show_default=False)
+_Fields = make_dataclass("Fields", [(str(kind), Annotated[_Paths, each], None) for kind, each in _PARAMETERS.items()])
 
 
-@dataclass(frozen=True)
-class Files:
-    orders: Annotated[_Paths, typer.Argument(help="Files of order lines.", show_default=False)] = None
-    balances: Annotated[_Paths, typer.Option(help="A file of hourly stock balances.")] = None
-    receipts: Annotated[_Paths, typer.Option(help="A file of goods received.")] = None
-    promotions: Promotions = None
-    warehouses: Annotated[_Paths, typer.Option(help="A file of warehouses' coordinates.")] = None
-    products: Annotated[_Paths, typer.Option(help="A file of products' names and terms.")] = None
-
-    def by_kind(self) -> "dict[Kind, list[Path]]":
-        from coldcast.domain.events import Kind
-
+class Files(_Fields):  # type: ignore[valid-type, misc]
+    def by_kind(self) -> dict[Kind, list[Path]]:
         if not self.all():
             raise ColdcastError("Give a file of orders, or one of balances with --balances.")
         return {Kind(name): list(paths) for name, paths in vars(self).items() if paths}

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from coldcast.domain.inputs import DEFAULT_WAREHOUSE as DEFAULT_WAREHOUSE
 from coldcast.domain.inputs import INPUTS, Input, Shape, Type
 from coldcast.domain.inputs import PRICE_TYPES as PRICE_TYPES
 from coldcast.domain.inputs import Kind as Kind

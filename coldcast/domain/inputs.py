@@ -5,6 +5,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from functools import cached_property
 from math import inf
 
 DEFAULT_WAREHOUSE = "main"
@@ -53,17 +54,17 @@ class Input:
     compacted: bool = False  # its topic, whose messages must then have keys
     max_years: int = 30  # between the first and the last of a run's lines or readings
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Field]:
         """What the reader looks for."""
         return {field.name: field for field in self.fields if field.type is not Type.TIMED}
 
-    @property
+    @cached_property
     def public(self) -> dict[str, Field]:
         """The fields of a canonical message."""
         return {name: field for name, field in self.columns.items() if not field.reader_only}
 
-    @property
+    @cached_property
     def required(self) -> list[str]:
         return [field.name for field in self.fields if field.required]
 

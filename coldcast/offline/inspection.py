@@ -6,14 +6,15 @@ from datetime import datetime
 
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.domain.events import SCHEMAS
+from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.reading.files import Inputs, Paths, combine, read_reports
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import TIMED, load
+from coldcast.reading.profile import DATES, load
 from coldcast.reading.report import ReadReport, printable
 
 _SHOWN = 12
@@ -63,10 +64,10 @@ def _columns(account: ReadReport, reading: Reading) -> Iterator[tuple[str, str]]
 
 def _conventions(account: ReadReport, site: Site) -> Iterator[tuple[str, str]]:
     conventions = account.conventions
-    if account.kind in (*TIMED, Kind.PROMOTIONS):
+    if DATES.intersection(INPUTS[account.kind].required):
         days_only = "timed" in account.events and not account.events["timed"].any()
         clock = "days only" if days_only else f"in {site.time_zone} unless they have an offset"
-        yield "dates", f"{conventions.times['time'].order or 'only one reading'}, {clock}"
+        yield "dates", f"{conventions.times.order or 'only one reading'}, {clock}"
     if quantity := conventions.numbers.get("quantity"):
         yield "numbers", ", ".join([f"decimal {quantity.mark or 'point'}", *(f"in {unit}" for unit in quantity.units)])
     if conventions.signs.sign:

@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from coldcast.domain.events import REJECTED, SCHEMAS, Kind
+from coldcast.domain.events import REJECTED, SCHEMAS
+from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Grain
 from coldcast.reading.layout import Layout
 from coldcast.reading.limits import MAX_CODE_LENGTH
+from coldcast.reading.profile import NUMBERS
 from coldcast.reading.values.cells import filled, per_value
-from coldcast.reading.values.conventions import NUMBERS
 from coldcast.reading.values.numbers import EXACT
 from coldcast.reading.values.spellings import iso_week
 from coldcast.reading.values.times import joined

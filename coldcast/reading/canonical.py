@@ -11,20 +11,23 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.domain.events import SCHEMAS
+from coldcast.domain.inputs import INPUTS, Kind, Type
 from coldcast.domain.settings import Site
-from coldcast.reading.profile import REQUIRED
+
+
+def _plain_type(kind: Kind, name: str) -> Any:
+    dtype = SCHEMAS[kind].get(name, pl.String)
+    return float if dtype.is_float() else int if dtype.is_integer() else str
 
 
 @cache
 def message_type(kind: Kind) -> type[msgspec.Struct]:
     """One canonical object. Times and dates are ISO 8601 text."""
-    fields: list[Any] = []
-    for name, dtype in SCHEMAS[kind].items():
-        if name not in ("timed", "source", "row"):
-            plain = float if dtype.is_float() else int if dtype.is_integer() else str
-            name = "status" if name == "cancelled" else name
-            fields.append((name, plain) if name in REQUIRED[kind] else (name, plain | None, None))
+    fields: list[Any] = [
+        (name, _plain_type(kind, name)) if field.required else (name, _plain_type(kind, name) | None, None)
+        for name, field in INPUTS[kind].public.items()
+    ]
     return msgspec.defstruct(kind.title().removesuffix("s"), fields, kw_only=True, forbid_unknown_fields=True, gc=False)
 
 
@@ -47,8 +50,7 @@ def sift(kind: Kind, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple
     for name in message_type(kind).__struct_fields__ if found else ():
         values = list(map(attrgetter(name), found))
         if values[0] is not None or values.count(None) < len(values):
-            dtype = SCHEMAS[kind].get(name, pl.String)
-            columns.append(pl.Series(name, values, dtype if dtype.is_numeric() else pl.String, strict=False))
+            columns.append(pl.Series(name, values, _plain_type(kind, name), strict=False))
     return pl.DataFrame(columns), others
 
 
@@ -60,13 +62,13 @@ def _decoder(kind: Kind) -> msgspec.json.Decoder[Any]:
 
 def encode(kind: Kind, events: pl.DataFrame, site: Site) -> pl.Series:
     """One JSON object per row, which decodes to the same event."""
-    columns = {name: pl.col(name) for name in message_type(kind).__struct_fields__}
-    if "time" in columns:
-        local = pl.col("time").dt.convert_time_zone(site.time_zone)
-        columns["time"] = local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
-    if "status" in columns:
-        columns["time"] = pl.when("timed").then(columns["time"]).otherwise(local.dt.to_string("%Y-%m-%d"))
-        columns["status"] = pl.when("cancelled").then(pl.lit("cancelled"))
-    fields = events.select(**columns)
-    used = [column for column in fields if column.name in REQUIRED[kind] or column.null_count() < len(column)]
+    columns = {}
+    for name, field in INPUTS[kind].public.items():
+        columns[name] = pl.when("cancelled").then(pl.lit("cancelled")) if field.type is Type.STATUS else pl.col(name)
+        if field.type is Type.TIME:
+            local = pl.col(name).dt.convert_time_zone(site.time_zone)
+            columns[name] = local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")
+            if "timed" in events:
+                columns[name] = pl.when("timed").then(columns[name]).otherwise(local.dt.to_string("%Y-%m-%d"))
+    used = [each for each in events.select(**columns) if each.name in INPUTS[kind].required or each.count()]
     return pl.DataFrame(used).to_struct("json").struct.json_encode()

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from coldcast.domain.events import REJECTED, SCHEMAS, Events, Kind
+from coldcast.domain.events import REJECTED, SCHEMAS, Events
+from coldcast.domain.inputs import INPUTS, Kind, Shape
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, printable
@@ -44,7 +45,7 @@ def read_reports(paths: Paths, site: Site, reading: Reading, *, now: datetime) -
 def combine(accounts: list[ReadReport], notes: list[str], site: Site, reading: Reading) -> Inputs:
     whole_run.check_accounts(accounts, reading)
     for first, second in combinations(accounts, 2):
-        if first.kind is second.kind and "id" in first.events:
+        if first.kind is second.kind and INPUTS[first.kind].shape is Shape.LINES:
             settle_overlap(first, second, reading.overlap)
     events = {
         kind: pl.concat([SCHEMAS[kind].to_frame(), *(each.events for each in accounts if each.kind is kind)])

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, TIMED, Kind, Type
 from coldcast.reading.limits import MAX_COLUMNS
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, FIELDS, REQUIRED, TIMED, Names, Profile, load
+from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, Names, Profile, load
 from coldcast.reading.values.cells import folded
 
 HEADER_ROWS = 100
@@ -39,7 +39,7 @@ class ColumnMapper:
     """Lays out headers for one kind of input."""
 
     def __init__(self, kind: Kind, reading: Reading) -> None:
-        self.kind = kind
+        self.kind, self.spec = kind, INPUTS[kind]
         self.named = _pairs(reading.column, kind)
         self.constants = _pairs(reading.constant, kind)
         self.forced = reading.profile if reading.profile and load(reading.profile).covers(kind) else None
@@ -75,13 +75,13 @@ class ColumnMapper:
         name = self.forced or next(name for name in BUILT_IN if self._detects(name, header))
         profile, own = load(name), _tiers(name, self.kind)
         found = {}
-        for field in FIELDS[self.kind]:
+        for field, spec in self.spec.columns.items():
             plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
             # A profile that one stray name can bring in must not outrank the field's own name.
             first = [] if self.forced or profile.detect or name == "plain" else [[key(field)]]
             # "Shelf life (months)" is no shelf life in days.
-            found[field] = header.find([*first, *own.get(field, []), *plain], any_unit=not field.endswith("_days"))
-        if self.kind is Kind.BALANCES and found["warehouse"] == found["location"]:
+            found[field] = header.find([*first, *own.get(field, []), *plain], any_unit=spec.type is not Type.DAYS)
+        if "location" in found and found["warehouse"] == found["location"]:
             found["warehouse"] = []
         self._override(found, header)
         found = {field: places for field, places in found.items() if places}
@@ -110,7 +110,7 @@ class ColumnMapper:
         placed = {*found, *self.constants, *(["time"] if "date" in found else [])}
         rules = profile.rules(self.kind)
         tested = [field for test in rules.take for field, pattern in test.items() if not re.fullmatch(pattern, "")]
-        if missing := [field for field in dict.fromkeys((*REQUIRED[self.kind], *tested)) if field not in placed]:
+        if missing := [field for field in dict.fromkeys((*self.spec.required, *tested)) if field not in placed]:
             options = " ".join(f"--column {field}=NAME" for field in missing)
             single = ", or --constant sku=NAME if all rows are of one item" if "sku" in missing else ""
             raise Unfit(f"no column is known as {' or '.join(missing)}; give {options}{single}", len(found))
@@ -122,7 +122,7 @@ class ColumnMapper:
                 raise Unfit(f"both {rivals} could be the {field}; give --column {field}=NAME or rename one", len(found))
 
     def _no_header(self) -> str:
-        fields = ", ".join(REQUIRED[self.kind])
+        fields = ", ".join(self.spec.required)
         return f"none of the first {HEADER_ROWS} rows names a column ({fields}); add a header, or give --column"
 
 
@@ -172,16 +172,17 @@ def _tiers(profile: str, kind: Kind) -> dict[str, list[list[str]]]:
     def keys(names: Names) -> list[list[str]]:
         return [[key(name) for name in ([tier] if isinstance(tier, str) else tier)] for tier in names]
 
-    return {field: keys(names) for field in FIELDS[kind] if (names := load(profile).names(kind, field)) is not None}
+    fields = INPUTS[kind].columns
+    return {field: keys(names) for field in fields if (names := load(profile).names(kind, field)) is not None}
 
 
 def _pairs(pairs: Sequence[str], kind: Kind) -> dict[str, str]:
     """FIELD=TEXT holds for every input that has the field, KIND.FIELD=TEXT for that kind alone."""
-    found = {}
+    found, own = {}, INPUTS[kind].columns
     for target, _, text in sorted((pair.partition("=") for pair in pairs), key=lambda pair: "." in pair[0]):
         scope, _, field = target.strip().lower().replace("-", "_").rpartition(".")
-        if field not in (FIELDS.get(scope, ()) if scope else ALL_FIELDS):  # type: ignore[call-overload]
-            raise ColdcastError(f"{target!r} is not a field; those of {kind} are {', '.join(FIELDS[kind])}.")
-        if scope in ("", kind) and field in FIELDS[kind]:
+        if field not in (INPUTS[Kind(scope)].columns if scope in list(Kind) else () if scope else ALL_FIELDS):
+            raise ColdcastError(f"{target!r} is not a field; those of {kind} are {', '.join(own)}.")
+        if scope in ("", kind) and field in own:
             found[field] = text.strip()
     return found

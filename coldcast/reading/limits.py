@@ -10,8 +10,6 @@ MAX_LINE_LENGTH = 2**20
 MAX_SHEET_CELLS = 10**8  # from A1 to the furthest row and column that hold a value
 MAX_WORKBOOK_BYTES = 2**31  # unpacked
 MAX_SERIES = 500_000
-MAX_YEARS = {"orders": 30, "receipts": 30, "balances": 10}
 
-MAX_QUANTITY = 1e9
 EARLIEST = datetime(1980, 1, 1, tzinfo=UTC)
 MAX_AHEAD = timedelta(days=1)

@@ -5,13 +5,14 @@ from pathlib import Path
 import polars as pl
 
 from coldcast.domain.events import Events
+from coldcast.domain.inputs import INPUTS, Shape
 from coldcast.reading.formats.text import digest
 from coldcast.reading.formats.workbook import SHEET_MARK
 
 
 def with_ids(events: Events) -> Events:
     """Each is made of the file's content and the row's number."""
-    return {kind: _with_ids(frame) if "id" in frame else frame for kind, frame in events.items()}
+    return {kind: _with_ids(rows) if INPUTS[kind].shape is Shape.LINES else rows for kind, rows in events.items()}
 
 
 def _with_ids(lines: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.records import Records

@@ -3,33 +3,21 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, TIMED, Kind, Type
 from coldcast.reading.options import DecimalMark, Sign
 
 # In the order in which they are tried.
 BUILT_IN = ("paper", "shopify", "erpnext", "business-central", "sap", "odoo", "chinese", "plain")
 
-_LINE = ("time", "date", "warehouse", "sku", "quantity", "plus", "unit", "id", "revision", "order")
-_MOVEMENT = ("kind", "status", "cancelled", "counterpart")
-FIELDS = {
-    Kind.ORDERS: (*_LINE, *_MOVEMENT, "price_type", "unit_price"),
-    Kind.RECEIPTS: (*_LINE, *_MOVEMENT, "expires"),
-    Kind.BALANCES: ("time", "date", "warehouse", "sku", "quantity", "location", "lot"),
-    Kind.PROMOTIONS: ("warehouse", "sku", "start", "end", "discount"),
-    Kind.WAREHOUSES: ("warehouse", "latitude", "longitude"),
-    Kind.PRODUCTS: ("sku", "name", "unit", "shelf_life_days", "lead_time_days", "case_size"),
-}
-ALL_FIELDS = {field for fields in FIELDS.values() for field in fields}
-TIMED = (Kind.ORDERS, Kind.RECEIPTS, Kind.BALANCES)
-REQUIRED = dict.fromkeys(TIMED, ("time", "sku", "quantity")) | {
-    Kind.PROMOTIONS: ("sku", "start", "end"),
-    Kind.WAREHOUSES: ("warehouse", "latitude", "longitude"),
-    Kind.PRODUCTS: ("sku",),
-}
+_COLUMNS = [field for spec in INPUTS.values() for field in spec.columns.values()]
+ALL_FIELDS = {field.name for field in _COLUMNS}
+NUMBERS = {field.name for field in _COLUMNS if field.type in (Type.QUANTITY, Type.NUMBER, Type.DAYS)}
+DATES = {field.name for field in _COLUMNS if field.type in (Type.TIME, Type.DATE)}
 
 Names = list[str | list[str]]
 Rule = list[dict[str, str]]  # holds for a row if, in any one table, every field matches its pattern
@@ -48,6 +36,8 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Its file may also hold a section for each kind of input."""
+
     title: str = "your own profile"
     detect: list[str] = []
     columns: dict[str, Names] = {}
@@ -57,12 +47,9 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     per_order: list[str] = []
     price_types: dict[str, str] = {}
     words: dict[str, str] = {}
-    orders: Section | None = None
-    receipts: Section | None = None
-    balances: Section | None = None
 
     def section(self, kind: Kind) -> Section | None:
-        return getattr(self, kind, Section())
+        return getattr(self, kind) or (None if kind in TIMED else Section())
 
     def covers(self, kind: Kind) -> bool:
         return bool(self.section(kind)) or not any(map(self.section, TIMED))
@@ -79,6 +66,9 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(own, **{name: getattr(own, name) or getattr(plain, name) for name in assumed})
 
 
+_File = msgspec.defstruct("Profile", [(kind.value, Section | None, None) for kind in Kind], bases=(Profile,))
+
+
 @cache
 def load(name: str) -> Profile:
     """A built-in profile, or the user's file of that path."""
@@ -86,7 +76,7 @@ def load(name: str) -> Profile:
     if not path.is_file():
         raise ColdcastError(f"There is no profile {name!r}; give a .toml file or one of {', '.join(BUILT_IN)}.")
     try:
-        profile = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Profile)
+        profile = cast(Profile, msgspec.toml.decode(path.read_text("utf-8-sig"), type=_File))
         _prepare(profile, (profile if name == "plain" else load("plain")).words | profile.words)
     except (ValueError, msgspec.MsgspecError, re.error) as error:
         raise ColdcastError(f"The profile {name} is faulty: {error}.") from None
@@ -95,7 +85,7 @@ def load(name: str) -> Profile:
 
 def _prepare(profile: Profile, words: dict[str, str]) -> None:
     """Checks the fields and patterns, and puts in those that are given by name."""
-    sections = [section for kind in TIMED if (section := profile.section(kind))]
+    sections = [section for kind in Kind if (section := profile.section(kind))]
     tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel, *each.void)]
     named = set(profile.columns).union(*(each.columns for each in sections), *tests)
     if unknown := sorted({*named, *profile.per_order} - ALL_FIELDS):

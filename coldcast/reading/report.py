@@ -4,7 +4,8 @@ from collections import Counter
 
 import polars as pl
 
-from coldcast.domain.events import REJECTED, SCHEMAS, Kind
+from coldcast.domain.events import REJECTED, SCHEMAS
+from coldcast.domain.inputs import INPUTS, Kind, Shape
 from coldcast.reading.blocks import Checked
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
@@ -36,7 +37,8 @@ class ReadReport:
         if not self.examples:
             first = cells.filter(pl.col("row") == checked.events["row"][0]).cast(pl.String).row(0, named=True)
             self.examples = {field: text for field, text in first.items() if text}
-        if fields := [field for field in ("kind", "status", "unit") if field in cells and "id" in checked.events]:
+        fields = [field for field in ("kind", "status", "unit") if field in cells]
+        if fields and INPUTS[self.kind].shape is Shape.LINES:
             taken = cells
             if checked.events.height < cells.height:
                 taken = cells.filter(pl.col("row").is_in(checked.events["row"].implode()))

@@ -14,7 +14,7 @@ import fastexcel
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.json_file import JsonFile

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, Kind
 from coldcast.domain.settings import Servers, Site
 from coldcast.domain.watermark import Watermark
 from coldcast.reading.canonical import encode
@@ -18,7 +18,7 @@ from coldcast.transport.topics import Own, agree, ensure_topics
 
 SLICE_ROWS = 100_000
 _MESSAGE_BYTES = 200_000
-_KEYS = {Kind.WAREHOUSES: "warehouse", Kind.PRODUCTS: "sku"}  # their topics are compacted
+_KEY_SEPARATOR = "\x1f"  # the unit separator, which no code holds
 
 
 def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[], None]) -> None:
@@ -42,8 +42,9 @@ def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[
 
 def _messages(kind: Kind, rows: pl.DataFrame, site: Site) -> Iterator[tuple[bytes | None, bytes]]:
     objects = encode(kind, rows, site)
-    if kind in _KEYS:
-        yield from zip(rows[_KEYS[kind]].cast(pl.Binary), objects.cast(pl.Binary), strict=True)
+    if INPUTS[kind].compacted:
+        keys = rows.select(pl.concat_str(INPUTS[kind].key, separator=_KEY_SEPARATOR, ignore_nulls=True)).to_series()
+        yield from zip(keys.cast(pl.Binary), objects.cast(pl.Binary), strict=True)
         return
     message = (objects.str.len_bytes().cum_sum() // _MESSAGE_BYTES).to_numpy()
     starts = np.unique(message, return_index=True)[1].tolist()

@@ -7,8 +7,8 @@ import msgspec
 from kafka.errors import TopicAlreadyExistsError, for_code
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
 from coldcast.domain.formats import FORMAT, decode
+from coldcast.domain.inputs import INPUTS, Kind
 from coldcast.domain.settings import Servers
 from coldcast.transport import kafka
 
@@ -34,7 +34,6 @@ class MissingTopic(ColdcastError):
 _COMPACTED = {"cleanup.policy": "compact"}
 _LARGE = {"max.message.bytes": str(kafka.MAX_RECORD_BYTES)}
 _UNLIMITED = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_INPUT_CONFIGS = {Kind.WAREHOUSES: _COMPACTED, Kind.PRODUCTS: _COMPACTED}
 _OWN_CONFIGS = {
     Own.FORECASTS: _COMPACTED,
     Own.WEEKS: _COMPACTED,
@@ -90,7 +89,7 @@ class Topics:
 
 def ensure_topics(servers: Servers) -> Topics:
     """Create those that are missing. Existing ones stay as they are."""
-    wanted = {input_topic(servers, kind): _INPUT_CONFIGS.get(kind, {}) for kind in Kind}
+    wanted = {input_topic(servers, kind): _COMPACTED if INPUTS[kind].compacted else {} for kind in Kind}
     wanted |= {own_topic(servers, own): _OWN_CONFIGS.get(own, {}) for own in Own}
     single = {own_topic(servers, own) for own in (Own.MODELS, Own.DAYS, Own.SETTINGS)}
     with kafka.admin(servers) as admin:

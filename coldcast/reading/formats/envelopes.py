@@ -14,6 +14,7 @@ import msgspec
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.layout import Layout
 from coldcast.reading.limits import MAX_CODE_LENGTH, MAX_NESTING
+from coldcast.reading.profile import DATES
 
 Fields = dict[str, Any]
 Row = tuple[Layout, Fields]
@@ -141,7 +142,7 @@ def _logical(field: str, value: Any, schema: Fields | None) -> Any:
         return float(Decimal(unscaled).scaleb(-int(value["scale"]))) if int(value["scale"]) else unscaled
     if not schema and field == "quantity" and isinstance(value, str) and re.search(r"[A-Za-z=/]", value):
         raise ColdcastError("the quantity is a decimal of unknown scale; send the schema, or decimals as strings")
-    if type(value) is not int or field not in ("time", "date", "start", "end", "expires"):
+    if type(value) is not int or field not in DATES:
         return value
     if name in _CLOCKS:
         return (datetime.min + timedelta(microseconds=value * _CLOCKS[name])).time().isoformat()

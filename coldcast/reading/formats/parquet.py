@@ -8,7 +8,7 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.blocks import Block
 from coldcast.reading.layout import ColumnMapper
-from coldcast.reading.values.conventions import DATES, NUMBERS
+from coldcast.reading.profile import DATES, NUMBERS
 
 _BLOCK_ROWS = 2**18
 

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.inputs import TIMED, Shape
 from coldcast.reading.blocks import Block
 from coldcast.reading.canonical import sift
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.envelopes import Fields
 from coldcast.reading.layout import ColumnMapper, Layout, Unfit
-from coldcast.reading.profile import FIELDS, REQUIRED, TIMED
-from coldcast.reading.values.conventions import NUMBERS
+from coldcast.reading.profile import NUMBERS
 from coldcast.reading.values.numbers import EXACT
 
 _NO_LAYOUT = Layout("plain", (), {})
@@ -23,7 +23,7 @@ class Records:
     """Each object is laid out by its own keys, so that it reads the same whatever stands beside it."""
 
     def __init__(self, finder: ColumnMapper) -> None:
-        self._finder = finder
+        self._finder, self._spec = finder, finder.spec
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[str, tuple[Layout, list[Fields]]] = {}
         self._sifted: list[Block] = []
@@ -51,9 +51,9 @@ class Records:
                 refused.add(found)
                 continue
             layout, fields = found
-            if "id" not in FIELDS[self._finder.kind] and fields.get("cancelled"):
+            if "status" not in self._spec.columns and fields.get("cancelled"):
                 refused.add(f"{self._finder.kind} cannot be deleted, only replaced")
-            elif "id" in FIELDS[self._finder.kind] or not fields.get("retracted"):
+            elif self._spec.shape is Shape.LINES or not fields.get("retracted"):
                 self._keep(row, layout, fields)
         for reason in sorted(refused):
             self.refuse(row, reason)
@@ -74,10 +74,9 @@ class Records:
         rows.append(fields)
 
     def _cells(self, rows: list[Fields]) -> pl.DataFrame:
-        kind = self._finder.kind
-        present = set(REQUIRED[kind]).union(*rows)
+        present = set(self._spec.required).union(*rows)
         columns = {"row": pl.Series([row["row"] for row in rows], dtype=pl.Int64)}
-        for field in (field for field in (*FIELDS[kind], "fault") if field in present):
+        for field in (field for field in (*self._spec.columns, "fault") if field in present):
             values = (row.get(field) for row in rows)
             texts = [value or None if type(value) is str else _text(value, field) for value in values]
             columns[field] = pl.Series(texts, dtype=pl.String)

@@ -10,12 +10,12 @@ import polars as pl
 from xlsxwriter.utility import xl_cell_to_rowcol
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import Kind
 from coldcast.reading.blocks import Block
 from coldcast.reading.layout import HEADER_ROWS, ColumnMapper, Unfit, count_titles, key
 from coldcast.reading.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
+from coldcast.reading.profile import DATES, NUMBERS
 from coldcast.reading.values.cells import null_where
-from coldcast.reading.values.conventions import DATES, NUMBERS
 from coldcast.reading.values.numbers import EXACT
 
 SHEET_MARK = "#"  # between a workbook's path and its sheet, in `source`

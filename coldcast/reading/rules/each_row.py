@@ -10,10 +10,11 @@ from operator import or_
 
 import polars as pl
 
-from coldcast.domain.events import DEFAULT_WAREHOUSE, PRICE_TYPES, SCHEMAS, Kind
+from coldcast.domain.events import SCHEMAS
+from coldcast.domain.inputs import INPUTS, MAX_QUANTITY, PRICE_TYPES, TIMED, Field, Kind, Shape, Type
 from coldcast.reading.blocks import Checked
-from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH, MAX_QUANTITY
-from coldcast.reading.profile import REQUIRED, TIMED, Profile, load
+from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH
+from coldcast.reading.profile import Profile, load
 from coldcast.reading.rules.matching import Matcher
 from coldcast.reading.values.cells import (
     bare,
@@ -29,18 +30,7 @@ from coldcast.reading.values.cells import (
 from coldcast.reading.values.conventions import Conventions
 from coldcast.reading.values.numbers import degrees, share
 
-_POSITIVE = (1e-9, MAX_QUANTITY)
-_RANGES = {
-    "unit_price": (0, MAX_QUANTITY),
-    "discount": (0, 1),
-    "latitude": (-90, 90),
-    "longitude": (-180, 180),
-    "shelf_life_days": _POSITIVE,
-    "lead_time_days": (0, MAX_QUANTITY),
-    "case_size": _POSITIVE,
-}
-_SMALL = {"discount": share, "latitude": degrees, "longitude": degrees}
-_DEFAULTS = {"warehouse": DEFAULT_WAREHOUSE, "cancelled": False}
+_WITHOUT_THOUSANDS = {Type.SHARE: share, Type.DEGREES: degrees}
 
 Why = Callable[[str], str | None]
 
@@ -50,7 +40,7 @@ class Rows:
 
     def __init__(self, kind: Kind, profile: Profile, conventions: Conventions, cells: pl.DataFrame) -> None:
         self._kind, self._profile, self._conventions, self._cells = kind, profile, conventions, cells
-        self._rules, self._matcher = profile.rules(kind), Matcher(cells)
+        self._spec, self._rules, self._matcher = INPUTS[kind], profile.rules(kind), Matcher(cells)
         self._values: dict[str, pl.Series] = {}
         self._faults: list[tuple[pl.Series, str, Why]] = []
         self._passed: Counter[str] = Counter()
@@ -61,16 +51,19 @@ class Rows:
             return Checked(SCHEMAS[self._kind].to_frame(), self._cells.with_columns(fault=pl.lit("")), self._passed)
         if "fault" in self._cells:
             self._fault(self._cells["fault"].is_not_null(), "fault", str)
-        if self._kind in TIMED:
-            self._read_time(now)
+        for field in self._present(Type.TIME):
+            self._read_time(field.name, now)
         self._read_codes(reverse)
-        if self._kind in TIMED:
+        if self._present(Type.QUANTITY):
             self._read_quantity(reverse)
         self._read_details()
         checked = self._split(source)
         if self._kind is Kind.ORDERS and not reverse.all():
             self._conventions.signs.count(checked.events["quantity"])
         return checked
+
+    def _present(self, *types: Type) -> list[Field]:
+        return [field for field in self._spec.fields if field.type in types and field.name in self._cells]
 
     def _keep_movements(self) -> pl.Series:
         """Drop the rows that are not of this kind of input. Returns which of the rest are returns or reversals."""
@@ -79,7 +72,7 @@ class Rows:
         other = self._matcher.rows(rules.skip)
         if rules.take:
             other |= ~(self._matcher.rows(rules.take) | reverse)
-        if self._kind is Kind.BALANCES and (unknown := self._unknown_balances()) is not None:
+        if self._spec.shape is Shape.READINGS and (unknown := self._unknown_balances()) is not None:
             self._pass_over(unknown, "blank balance")
             return reverse.filter(~unknown)
         if not other.any():
@@ -101,41 +94,37 @@ class Rows:
 
     def _pass_over(self, rows: pl.Series, why: str, *fields: str) -> None:
         passed = self._cells.filter(rows)
-        self._conventions.times["time"].witness(passed["time"])
-        self._conventions.numbers["quantity"].witness(passed["quantity"])
+        if self._kind in TIMED:
+            self._conventions.times.witness(passed["time"])
+            self._conventions.numbers["quantity"].witness(passed["quantity"])
         for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)
         self._matcher = Matcher(self._cells)
 
-    def _read_time(self, now: datetime) -> None:
-        times = self._conventions.times["time"]
-        time, self._values["timed"] = times.read(self._cells["time"])
-        self._take("time", time, times.why)
+    def _read_time(self, field: str, now: datetime) -> None:
+        times = self._conventions.times
+        time, self._values["timed"] = times.read(self._cells[field])
+        self._take(field, time, times.why)
         microseconds = time.to_physical()
-        self._fault(microseconds < int(EARLIEST.timestamp() * 1e6), "time", lambda _: f"is before {EARLIEST.year}")
+        self._fault(microseconds < int(EARLIEST.timestamp() * 1e6), field, lambda _: f"is before {EARLIEST.year}")
         latest = int((now + MAX_AHEAD).timestamp() * 1e6)
-        self._fault(microseconds > latest, "time", lambda _: "is over a day in the future")
+        self._fault(microseconds > latest, field, lambda _: "is over a day in the future")
 
     def _read_codes(self, reverse: pl.Series) -> None:
-        cells = self._cells
-        for field in ("warehouse", "sku", "location", "lot"):
-            if field in cells:
-                texts = cells[field]
-                if field == "warehouse" and "counterpart" in cells:
-                    texts = cells["counterpart"].zip_with(reverse, texts)
-                read = (
-                    partial(_sku, self._profile.sku_pattern) if field == "sku" and self._profile.sku_pattern else code
-                )
-                self._take_code(field, per_value(texts, read, pl.String))
-        if "id" in cells:
-            self._take_code("id", line_ids(cells["id"]))
-        if (lot := self._values.pop("lot", None)) is not None:
+        cells, pattern = self._cells, self._profile.sku_pattern
+        for field in self._present(Type.CODE, Type.ID):
+            name, texts = field.name, cells[field.name]
+            if name == "warehouse" and "counterpart" in cells:
+                texts = cells["counterpart"].zip_with(reverse, texts)
+            read = partial(_sku, pattern) if name == "sku" and pattern else code
+            codes = line_ids(texts) if field.type is Type.ID else per_value(texts, read, pl.String)
+            self._take(name, codes.fill_null(field.default) if field.default and codes.has_nulls() else codes)
+            self._fault(codes == "", name, lambda text: code_fault(bare(text)) or "is not a code")
+        if (lot := self._values.get("lot")) is not None:
             place = self._values.get("location", lot.clear(len(lot)))
             both = (place + "/" + lot).str.slice(-MAX_CODE_LENGTH)
             self._values["location"] = both.fill_null(place).fill_null(lot)
-        if self._kind in TIMED and "warehouse" in self._values and self._values["warehouse"].has_nulls():
-            self._values["warehouse"] = self._values["warehouse"].fill_null(DEFAULT_WAREHOUSE)
 
     def _read_quantity(self, reverse: pl.Series) -> None:
         cells, numbers = self._cells, self._conventions.numbers["quantity"]
@@ -145,7 +134,7 @@ class Rows:
             self._fault(plus.is_null() & _written(cells["plus"]), "plus", numbers.why)
             self._fault(quantity.is_null() & _written(cells["quantity"]), "quantity", numbers.why)
             quantity = (quantity + plus).fill_null(quantity).fill_null(plus)
-        if self._kind is not Kind.BALANCES:
+        if self._spec.shape is Shape.LINES:
             cancelled, void = self._matcher.rows(self._rules.cancel), self._matcher.rows(self._rules.void)
             if quantity.has_nulls():
                 quantity = quantity.set((cancelled | void) & quantity.is_null(), 0.0)
@@ -158,41 +147,42 @@ class Rows:
         self._fault(absurd, "quantity", lambda _: "is a billion or more")
 
     def _read_details(self) -> None:
-        conventions, cells = self._conventions, self._cells
-        for field in (field for field in cells.columns if field in SCHEMAS[self._kind]):
-            if field in _RANGES:
-                low, high = _RANGES[field]
-                if field in _SMALL:
-                    values = per_value(cells[field].cast(pl.String), _SMALL[field], pl.Float64)
-                else:
-                    values = conventions.numbers[field].read(cells[field])
-                values = null_where(values, (values < low) | (values > high))
-                self._take(field, values, lambda _: "is not a number in its range")
-            elif field in ("start", "end", "expires"):
-                self._take(field, conventions.times[field].read_days(cells[field]), conventions.times[field].why)
-            elif field == "revision":
-                self._values[field] = _whole(cells[field])
-            elif field == "price_type":
-                self._values[field] = per_value(cells[field], self._price_type, pl.Enum(PRICE_TYPES))
-            elif field in ("name", "unit"):
-                self._values[field] = per_value(cells[field], _label, pl.String)
-        if self._kind is Kind.PROMOTIONS:
-            self._fault(self._values["end"] < self._values["start"], "end", lambda _: "is before the start")
-            self._fault(self._values["start"] < EARLIEST.date(), "start", lambda _: f"is before {EARLIEST.year}")
+        conventions = self._conventions
+        for field in filter(None, map(self._spec.public.get, self._cells.columns)):
+            name, cells = field.name, self._cells[field.name]
+            match field.type:
+                case Type.NUMBER | Type.DAYS | Type.SHARE | Type.DEGREES:
+                    if read := _WITHOUT_THOUSANDS.get(field.type):
+                        values = per_value(cells.cast(pl.String), read, pl.Float64)
+                    else:
+                        values = conventions.numbers[name].read(cells)
+                    values = null_where(values, (values < field.limits[0]) | (values > field.limits[1]))
+                    self._take(name, values, lambda _: "is not a number in its range")
+                case Type.DATE:
+                    times = conventions.times if field.required or field.not_before else conventions.optional_times
+                    self._take(name, times.read_days(cells), times.why)
+                case Type.INTEGER:
+                    self._take(name, _whole(cells), lambda _: "is not a whole number")
+                case Type.PRICE_TYPE:
+                    self._take(name, per_value(cells, self._price_type, pl.Enum(PRICE_TYPES)))
+                case Type.TEXT:
+                    self._take(name, per_value(cells, _label, pl.String))
+        for end in self._present(Type.DATE):
+            if start := end.not_before:
+                self._fault(self._values[end.name] < self._values[start], end.name, lambda _: "is before the start")
+                self._fault(self._values[start] < EARLIEST.date(), start, lambda _: f"is before {EARLIEST.year}")
+        if self._spec.shape is Shape.KEYED:
+            self._values["cancelled"] = self._matcher.rows(self._rules.cancel)
 
     def _price_type(self, text: str) -> str | None:
         word = folded(text[:200]).removesuffix(".")
         patterns = [*self._profile.price_types.items(), *load("plain").price_types.items()]
         return next((name for name, each in patterns if name in PRICE_TYPES and re.fullmatch(each, word, re.I)), None)
 
-    def _take(self, field: str, values: pl.Series, why: Why) -> None:
+    def _take(self, field: str, values: pl.Series, why: Why = lambda _: "is missing") -> None:
         self._values[field] = values
-        if field in REQUIRED[self._kind] and values.has_nulls():
+        if field in self._spec.required and values.has_nulls():
             self._fault(values.is_null(), field, why)
-
-    def _take_code(self, field: str, codes: pl.Series) -> None:
-        self._take(field, codes, lambda _: "is missing")
-        self._fault(codes == "", field, lambda text: code_fault(bare(text)) or "is not a code")
 
     def _fault(self, rows: pl.Series, field: str, why: Why) -> None:
         if rows.any():
@@ -200,7 +190,7 @@ class Rows:
 
     def _split(self, source: str) -> Checked:
         cells, schema = self._cells, SCHEMAS[self._kind]
-        defaults = {"source": source} | (_DEFAULTS if self._kind in TIMED else {})
+        defaults = {field.name: field.default for field in self._spec.fields} | {"source": source}
         values = self._values | {"row": cells["row"]}
         events = pl.DataFrame(
             {

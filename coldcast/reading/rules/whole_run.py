@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import SCHEMAS, Events, Kind
+from coldcast.domain.events import SCHEMAS, Events
+from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.formats.workbook import named_sheets
 from coldcast.reading.layout import ColumnMapper, key
-from coldcast.reading.limits import MAX_SERIES, MAX_YEARS
+from coldcast.reading.limits import MAX_SERIES
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import TIMED
 from coldcast.reading.report import ReadReport, commonest, printable
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
@@ -106,10 +106,8 @@ def _check_limits(events: Events, series: Series) -> None:
                 f"The {kind} hold {count:,} series and the limit is {MAX_SERIES:,}; split them by item."
             )
         first, last = events[kind].select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
-        if (last - first).days > MAX_YEARS[kind] * 366:
-            raise ColdcastError(
-                f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {MAX_YEARS[kind]} years."
-            )
+        if (last - first).days > (years := INPUTS[kind].max_years) * 366:
+            raise ColdcastError(f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {years} years.")
 
 
 def _twin_items(series: Series) -> Iterator[str]:

@@ -8,10 +8,10 @@ from datetime import timedelta
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import DEFAULT_WAREHOUSE, Kind
+from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Shape
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, rejections
-from coldcast.reading.profile import TIMED, load
+from coldcast.reading.profile import load
 from coldcast.reading.report import ReadReport
 from coldcast.reading.rules.clutter import TOTAL
 from coldcast.reading.rules.matching import Matcher
@@ -34,7 +34,7 @@ def check(account: ReadReport, site: Site, *, named: Collection[str]) -> None:
     _pass_over_dated_totals(account)
     _refuse_mixed_units(account)
     _note_assumptions(account)
-    if account.kind is Kind.BALANCES:
+    if INPUTS[account.kind].shape is Shape.READINGS:
         _refuse_unnamed_warehouses(account)
         if "location" not in named:
             _refuse_unnamed_bins(account)
@@ -57,7 +57,7 @@ def local_days(times: pl.Series, site: Site) -> pl.Series:
 
 def _refuse_swapped_dates(account: ReadReport, site: Site) -> None:
     """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
-    texts = set(pl.Series(sorted(account.conventions.times["time"].spelled_days()), dtype=pl.Date))
+    texts = set(pl.Series(sorted(account.conventions.times.spelled_days()), dtype=pl.Date))
     if not texts or any(day.day <= 12 for day in texts):
         return
     converted = set(local_days(account.events["time"], site)) - texts
@@ -156,7 +156,7 @@ def _refuse_unnamed_bins(account: ReadReport) -> None:
 def _check_repeated_ids(account: ReadReport, *, named: bool) -> None:
     """The engine keeps one row of a line, so an order's number or an item's own id would leave one sale of many."""
     lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
-    line = ["id", "warehouse", "sku", "revision"]
+    line = [*INPUTS[account.kind].key, "revision"]
     once = lines.n_unique(line)
     if lines.height == once:
         return
@@ -173,7 +173,7 @@ def _check_repeated_ids(account: ReadReport, *, named: bool) -> None:
 def _restore_dates(account: ReadReport, site: Site) -> None:
     """Exports write a date as its midnight in UTC, which in the Americas is the evening before."""
     events = account.events
-    if account.conventions.times["time"].all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
+    if account.conventions.times.all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
         days = instants(events["time"].dt.replace_time_zone(None), site.time_zone)
         account.events = events.with_columns(time=days.zip_with(events["timed"], events["time"]), timed=False)
         account.notes.append("the times are all midnight in UTC, so they are read as dates")

@@ -1,15 +1,12 @@
 """How one source writes its values: the order of its dates, its decimal mark and its sign."""
 
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.options import DecimalMark, Reading
-from coldcast.reading.profile import FIELDS, REQUIRED
+from coldcast.reading.profile import DATES, NUMBERS
 from coldcast.reading.values.numbers import Numbers
 from coldcast.reading.values.signs import Signs
 from coldcast.reading.values.times import Times
-
-NUMBERS = ("quantity", "plus", "unit_price", "shelf_life_days", "lead_time_days", "case_size")
-DATES = ("time", "date", "start", "end", "expires")
 
 
 class Conventions:
@@ -18,24 +15,24 @@ class Conventions:
     def __init__(
         self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: DecimalMark | None, point_is_usual: bool
     ) -> None:
-        self._kind, self.grain = kind, site.grain
+        self._kind, self._spec, self.grain = kind, INPUTS[kind], site.grain
         self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)
         self.numbers = {
             field: Numbers(reading.decimal or mark, learn=learn, point_is_usual=point_is_usual)
-            for field in NUMBERS
-            if field in FIELDS[kind] and field != "plus"  # which is read as part of the quantity
+            for field in self._spec.public
+            if field in NUMBERS
         }
-        main, optional = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
-        self.times = {"time": main, "start": main, "end": main, "expires": optional}
+        self.times, self.optional_times = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
 
     def settle(self) -> bool:
         """Decide from all that was read, or ask. True if some of it was read otherwise, and must be read again."""
         clues = {clue for numbers in self.numbers.values() for clue in numbers.clues}
+        required = self._spec.required
         again = [
-            self.times["time"].settle(needed_as="the time" if "time" in REQUIRED[self._kind] else "the start or end"),
-            self.times["expires"].settle(needed_as=None),
+            self.times.settle(needed_as="the " + " or ".join(field for field in required if field in DATES)),
+            self.optional_times.settle(needed_as=None),
             *(
-                numbers.settle(clues, needed_as=f"the {field}" if field in REQUIRED[self._kind] else None)
+                numbers.settle(clues, needed_as=f"the {field}" if field in required else None)
                 for field, numbers in self.numbers.items()
             ),
         ]
