@@ -134,7 +134,7 @@ class AssignedShards:
 
 
 def _save(held: AssignedShard) -> bool:
-    return held.checkpoints.save(held.shard.header, held.shard.engine.parts())
+    return held.checkpoints.save(held.shard.header, held.shard.engine.snapshot())
 
 
 def _covering(repeat: log.Republish | None, topic: Own, rows: pl.DataFrame) -> log.Republish | None:

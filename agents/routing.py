@@ -15,7 +15,7 @@ from coldcast.agents.watermarks import WatermarkGenerator
 from coldcast.domain.events import Kind
 from coldcast.domain.time import SECOND, local_day
 from coldcast.reading.messages import Decoder, Record
-from coldcast.transport import frames
+from coldcast.state.codec import frame_bytes
 from coldcast.transport.log import EventBatch
 from coldcast.transport.progress import SourceProgress
 from coldcast.transport.topics import Source
@@ -51,7 +51,7 @@ class Router:
             into.rejected.append(decoded.rejected)
             into.events += events.height
             for shard, share in self._shares(events):
-                data, end = frames.to_bytes(share), stretch[-1].offset + 1
+                data, end = frame_bytes(share), stretch[-1].offset + 1
                 into.envelopes[shard].append(
                     EventBatch(kind=source.kind, source=source.name, source_id=source.id, end=end, events=data)
                 )

@@ -7,11 +7,10 @@ from threading import Lock
 
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS, Kind
+from coldcast.domain.events import Kind
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
 from coldcast.reading.limits import MAX_SERIES
-from coldcast.transport import frames
 from coldcast.transport.checkpoints import Checkpoint
 from coldcast.transport.log import Advance, EventBatch, LogRecord, Republish, SetModel
 from coldcast.transport.topics import Own
@@ -26,7 +25,7 @@ class Shard:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.header = checkpoint.header
         self.engine = Engine(self.header.site, checkpoint.saved, max_series=MAX_SERIES)
-        self.errors = self.engine.errors()
+        self.errors = self.engine.view().errors()
 
     def step(self, records: Iterable[LogRecord], end: int, usable: Usable) -> Iterator[Output]:
         """Apply the log up to offset `end`, which is the version of every row that this gives."""
@@ -41,9 +40,9 @@ class Shard:
                         yield from self._advance(record)
                     case SetModel() if record.model != self.header.model:
                         self.header.model = record.model
-                        self.engine.repeat()
+                        self.engine.republish()
                     case Republish():
-                        self.engine.repeat(from_week=record.from_week)
+                        self.engine.republish(from_week=record.from_week)
             # Between two moves of the watermark the order of events is of no account, so they go in at once.
             for kind, events in waiting.items():
                 yield Own.REJECTED, self.engine.apply(kind, pl.concat(events, rechunk=True))
@@ -55,7 +54,7 @@ class Shard:
         yield Own.BALANCES, self.engine.take_balances()
         yield Own.OUTLOOK, self.engine.take_outlook(model, self.header.buying)
         if self.engine.complete_weeks != was_complete:
-            self.errors = self.engine.errors()
+            self.errors = self.engine.view().errors()
 
     def _advance(self, record: Advance) -> Iterator[Output]:
         strides = self.engine.advance(record.watermark)
@@ -65,11 +64,9 @@ class Shard:
                     return
             yield Own.BALANCES, rows
 
-    def _unseen(self, envelope: EventBatch) -> pl.DataFrame:
-        """After a crash or a rebalance the intake routes some stretches again."""
-        applied = self.header.applied.get(envelope.source_id, 0)
-        self.header.applied[envelope.source_id] = max(applied, envelope.end)
-        events = frames.from_bytes(envelope.events)
-        if events["row"][0] < applied:
-            events = events.filter(pl.col("row") >= applied)
-        return events.with_columns(source=pl.lit(envelope.source, SCHEMAS[envelope.kind]["source"]))
+    def _unseen(self, batch: EventBatch) -> pl.DataFrame:
+        """After a crash or a rebalance the repartitioner routes some stretches again."""
+        applied = self.header.applied.get(batch.source_id, 0)
+        self.header.applied[batch.source_id] = max(applied, batch.end)
+        events = batch.frame()
+        return events.filter(pl.col("row") >= applied) if events["row"][0] < applied else events

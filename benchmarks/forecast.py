@@ -40,7 +40,7 @@ def read_history(folder):
     for kind, events in given.events.items():
         engine.apply(kind, events)
     deque(engine.advance(Watermark.at_end(given.events, site.zone, weekly=given.weekly)), 0)
-    return engine.history()
+    return engine.view().history()
 
 
 def timed(work):

@@ -20,12 +20,12 @@ from matplotlib.figure import Figure
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import Kind
+from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, local_day, monday_of, start_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine import outlook as engine_outlook
 from coldcast.engine.engine import Engine
-from coldcast.engine.reference.catalog import KEY
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.days import Days
 from coldcast.planning.outlook import TERMS, Lots, outlook
@@ -75,9 +75,9 @@ def mornings(path: Path, site: Site, weeks: int, skip_weeks: int) -> Iterator[Mo
     for today in range(stop - 7 * weeks - WARM_UP_DAYS, stop):
         engine.apply(Kind.ORDERS, orders.filter((day >= fed) & (day < today)))
         deque(engine.advance(Watermark(first_order=end.first_order, orders=start_of(fed := today, site.zone))), 0)
-        series = engine.started()
-        planned = engine.catalog.series[series].join(names, on=KEY, maintain_order="left")["place"].to_numpy()
-        days = engine_outlook.days(engine, Forecaster.starter(), series)
+        series = engine.view().started()
+        planned = engine.view().described(series).join(names, on=KEY, maintain_order="left")["place"].to_numpy()
+        days = engine_outlook.days(engine._state, Forecaster.starter(), series)
         yield Morning(demand[:, today - 28 : today], planned, days, np.nan_to_num(demand[:, today]))
 
 

@@ -26,7 +26,7 @@ from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage, page
 from coldcast.report.workbook import workbook
-from coldcast.rollup.read_model import survey
+from coldcast.rollup.read_model import read_model
 
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
@@ -68,13 +68,13 @@ def main(count: int = 10_000) -> None:
     engine, model = filled(count), Forecaster.starter()
     buying = Buying(lead_time_days=2, shelf_life_days=4, case_size=6)
     with timed("Stock-outs of the last two weeks"):
-        engine.started()
+        engine.view().started()
     with timed("Forecasts"):
         engine.take_forecasts(model)
     with timed("Outlook"):
         engine.take_outlook(model, buying)
     with timed("ReadModel, with the outlook again"):
-        surveyed = survey([engine], model, buying)
+        surveyed = read_model([engine.view()], model, buying)
     with timed("plan.xlsx"):
         workbook(surveyed)
     with timed("report.html"):

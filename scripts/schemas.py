@@ -8,7 +8,7 @@ import msgspec
 
 from coldcast.domain.inputs import INPUTS, Field, Kind
 from coldcast.reading.canonical import message_type
-from coldcast.transport.messages import OUTPUTS
+from coldcast.domain.outputs import OUTPUTS
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "docs/schemas"

@@ -24,7 +24,7 @@ def tune_once(store: Store, tuning: Tuning) -> str:
     manifest = store.registry.manifest()
     if manifest.pinned:
         return f"Kept {manifest.live}: it is pinned."
-    histories = [history for engine in store.engines() if (history := engine.history())]
+    histories = [history for view in store.views() if (history := view.history())]
     if not histories:
         raise ColdcastError("No series has a complete week yet, so there is nothing to tune on.")
     live = store.registry.usable(manifest.live) or Forecaster.starter()

@@ -7,9 +7,9 @@ import polars as pl
 
 from coldcast.api.tables import Table, read_tables
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site, Tuning
 from coldcast.engine.outlook import OUTLOOK
-from coldcast.engine.reference.catalog import KEY
 from coldcast.offline import replay as replaying
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import msgspec
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.outputs import Forecast
 from coldcast.domain.settings import Servers
 from coldcast.transport import kafka
-from coldcast.transport.messages import Forecast
 from coldcast.transport.topics import Own, own_topic
 
 __all__ = ["ColdcastError", "Forecast", "Servers", "forecasts"]

@@ -31,7 +31,7 @@ def backtest(
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
     from coldcast.report.page import REPORT, page
-    from coldcast.rollup.read_model import survey
+    from coldcast.rollup.read_model import read_model
 
     if not files.orders:
         raise ColdcastError("Give a file of orders to backtest on.")
@@ -42,7 +42,9 @@ def backtest(
         outputs.add("forecasts", result.forecasts)
         outputs.add("scores", result.scores)
         outputs.add("rejected", given.rejected)
-        outputs.attach(REPORT, page(survey([result.engine], result.model, buying, given.summary), result.lineage))
+        outputs.attach(
+            REPORT, page(read_model([result.engine.view()], result.model, buying, given.summary), result.lineage)
+        )
     origins = result.forecasts["origin"].unique().sort()
     print(*given.summary, sep="\n")
     if result.lineage.verdict:

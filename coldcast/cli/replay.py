@@ -35,7 +35,7 @@ def replay(
     from coldcast.reading.files import read_inputs
     from coldcast.report.page import REPORT, page
     from coldcast.report.workbook import PLAN, workbook
-    from coldcast.rollup.read_model import survey
+    from coldcast.rollup.read_model import read_model
 
     start = None
     if model:
@@ -65,15 +65,15 @@ def replay(
                 progress=progress,
             )
             done = progress("Planning", 1)
-            surveyed = survey([replayed.engine], replayed.model, buying, given.summary)
-            outputs.attach(PLAN, workbook(surveyed))
-            outputs.attach(REPORT, page(surveyed, replayed.lineage))
+            plan = read_model([replayed.engine.view()], replayed.model, buying, given.summary)
+            outputs.attach(PLAN, workbook(plan))
+            outputs.attach(REPORT, page(plan, replayed.lineage))
             done()
-            outputs.add("outlook", surveyed.outlook())
+            outputs.add("outlook", plan.outlook())
             outputs.add("forecasts", replayed.forecasts)
             outputs.add("weeks", replayed.weeks)
             outputs.add("rejected", given.rejected)
             if kept := replayed.model or start:  # the start may be this folder's own, and must not go as stale
                 outputs.attach(_MODEL, kept.to_bytes())
     wrote = f"Wrote {', '.join(job.TABLES)} and {PLAN} to {out}. Open {out / REPORT} to see it all."
-    print(*given.summary, *summary(replayed, surveyed), wrote, sep="\n")
+    print(*given.summary, *summary(replayed, plan), wrote, sep="\n")

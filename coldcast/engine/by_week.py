@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from coldcast.domain.arrays import Index
-from coldcast.engine.parts import Arrays, Saved, Shelf
+from coldcast.state.codec import Arrays
+from coldcast.state.store import MapState, StateStore
 
-NEVER = np.iinfo(np.int32).max  # a week later than all
+NO_WEEK = np.iinfo(np.int32).max  # a week later than all
 
 
 def padded(array: NDArray[Any], length: int, fill: float) -> NDArray[Any]:
@@ -25,29 +26,28 @@ def groups(values: Index) -> Iterator[tuple[int, Index]]:
         yield value, np.flatnonzero(values == value)
 
 
-class ByWeek(Shelf[Arrays]):
+class ByWeek:
     """An array (series, width) for each week. What was never written reads as `blank`."""
 
-    def __init__(self, name: str, saved: Saved, width: int, dtype: DTypeLike, blank: float = 0) -> None:
-        super().__init__(name, saved)
+    def __init__(self, name: str, store: StateStore, width: int, dtype: DTypeLike, blank: float = 0) -> None:
         self._none, self._blank = np.zeros((0, width), dtype), blank
+        self.weeks: MapState[int, Arrays] = store.map(name, {"values": self._none})
 
     def read(self, series: Index, weeks: range) -> NDArray[Any]:
         """(series, weeks, width)."""
         found = np.full((len(series), len(weeks), self._none.shape[1]), self._blank, self._none.dtype)
         count = int(series.max(initial=0)) + 1
         for place, week in enumerate(weeks):
-            if week in self:
-                found[:, place] = padded(self[week]["values"], count, self._blank)[series]
+            if week in self.weeks:
+                found[:, place] = padded(self.weeks[week]["values"], count, self._blank)[series]
         return found
 
     def edit(self, week: int, count: int) -> NDArray[Any]:
-        """The week's array, for at least `count` series, to write into. One that was given as a part is left alone."""
-        held = self[week]["values"] if week in self else self._none
-        values = padded(held if week in self._unsaved else held.copy(), count, self._blank)
-        self[week] = {"values": values}
+        """The week's array, for at least `count` series, to write into."""
+        values = padded(self.weeks[week]["values"] if week in self.weeks else self._none, count, self._blank)
+        self.weeks[week] = {"values": values}
         return values
 
     def forget(self, *, before: int) -> None:
-        for week in [week for week in self if week < before]:
-            del self[week]
+        for week in [week for week in self.weeks if week < before]:
+            del self.weeks[week]

@@ -7,47 +7,38 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.calendar import day_marks
+from coldcast.domain.outputs import OUTPUTS, QUANTILES
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, monday_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.by_week import padded
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
-from coldcast.engine.parts import Saved
-from coldcast.engine.reference.catalog import KEY, Catalog, Due
+from coldcast.engine.invalidation import Change, DirtySets, Result
+from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.track_record import TrackRecord
-from coldcast.models.history import HORIZONS, Forecast, History
+from coldcast.models.history import Forecast, History
+from coldcast.models.spec import WEEKLY
+from coldcast.state.store import StateStore
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-QUANTILES = [f"q{level}" for level in range(10, 100, 10)]
-FORECASTS = pl.Schema(
-    dict.fromkeys(KEY, pl.String)
-    | {"origin": pl.Date, "horizon": pl.Int64, "week": pl.Date}
-    | dict.fromkeys(["mean", *QUANTILES], pl.Float64)
-    | {"model": pl.String}
-)
+FORECASTS = OUTPUTS["forecasts"].schema
 _SERIES_AT_ONCE = 5_000  # bounds the memory of a History
 
 
 class Forecasts:
-    def __init__(self, site: Site, catalog: Catalog, weeks: Weeks, promotions: Promotions, saved: Saved) -> None:
+    def __init__(
+        self, site: Site, catalog: Catalog, weeks: Weeks, promotions: Promotions, dirty: DirtySets, store: StateStore
+    ) -> None:
         self._site, self._catalog, self._weeks, self._promotions = site, catalog, weeks, promotions
-        self.record = TrackRecord(weeks, saved)
-        self._untaken, self._stale = Due(catalog), Due(catalog)
-        # Not saved, since it can be made again: (series, HORIZONS, mean and QUANTILES).
-        self._latest: Array = np.zeros((0, HORIZONS, 1 + len(QUANTILES)))
-        self._model = ""
+        self.record, self._dirty, self._model = TrackRecord(weeks, store), dirty, ""
+        self._latest: Array = np.zeros(0)  # (series, horizons, mean and quantiles); not stored, as it can be made again
 
-    def outdate(self, series: Index | None = None) -> None:
-        """The inputs of these series changed, or of all."""
-        self._untaken.add(series)
-        self._stale.add(series)
-
-    def history(self, series: Index, watermark: Watermark) -> History:
+    def history(self, series: Index, watermark: Watermark, horizons: int = WEEKLY.horizons) -> History:
         weeks = watermark.complete_weeks(self._site.zone)[-KEPT_WEEKS:]
-        span = range(weeks.start, weeks.stop + HORIZONS)
+        span = range(weeks.start, weeks.stop + horizons)
         first_week = date_of(monday_of(weeks.start))
         sales = self._weeks.sales(series, weeks)
         if watermark.weekly:
@@ -63,25 +54,24 @@ class Forecasts:
     def latest(self, model: "Forecaster", series: Index, watermark: Watermark) -> Forecast:
         """`series` holds all the started warehouses of each of its SKUs."""
         if model.name != self._model:
-            self._model = model.name
-            self._stale.add()
+            self._model, self._latest = model.name, np.zeros((0, model.spec.horizons, 1 + len(model.spec.levels)))
         self._latest = padded(self._latest, len(self._catalog), np.nan)
-        self._stale.add(series[np.isnan(self._latest[series, 0, 0])])
-        stale = self._stale.take(series)
+        self._dirty.invalidate(Change.MODEL, series[np.isnan(self._latest[series, 0, 0])])
+        stale = self._dirty.take(Result.COMPUTED_FORECAST, series)
         skus = self._catalog.sku_numbers()[stale]
         batch = np.searchsorted(np.sort(skus), skus) // _SERIES_AT_ONCE
         for rows in (stale[batch == number] for number in np.unique(batch)):
-            forecast = model.forecast(self.history(rows, watermark))
+            forecast = model.forecast(self.history(rows, watermark, model.spec.horizons))
             self._latest[rows] = np.dstack([forecast.mean, forecast.quantiles]).astype(float).round(4)
         return Forecast(mean=self._latest[series, :, 0], quantiles=self._latest[series, :, 1:])
 
     def take(self, model: "Forecaster", watermark: Watermark) -> pl.DataFrame:
         complete = watermark.complete_weeks(self._site.zone)
-        series = self._untaken.take(self._weeks.started(complete))
+        series = self._dirty.take(Result.PUBLISHED_FORECAST, self._weeks.started(complete))
         if not len(series):
             return FORECASTS.to_frame()
         self.record.add(series, complete.stop, self.latest(model, series, watermark))
-        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, HORIZONS + 1), len(series))
+        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, model.spec.horizons + 1), len(series))
         columns = {
             "origin": origin,
             "horizon": horizon,
@@ -89,4 +79,4 @@ class Forecasts:
             **dict(zip(["mean", *QUANTILES], self._latest[series].reshape(len(horizon), -1).T, strict=True)),
             "model": model.name,
         }
-        return self._catalog.series[series.repeat(HORIZONS)].hstack(pl.DataFrame(columns)).cast(FORECASTS)
+        return self._catalog.series[series.repeat(model.spec.horizons)].hstack(pl.DataFrame(columns)).cast(FORECASTS)

@@ -7,75 +7,68 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import INSTANT, Kind
+from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, days_of, monday_of, start_of
 from coldcast.engine.demand.journal import MICRO, SIGNED
+from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.balances import SOURCES
-from coldcast.engine.reference.catalog import KEY
-from coldcast.models.history import HORIZONS
 from coldcast.planning.days import PAST_WEEKS, Days, split
 from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
 from coldcast.planning.settings import Buying
 
 if TYPE_CHECKING:
-    from coldcast.engine.engine import Engine
     from coldcast.models.forecaster import Forecaster
 
 _FIGURES = ("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy")
-OUTLOOK = pl.Schema(
-    [
-        *((name, pl.String()) for name in KEY),
-        *(("date", pl.Date()), ("stock_time", INSTANT), ("on_hand", pl.Float64()), ("source", SOURCES)),
-        *((name, pl.Float64()) for name in (*_FIGURES, *TERMS, "service_level")),
-        ("note", pl.String()),
-        *((name, pl.Float64()) for name in SHOWN_DAYS),
-    ]
-)
+OUTLOOK = OUTPUTS["outlook"].schema
 _CARRIED = 2 * DAY  # balances that end longer before the orders do not say what is there now
 _KEEPS_DAYS = (-365, 3650)  # an expiry further from its delivery, such as 1900-01-01 or 9999-12-31, stands for none
-_SERIES_AT_ONCE = 1_000  # their courses of demand stay in the processor's cache
+_SERIES_AT_ONCE = 1_000  # their sample paths of demand stay in the processor's cache
 
 
-def today(engine: "Engine") -> int:
+def today(state: Holders) -> int:
     """The first day planned: the later of the orders' day and the stock's."""
-    zone = engine.site.zone
-    return max(engine.watermark.today(zone), day_of(engine.stock.closed_at, zone))
+    zone = state.site.zone
+    return max(state.today, day_of(state.balances.closed_at, zone))
 
 
-def days(engine: "Engine", model: "Forecaster", series: Index) -> Days:
-    forecast = engine.forecasts.latest(model, series, engine.watermark)
-    week = engine.complete_weeks.stop
-    promoted = engine.promotions.promoted(engine.catalog.series[series], range(week - PAST_WEEKS, week + HORIZONS))
-    return split(forecast, _past(engine, series), promoted, today(engine) - monday_of(week))
+def days(state: Holders, model: "Forecaster", series: Index) -> Days:
+    forecast = state.forecasts.latest(model, series, state.watermark)
+    week = state.complete_weeks.stop
+    promoted = state.promotions.promoted(
+        state.catalog.series[series], range(week - PAST_WEEKS, week + model.spec.horizons)
+    )
+    return split(forecast, _past(state, series), promoted, today(state) - monday_of(week))
 
 
-def rows(engine: "Engine", model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
+def rows(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
     if not len(series):
         return OUTLOOK.to_frame()
-    first_day, ahead = today(engine), days(engine, model, series)
-    held_at = max(engine.stock.closed_at, start_of(first_day, engine.site.zone))
-    stock = _stock(engine, series, held_at)
-    items = pl.concat([engine.catalog.described(series).select(*KEY, *TERMS), stock], how="horizontal")
-    deliveries, frames = _deliveries(engine, first_day, held_at), []
+    first_day, ahead = today(state), days(state, model, series)
+    held_at = max(state.balances.closed_at, start_of(first_day, state.site.zone))
+    stock = _stock(state, series, held_at)
+    items = pl.concat([state.catalog.described(series).select(*KEY, *TERMS), stock], how="horizontal")
+    deliveries, frames = _deliveries(state, first_day, held_at), []
     for start in range(0, len(series), _SERIES_AT_ONCE):
         part = slice(start, start + _SERIES_AT_ONCE)
-        lots, left = _lots(deliveries, series[part]), _day_left(engine, series[part], first_day)
+        lots, left = _lots(deliveries, series[part]), _day_left(state, series[part], first_day)
         frames.append(outlook(items[part], lots, ahead.select(part), left, buying))
     table = pl.concat(frames).with_columns(date=pl.lit(first_day).cast(pl.Date))
-    if first_day >= monday_of(engine.complete_weeks.stop + HORIZONS):
+    if first_day >= monday_of(state.complete_weeks.stop + model.spec.horizons):
         note = "the orders end too long before the stock readings"
         table = table.with_columns(**dict.fromkeys((*_FIGURES, *SHOWN_DAYS), pl.lit(None)), note=pl.lit(note))
     return table.select(OUTLOOK.names()).cast(OUTLOOK)
 
 
-def _stock(engine: "Engine", series: Index, held_at: int) -> pl.DataFrame:
+def _stock(state: Holders, series: Index, held_at: int) -> pl.DataFrame:
     """The last closed hour's, plus the receipts and less the sales from then until the plan starts."""
-    stock, closed_at = engine.stock.latest(series), engine.stock.closed_at
+    stock, closed_at = state.balances.latest(series), state.balances.closed_at
     if closed_at < held_at - _CARRIED:
         return stock.clear(len(series))
-    change = np.zeros(len(engine.catalog))
+    change = np.zeros(len(state.catalog))
     for kind, direction in ((Kind.RECEIPTS, 1), (Kind.ORDERS, -1)):
         # A line with only a date stands at its day's start, so a reading on that day is taken to include it.
-        for since in engine.lines.journals[kind].between(closed_at, held_at - 1):
+        for since in state.lines.journals[kind].between(closed_at, held_at - 1):
             np.add.at(change, since["series"].to_numpy(), direction * since["quantity"].to_numpy())
     moved, on_hand = pl.Series(change[series] / MICRO), pl.col("on_hand")
     carried = pl.when(on_hand.is_not_null() & (moved != 0))
@@ -86,29 +79,29 @@ def _stock(engine: "Engine", series: Index, held_at: int) -> pl.DataFrame:
     )
 
 
-def _past(engine: "Engine", series: Index) -> Array:
-    week = engine.complete_weeks.stop
+def _past(state: Holders, series: Index) -> Array:
+    week = state.complete_weeks.stop
     weeks = range(week - PAST_WEEKS, week + 1)
-    past = engine.weeks.demand(series, weeks).astype(float)
+    past = state.weeks.demand(series, weeks).astype(float)
     days = days_of(weeks)
-    known = (days >= monday_of(engine.complete_weeks.start)) & (days < engine.watermark.today(engine.site.zone))
-    return np.where(known & (not engine.watermark.weekly), past, np.nan)
+    known = (days >= monday_of(state.complete_weeks.start)) & (days < state.today)
+    return np.where(known & (not state.watermark.weekly), past, np.nan)
 
 
-def _day_left(engine: "Engine", series: Index, day: int) -> Array:
-    hour = max(engine.stock.closed_at - start_of(day, engine.site.zone), 0) // HOUR
-    week = engine.complete_weeks.stop
-    by_hour = engine.losses.by_hour(series, range(week - PAST_WEEKS, week)).clip(0) + 1e-6
+def _day_left(state: Holders, series: Index, day: int) -> Array:
+    hour = max(state.balances.closed_at - start_of(day, state.site.zone), 0) // HOUR
+    week = state.complete_weeks.stop
+    by_hour = state.lost_sales.by_hour(series, range(week - PAST_WEEKS, week)).clip(0) + 1e-6
     left: Array = by_hour[:, hour:].sum(axis=1) / by_hour.sum(axis=1)
     return left
 
 
-def _deliveries(engine: "Engine", day: int, held_at: int) -> pl.DataFrame:
+def _deliveries(state: Holders, day: int, held_at: int) -> pl.DataFrame:
     """Those that the latest stock can hold, newest first."""
     time, expires = pl.col("time"), pl.col("expires").cast(pl.Int32)
-    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, (time <= engine.stock.closed_at) | (time < held_at)
+    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, (time <= state.balances.closed_at) | (time < held_at)
     last_day = pl.when((expires - pl.col("day")).is_between(*_KEEPS_DAYS)).then(expires - day)
-    entries = [each.lazy().filter(*held) for each in engine.lines.journals[Kind.RECEIPTS].entries()]
+    entries = [each.lazy().filter(*held) for each in state.lines.journals[Kind.RECEIPTS].entries()]
     if not entries:
         return pl.DataFrame(schema=dict.fromkeys(("series", "quantity", "received", "last_day"), pl.Int64))
     return (

@@ -7,9 +7,9 @@ import numpy as np
 from coldcast.domain.arrays import Array, Index
 from coldcast.engine.by_week import ByWeek
 from coldcast.engine.demand.weeks import Weeks
-from coldcast.engine.parts import Parts, Saved
 from coldcast.models.history import Forecast
 from coldcast.planning.days import LOW_MIDDLE_HIGH
+from coldcast.state.store import StateStore
 
 RECORD_WEEKS = 26
 
@@ -23,9 +23,9 @@ class Errors(NamedTuple):
 
 
 class TrackRecord:
-    def __init__(self, weeks: Weeks, saved: Saved) -> None:
+    def __init__(self, weeks: Weeks, store: StateStore) -> None:
         self._weeks = weeks
-        self._published = ByWeek("published", saved, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
+        self._published = ByWeek("published", store, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
 
     def add(self, series: Index, week: int, forecast: Forecast) -> None:
         """A later forecast of the same week, from late orders or a new model, changes nothing."""
@@ -42,12 +42,9 @@ class TrackRecord:
     def errors(self, complete: range) -> dict[int, Errors]:
         """For each complete week that was forecast."""
         series, scored = self._weeks.started(complete), {}
-        for week in sorted(week for week in self._published if week in complete):
+        for week in sorted(week for week in self._published.weeks if week in complete):
             middle = self.published(series, range(week, week + 1))[:, 0, 1]
             rows = ~np.isnan(middle)
             last, actual = self._weeks.demand(series[rows], range(week - 1, week + 1)).sum(axis=-1, dtype=float).T
             scored[week] = Errors(*(float(abs(each).sum()) for each in (middle[rows] - actual, last - actual, actual)))
         return scored
-
-    def parts(self) -> Parts:
-        return self._published.parts()

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events
+from coldcast.domain.outputs import KEY, QUANTILES
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import monday_of, start_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.engine.forecasts import QUANTILES
-from coldcast.engine.reference.catalog import KEY
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent
@@ -48,7 +47,7 @@ def backtest(
     frames: list[pl.DataFrame] = []
     step = progress("Forecasting", weeks)
     for _ in _relive(engine, events, end, complete[-weeks - 1 : -1]):
-        if not frames and (history := engine.history()):
+        if not frames and (history := engine.view().history()):
             model, lineage = tuned(history, model, tuning, progress)
         frames.append(engine.take_forecasts(model))
         step()

@@ -8,13 +8,13 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
+from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import HOUR
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.inventory.hours import STRIDE
-from coldcast.engine.reference.catalog import KEY
 from coldcast.offline.progress import Progress, silent
 from coldcast.report.page import Lineage
 
@@ -60,7 +60,7 @@ def replay(
         on_balances(rows.sort("time", *KEY))
 
     weeks, forecasts, lineage = engine.take_weeks(), FORECASTS.to_frame(), Lineage()
-    if history := engine.history():
+    if history := engine.view().history():
         # Torch takes seconds to load, and balances alone do not need it.
         from coldcast.offline.tuning import tuned
 
@@ -70,7 +70,7 @@ def replay(
         engine=engine,
         weeks=weeks.sort(*KEY, "week"),
         forecasts=forecasts.sort(*KEY, "horizon"),
-        waiting=engine.waiting(),
+        waiting=engine.view().waiting(),
         measured_hours=measured,
         imputed_hours=imputed,
         model=model if history else None,

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from coldcast.engine.reference.catalog import KEY
+from coldcast.domain.outputs import KEY
 from coldcast.offline.replay import Replayed
 from coldcast.rollup.read_model import ReadModel
 
 _NAMED = 5
 
 
-def summary(replayed: Replayed, survey: ReadModel) -> Iterator[str]:
-    site, weeks, forecasts = survey.site, replayed.weeks, replayed.forecasts
+def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
+    site, weeks, forecasts = plan.site, replayed.weeks, replayed.forecasts
     yield f"Time zone {site.time_zone}; {f'holidays of {site.country}' if site.country else 'no holidays'}."
     if hours := replayed.measured_hours + replayed.imputed_hours:
         filled = replayed.imputed_hours
@@ -31,20 +31,20 @@ def summary(replayed: Replayed, survey: ReadModel) -> Iterator[str]:
         yield f"The largest in the week of {first['week'][0]}:"
         for warehouse, sku, low, mean, high in first.select(*KEY, "q10", "mean", "q90").head(_NAMED).iter_rows():
             yield f"  {mean:>10,.1f}  (80% within {low:,.1f} to {high:,.1f})  {sku} at {warehouse}"
-        yield _plan(survey)
+        yield _plan(plan)
     if count := replayed.waiting.height:
         names = replayed.waiting.select(pl.format("{} at {}", "sku", "warehouse")).to_series().head(_NAMED)
         more = f" and {count - _NAMED:,} more (in the weeks table)" if count > _NAMED else ""
         yield f"No complete week yet, so no forecast: {', '.join(names)}{more}."
 
 
-def _plan(survey: ReadModel) -> str:
-    outlook = survey.outlook()
-    kinds = survey.exceptions.group_by("kind", maintain_order=True).len()
+def _plan(plan: ReadModel) -> str:
+    outlook = plan.outlook()
+    kinds = plan.exceptions.group_by("kind", maintain_order=True).len()
     parts = [f"{count:,} {kind.lower()}" for kind, count in kinds.iter_rows()]
     if planned := outlook["buy"].count():
         parts.insert(0, f"{(outlook['buy'] > 0).sum():,} to buy")
     if unplanned := outlook.height - planned:
         reason = outlook.filter(pl.col("buy").is_null())["note"].mode().min()
         parts.append(f"no quantity to buy for {unplanned:,} (most often: {reason!s})")
-    return f"Plan for {survey.today}: {', '.join(parts)}."
+    return f"Plan for {plan.today}: {', '.join(parts)}."

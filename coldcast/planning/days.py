@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.models.history import HORIZONS, Forecast
+from coldcast.models.history import Forecast
 from coldcast.planning.ratio import ratio
 
 DAYS = 28  # planned ahead
@@ -37,7 +37,7 @@ class Days:
 def split(forecast: Forecast, past: Array, promoted: Mask, today: int) -> Days:
     """`past` is demand, (series, PAST_WEEKS and the first forecast week, 7), NaN where unknown or still to come.
 
-    `promoted` is (series, PAST_WEEKS + HORIZONS, 7), and `today` counts from the first forecast week's Monday.
+    `promoted` is (series, PAST_WEEKS + horizons, 7), and `today` counts from the first forecast week's Monday.
     """
     lifted = np.where(promoted, _lift(past, promoted[:, : PAST_WEEKS + 1])[:, None, None], 1)
     factors = lifted * _weekdays((past / lifted[:, : PAST_WEEKS + 1])[:, :-1])[:, None]
@@ -45,7 +45,7 @@ def split(forecast: Forecast, past: Array, promoted: Mask, today: int) -> Days:
     gain, level, dispersion = _follow(past, factors, usual[:, 0])
 
     ahead, days = np.arange(DAYS), today + np.arange(DAYS)
-    week = np.minimum(days // 7, HORIZONS - 1)
+    week = np.minimum(days // 7, forecast.mean.shape[1] - 1)
     unseen = np.isnan(past[:, -1]).all(axis=1, keepdims=True)
     # What the last days say counts for less in a later week, which has a forecast of its own.
     fading = np.where(unseen, 0.7**days * (days < 7), _FADING_PER_DAY**ahead * 0.5 ** (days // 7))

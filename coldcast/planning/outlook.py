@@ -7,9 +7,10 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.planning.days import DAYS, Days
+from coldcast.planning.policy import order
+from coldcast.planning.projection import InventoryState, project
 from coldcast.planning.ratio import ratio
 from coldcast.planning.settings import Buying
-from coldcast.planning.shelf import Shelf, play
 
 SHOWN_DAYS = [f"day{number}" for number in range(1, 15)]
 TERMS = {"lead_time_days": "lead time", "shelf_life_days": "shelf life", "case_size": "case size"}
@@ -26,7 +27,7 @@ class Lots:
 
 
 def outlook(items: pl.DataFrame, lots: Lots, days: Days, day_left: Array, buying: Buying) -> pl.DataFrame:
-    """`items` has `on_hand` and TERMS, null where unknown. `day_left` is the share of today's custom yet to come."""
+    """`items` has `on_hand` and TERMS, null where unknown. `day_left` is the share of today's traffic yet to come."""
     items = items.with_columns(pl.col(name).fill_null(pl.lit(getattr(buying, name), pl.Float64)) for name in TERMS)
     on_hand, lead, life, case = (items[name].to_numpy() for name in ("on_hand", *TERMS))
     on_hand, life = np.maximum(on_hand, 0), np.maximum(np.floor(life), 1)
@@ -37,25 +38,25 @@ def outlook(items: pl.DataFrame, lots: Lots, days: Days, day_left: Array, buying
     stocked = ~np.isnan(on_hand)
     arrival = np.ceil(np.nan_to_num(lead)).clip(0, DAYS).astype(int) * stocked
     keeps = np.fmin(life, DAYS).astype(int) * stocked
-    shelf = Shelf(
+    stock = InventoryState(
         on_hand=np.nan_to_num(on_hand),
         expiring=_expiring(np.nan_to_num(on_hand), lots, life),
         arrival=arrival,
         next_arrival=arrival + np.minimum(buying.order_every_days, keeps),
         spoils=arrival + keeps,
-        case_size=np.where(case > 0, case, 1),
     )
-    prospect = play(shelf, ahead, buying.service_level)
-    too_far = shelf.next_arrival > DAYS
+    projection = project(stock, ahead)
+    buy, held_back = order(projection, np.where(case > 0, case, 1), buying.service_level)
+    too_far = stock.next_arrival > DAYS
     timely = stocked & (lead <= DAYS)
     dated = ~np.isnan(life) | (np.bincount(lots.row, ~np.isnan(lots.last_day), len(life)) > 0)
     buyable = timely & ~np.isnan(life) & (case > 0) & ~too_far
     columns = {
         "days_of_cover": _cover(on_hand, ahead.mean, day_left),
-        "run_out_chance": np.where(timely, prospect.run_out_chance, np.nan),
-        "shortfall": np.where(timely, prospect.shortfall, np.nan),
-        "expiring": np.where(stocked & dated, prospect.expiring, np.nan),
-        "buy": np.where(buyable, prospect.buy, np.nan),
+        "run_out_chance": np.where(timely, projection.run_out_chance, np.nan),
+        "shortfall": np.where(timely, projection.shortfall, np.nan),
+        "expiring": np.where(stocked & dated, projection.expiring, np.nan),
+        "buy": np.where(buyable, buy, np.nan),
     }
     figures = pl.DataFrame({name: each.astype(float).round(4) for name, each in columns.items()}, nan_to_null=True)
     ageless = (on_hand > 0) & ~np.isnan(life) & (np.bincount(lots.row, minlength=len(life)) == 0)
@@ -63,7 +64,7 @@ def outlook(items: pl.DataFrame, lots: Lots, days: Days, day_left: Array, buying
         pl.when(pl.col("on_hand").is_null()).then(pl.lit("no recent stock reading")),
         *(pl.when(pl.col(name).is_null()).then(pl.lit(f"no {label}")) for name, label in TERMS.items()),
         pl.when(pl.Series(too_far)).then(pl.lit(f"the lead time reaches past the {DAYS} days forecast")),
-        pl.when(pl.Series(buyable & prospect.held_back)).then(pl.lit("one more case would risk too much waste")),
+        pl.when(pl.Series(buyable & held_back)).then(pl.lit("one more case would risk too much waste")),
         pl.when(pl.Series(ageless)).then(pl.lit("no receipts, so the stock is taken to be fresh")),
     ]
     return items.with_columns(

@@ -1,1 +1,1 @@
-"""What planners open: the workbook and the page, both made from one survey of the engines."""
+"""What planners open: the workbook and the page, both made from one read model of the engines."""

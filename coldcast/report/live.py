@@ -10,7 +10,7 @@ from redis import RedisError
 from coldcast.domain.errors import ColdcastError
 from coldcast.report.page import Lineage, page
 from coldcast.report.workbook import workbook
-from coldcast.rollup.read_model import survey
+from coldcast.rollup.read_model import read_model
 from coldcast.transport.http import Response, Routes
 from coldcast.transport.store import Store
 
@@ -67,9 +67,9 @@ class LiveReport:
         if self._edition and self._edition.source == source:
             return
         made, model = datetime.now(UTC), store.registry.load(manifest.live)
-        surveyed = survey(store.engines(), model, headers[0].buying)  # the workers' terms, so that the topic agrees
-        html = page(surveyed, Lineage(versions=manifest.versions, trials=model.metadata.trials), made=made)
-        self._edition = _Edition(source, made, html, workbook(surveyed))
+        plan = read_model(store.views(), model, headers[0].buying)  # the workers' terms, so that the topic agrees
+        html = page(plan, Lineage(versions=manifest.versions, trials=model.metadata.trials), made=made)
+        self._edition = _Edition(source, made, html, workbook(plan))
 
     def _made(self) -> Response:
         if self._edition and not self._trouble:

@@ -14,7 +14,6 @@ import polars as pl
 
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.time import SECOND, date_of, monday_of
-from coldcast.models.history import HORIZONS
 from coldcast.models.metadata import Trial
 from coldcast.models.registry import Version
 from coldcast.report import details
@@ -39,31 +38,31 @@ class Lineage:
     verdict: str = ""  # of the tuner
 
 
-def page(survey: ReadModel, lineage: Lineage, *, made: datetime | None = None) -> bytes:
+def page(plan: ReadModel, lineage: Lineage, *, made: datetime | None = None) -> bytes:
     """Only a page that is served has `made`, and it then keeps itself current."""
-    blocks = list(details.blocks(survey))
+    blocks = list(details.blocks(plan))
     versions: list[object] = [*lineage.versions]
-    if survey.model and all(version.name != survey.model.name for version in lineage.versions):
-        versions.insert(0, {"name": survey.model.name, "about": survey.model.metadata})
-    worst, largest = survey.exceptions["item"].drop_nulls(), survey.items["middle"].arg_max()
+    if plan.model and all(version.name != plan.model.name for version in lineage.versions):
+        versions.insert(0, {"name": plan.model.name, "about": plan.model.metadata})
+    worst, largest = plan.exceptions["item"].drop_nulls(), plan.items["middle"].arg_max()
     first_item = worst[0] if len(worst) else largest or 0
     elements = [f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks]
     early = sum(first <= first_item for first, _, _ in blocks) - 1
     data = {
-        **_calendar(survey),
+        **_calendar(plan),
         "made": made,
         "firstItem": first_item,
         "kinds": KINDS,
-        "items": _columns(survey.items.select(_ITEM_COLUMNS)),
-        "exceptions": _columns(survey.exceptions),
-        "warehouses": _columns(survey.warehouses),
-        "record": _columns(survey.record),
-        "notes": survey.notes,
-        "model": survey.model and survey.model.name,
+        "items": _columns(plan.items.select(_ITEM_COLUMNS)),
+        "exceptions": _columns(plan.exceptions),
+        "warehouses": _columns(plan.warehouses),
+        "record": _columns(plan.record),
+        "notes": plan.notes,
+        "model": plan.model and plan.model.name,
         "versions": versions,
         "trials": lineage.trials,
         "verdict": lineage.verdict,
-        "layout": details.layout(survey),
+        "layout": details.layout(plan),
         "blocks": [{"first": first, "closed": closed // SECOND} for first, closed, _ in blocks],
     }
     script = "\n".join(map(_asset, _SCRIPTS))
@@ -81,15 +80,15 @@ def page(survey: ReadModel, lineage: Lineage, *, made: datetime | None = None) -
     return html.encode()
 
 
-def _calendar(survey: ReadModel) -> dict[str, Any]:
-    weeks = survey.weeks[-details.WEEKS :]
+def _calendar(plan: ReadModel) -> dict[str, Any]:
+    weeks = plan.weeks[-details.WEEKS :]
     first = monday_of(weeks.start)
-    marks = day_marks(survey.site, date_of(first), 7 * (len(weeks) + HORIZONS))
-    special = marks[:, [MARKS.index("break"), MARKS.index("event")]].reshape(len(weeks) + HORIZONS, -1).any(axis=1)
+    marks = day_marks(plan.site, date_of(first), 7 * (len(weeks) + plan.horizons))
+    special = marks[:, [MARKS.index("break"), MARKS.index("event")]].reshape(len(weeks) + plan.horizons, -1).any(axis=1)
     return {
-        "zone": survey.site.time_zone,
-        "country": survey.site.country,
-        "today": survey.today,
+        "zone": plan.site.time_zone,
+        "country": plan.site.country,
+        "today": plan.today,
         "firstWeek": date_of(first),
         "holidays": special.tolist(),
     }

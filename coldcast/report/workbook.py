@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 import xlsxwriter
 
+from coldcast.domain.outputs import KEY
 from coldcast.domain.time import date_of, monday_of
-from coldcast.engine.reference.catalog import KEY
 from coldcast.rollup.read_model import LAST_WEEKS, ReadModel
 
 PLAN = "plan.xlsx"
@@ -32,37 +32,37 @@ _DATA: _Columns = {
 }
 
 
-def workbook(survey: ReadModel) -> bytes:
-    items, file = survey.items, BytesIO()
-    exceptions = survey.exceptions.filter(pl.int_range(pl.len()).over("kind") < _LISTED)
+def workbook(plan: ReadModel) -> bytes:
+    items, file = plan.items, BytesIO()
+    exceptions = plan.exceptions.filter(pl.int_range(pl.len()).over("kind") < _LISTED)
     exceptions = exceptions.join(items.select("item", "sku", "name"), on="item", how="left", maintain_order="left")
-    local = pl.col("last_reading").dt.convert_time_zone(survey.site.time_zone).dt.replace_time_zone(None)
+    local = pl.col("last_reading").dt.convert_time_zone(plan.site.time_zone).dt.replace_time_zone(None)
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         # Dated by the data, so that the same input gives the same file.
-        book.set_properties({"title": "Buying plan", "created": datetime.combine(survey.today, time())})
+        book.set_properties({"title": "Buying plan", "created": datetime.combine(plan.today, time())})
         _sheet(
             book,
             "Buying list",
             items.sort(-pl.col("buy").sign(), *KEY, nulls_last=True).with_columns(
                 cases=(pl.col("buy") / pl.col("case_size")).round()
             ),
-            _buying_columns(survey),
-            f"What to buy on {survey.today}. Orders that are already on their way are not known: allow for them.",
+            _buying_columns(plan),
+            f"What to buy on {plan.today}. Orders that are already on their way are not known: allow for them.",
         )
         _sheet(
             book,
             "Exceptions",
             exceptions,
             {"kind": ("Exception", 17, _TEXT), **_ITEM, "text": ("Detail", 70, _TEXT)},
-            f"{survey.exceptions.height:,} in all. Of each kind, up to {_LISTED} are listed, the worst first.",
+            f"{plan.exceptions.height:,} in all. Of each kind, up to {_LISTED} are listed, the worst first.",
         )
-        about = f"Time zone {survey.site.time_zone}; {survey.model.name if survey.model else 'no forecasts'}."
-        _sheet(book, "Data", survey.warehouses.with_columns(local), _DATA, about, survey.notes)
+        about = f"Time zone {plan.site.time_zone}; {plan.model.name if plan.model else 'no forecasts'}."
+        _sheet(book, "Data", plan.warehouses.with_columns(local), _DATA, about, plan.notes)
     return file.getvalue()
 
 
-def _buying_columns(survey: ReadModel) -> _Columns:
-    coming = survey.weeks.stop
+def _buying_columns(plan: ReadModel) -> _Columns:
+    coming = plan.weeks.stop
     mondays = [date_of(monday_of(week)) for week in range(coming - len(LAST_WEEKS), coming + 1)]
     return {
         **_ITEM,

@@ -7,25 +7,21 @@ has forgotten: what it would add no longer fits what is there.
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 from uuid import uuid4
 
 import msgspec
-import polars as pl
-import safetensors.numpy
 from redis import Redis
 
-from coldcast.domain.formats import FORMAT, decode
+from coldcast.domain.formats import decode
 from coldcast.domain.settings import Servers, Site
 from coldcast.domain.watermark import Watermark
-from coldcast.engine.parts import Part, Parts, Saved
 from coldcast.models.registry import STARTER
 from coldcast.planning.settings import Buying
-from coldcast.transport import frames
+from coldcast.state.store import Saved, Snapshot
 from coldcast.transport.redis import key
 
 _PIECE_BYTES = 64 * 2**20  # Redis takes no value over 512 MiB
-_FRAME, _ARRAYS = b"F", b"A"
 
 # ARGV: the token held, the next token, then pairs of a field and its value; an empty value deletes.
 # The next token passes too, since a save whose answer was lost is sent again.
@@ -42,7 +38,8 @@ return 1
 
 
 class Header(msgspec.Struct, kw_only=True):
-    format: int = FORMAT
+    migrations: ClassVar = (dict,)  # format 2 adds the part `contents`, and leaves the header as it is
+    format: int = 2
     site: Site
     buying: Buying
     log: str  # the id of the shard log's topic
@@ -78,7 +75,7 @@ class Checkpoints:
         self._fields, pieces = {field.decode() for field in fields}, defaultdict(list)
         for field in sorted(self._fields):
             pieces[_part_of(field)].append(fields.pop(field.encode()))
-        saved = {name: _from_bytes(b"".join(each)) for name, each in pieces.items()}
+        saved = {name: b"".join(each) for name, each in pieces.items()}
         return Checkpoint(header, saved) if header else None
 
     def claim(self) -> bool:
@@ -92,7 +89,7 @@ class Checkpoints:
     def owned(self) -> bool:
         return self._redis.hget(self._key, "owner") == self._token
 
-    def save(self, header: Header, parts: Parts) -> bool:
+    def save(self, header: Header, parts: Snapshot) -> bool:
         """All of it or, if the shard is no longer ours, none."""
         written = dict(piece for name, part in parts.items() if part is not None for piece in _pieces(name, part))
         unchanged = {name for name, part in parts.items() if part is None}
@@ -105,8 +102,7 @@ class Checkpoints:
         return True
 
 
-def _pieces(name: str, part: Part) -> list[tuple[str, bytes]]:
-    data = _to_bytes(part)
+def _pieces(name: str, data: bytes) -> list[tuple[str, bytes]]:
     return [
         (f"{name}#{at // _PIECE_BYTES:04}", data[at : at + _PIECE_BYTES]) for at in range(0, len(data), _PIECE_BYTES)
     ]
@@ -114,11 +110,3 @@ def _pieces(name: str, part: Part) -> list[tuple[str, bytes]]:
 
 def _part_of(field: str) -> str:
     return field.partition("#")[0]
-
-
-def _to_bytes(part: Part) -> bytes:
-    return _FRAME + frames.to_bytes(part) if isinstance(part, pl.DataFrame) else _ARRAYS + safetensors.numpy.save(part)
-
-
-def _from_bytes(data: bytes) -> Part:
-    return frames.from_bytes(data[1:]) if data.startswith(_FRAME) else safetensors.numpy.load(data[1:])

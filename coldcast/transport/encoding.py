@@ -5,15 +5,14 @@ from typing import get_args, get_origin
 import msgspec
 import polars as pl
 
-from coldcast.transport.messages import OUTPUTS, SCHEMA
+from coldcast.domain.outputs import OUTPUTS, SCHEMA
 
 
 def encode(
     table: str, rows: pl.DataFrame, *, version: int | pl.Expr, time_zone: str = "UTC"
 ) -> list[tuple[bytes, bytes]]:
     """Pairs of a key and a value. A field that is a list gathers the rows that share the other fields."""
-    message, key = OUTPUTS[table]
-    fields = msgspec.structs.fields(message)
+    key, fields = OUTPUTS[table].key, msgspec.structs.fields(OUTPUTS[table].message)
     frame = rows.lazy()
     for field in fields:
         if get_origin(field.type) is list and field.name not in rows:

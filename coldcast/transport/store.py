@@ -5,6 +5,7 @@ from time import sleep
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 from coldcast.engine.engine import Engine
+from coldcast.engine.view import View
 from coldcast.models.registry import Registry
 from coldcast.transport import kafka
 from coldcast.transport.checkpoints import Checkpoints
@@ -41,14 +42,14 @@ class Store:
     def checkpoints(self, shard: int) -> Checkpoints:
         return Checkpoints(self.redis, self.servers, shard)
 
-    def engines(self) -> list[Engine]:
+    def views(self) -> list[View]:
         """A private copy of every shard as last saved, all at the same complete week."""
         for _ in range(_AGREEMENT_TRIES):
             saved = [self.checkpoints(shard).load() for shard in self.shards]
             if not any(saved):
                 raise ColdcastError("No worker has saved anything yet; start `coldcast worker` first.")
-            engines = [Engine(each.header.site, each.saved) for each in saved if each]
-            if len(engines) == len(saved) and len({engine.complete_weeks for engine in engines}) == 1:
-                return engines
+            views = [Engine(each.header.site, each.saved).view() for each in saved if each]
+            if len(views) == len(saved) and len({view.complete_weeks for view in views}) == 1:
+                return views
             sleep(1)
         raise ColdcastError("The shards are not at the same week; see `coldcast status`, and try again.")

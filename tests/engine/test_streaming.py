@@ -67,7 +67,7 @@ def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(repla
             taken["weeks"].append(engine.take_weeks())
             taken["forecasts"].append(engine.take_forecasts(Forecaster.starter()))
             taken["outlook"].append(engine.take_outlook(Forecaster.starter()))
-            saved = {name: saved[name] if part is None else part for name, part in engine.parts().items()}
+            saved = {name: saved[name] if part is None else part for name, part in engine.snapshot().items()}
             if rng.random() < 0.5:
                 engine = Engine(NANNING, saved)
     for name, wanted in replayed.items():

@@ -8,10 +8,10 @@ def test_forecasts_are_scored_as_first_published():
     shop.close(14).engine.take_forecasts(Certain())
     shop.sell([13], {15: 25})  # late, so the forecast is made again
     assert shop.engine.take_forecasts(Certain())["q50"][0] == 95
-    assert shop.engine.errors() == (0, 0, 0)
+    assert shop.engine.view().errors() == (0, 0, 0)
     shop.restart()
     shop.sell(range(14, 21), {12: 15})
-    assert shop.close(21).engine.errors() == (105 - 70, 105 - 95, 105)
+    assert shop.close(21).engine.view().errors() == (105 - 70, 105 - 95, 105)
 
 
 def test_the_record_is_bounded():
@@ -19,4 +19,4 @@ def test_the_record_is_bounded():
     shop.sell(range(0, 7 * 30, 7))
     for week in range(1, 31):
         shop.close(7 * week, balances=False).engine.take_forecasts(Certain())
-    assert shop.engine.errors().actual == 10 * RECORD_WEEKS
+    assert shop.engine.view().errors().actual == 10 * RECORD_WEEKS

@@ -42,7 +42,7 @@ def test_short_first_and_last_weeks_are_not_complete():
 def test_weekly_totals_make_every_week_complete():
     engine = closed(*(event(f"2026-03-{day:02}", 5, timed=False) for day in (8, 15, 22)), weekly=True)
     assert engine.take_weeks()["complete"].to_list() == [True] * 3
-    assert np.isnan(engine.history().days).all()
+    assert np.isnan(engine.view().history().days).all()
 
 
 def test_weeks_follow_the_local_clock():
@@ -76,7 +76,7 @@ def test_a_line_sent_again_after_its_id_is_forgotten_is_rejected():
     advance(engine, "2026-05-04T00:01")
     assert "too old" in engine.apply(ORDERS, batch(ORDERS, line))["reason"].item()
     assert engine.take_weeks()["sold"].sum() == 5
-    assert not [name for name in engine.parts() if name.startswith("orders/")]
+    assert not [name for name in engine.snapshot() if name.startswith("orders/")]
 
 
 def test_history_sent_after_the_live_feed_began_still_counts():
@@ -119,14 +119,18 @@ def test_old_weeks_leave_the_state_and_are_not_published_as_zero():
         engine.apply(ORDERS, batch(ORDERS, *daily(str(date(2020, 1, 6) + timedelta(weeks=first)), 7)))
         advance(engine, str(date(2020, 1, 6) + timedelta(weeks=first + 1)))
     assert engine.take_weeks().height == 200
-    assert sum(name.startswith("week/") for name in engine.parts()) == engine.history().demand.shape[1] == KEPT_WEEKS
-    engine.repeat(from_week=0)
+    assert (
+        sum(name.startswith("week/") for name in engine.snapshot())
+        == engine.view().history().demand.shape[1]
+        == KEPT_WEEKS
+    )
+    engine.republish(from_week=0)
     assert engine.take_weeks().select("sold", "smoothed").rows() == [(70, 70)] * (KEPT_WEEKS - SMOOTHING_WEEKS + 1)
 
 
 def test_a_series_with_no_complete_week_waits():
     engine = closed(*daily("2026-03-02", 9), event("2026-03-10T09:00", 1, sku="NEW"))
-    assert engine.waiting().rows() == [("north", "NEW")]
+    assert engine.view().waiting().rows() == [("north", "NEW")]
     assert set(engine.take_forecasts(Forecaster.starter())["sku"]) == {"A"}
 
 
@@ -139,7 +143,7 @@ def test_history_holds_price_types_prices_the_plan_and_holidays():
     everywhere = {"warehouse": None, "start": date(2026, 2, 8), "end": date(2026, 2, 10), "discount": 0.35}
     elsewhere = {"warehouse": "south", "start": date(2026, 2, 1), "end": date(9999, 12, 31)}
     engine.apply(Kind.PROMOTIONS, batch(Kind.PROMOTIONS, everywhere, everywhere, elsewhere))
-    history = engine.history()
+    history = engine.view().history()
     assert history.days.tolist() == [[[1, 0, 0, 0, 0, 0, 3]]]
     assert history.price_types.tolist() == [[[1, 0, 1]]]
     assert history.price.tolist() == [[7]]

@@ -16,10 +16,10 @@ import polars as pl
 from aiokafka import AIOKafkaProducer
 
 from coldcast.domain.events import Kind
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.settings import Servers, Tuning
 from coldcast.offline.replay import replay
 from coldcast.transport import kafka
-from coldcast.transport.messages import OUTPUTS
 from coldcast.transport.status import status
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own, ensure_topics, input_topic, own_topic
@@ -158,7 +158,7 @@ class Installation:
         until(calm, seconds, "settling")
 
     def messages(self, name):
-        decode = msgspec.json.Decoder(OUTPUTS[name][0]).decode
+        decode = msgspec.json.Decoder(OUTPUTS[name].message).decode
         return [
             (record.key, decode(record.value))
             for record in kafka.read(self.servers, own_topic(self.servers, Own(name)))

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 
 from coldcast.domain.errors import ColdcastError
@@ -18,23 +17,23 @@ def test_a_part_too_large_for_one_value_is_kept_shrunk_and_dropped_whole(live, m
     writer.claim()
 
     def saved(**parts):
-        assert writer.save(header, {name: count and {"values": np.arange(count)} for name, count in parts.items()})
-        return {name: part["values"].tolist() for name, part in live.store.checkpoints(0).load().saved.items()}
+        assert writer.save(header, {name: count and bytes(range(count)) for name, count in parts.items()})
+        return {name: list(part) for name, part in live.store.checkpoints(0).load().saved.items()}
 
-    assert saved(a=300, b=200) == {"a": [*range(300)], "b": [*range(200)]}
-    assert saved(a=None, b=20) == {"a": [*range(300)], "b": [*range(20)]}
+    assert saved(a=250, b=200) == {"a": [*range(250)], "b": [*range(200)]}
+    assert saved(a=None, b=20) == {"a": [*range(250)], "b": [*range(20)]}
     assert saved(b=None) == {"b": [*range(20)]}
 
 
 @pytest.mark.parametrize(("name", "field"), [("shard:0", "header"), ("marks", "any"), ("models", "lineup")])
 def test_state_of_a_newer_format_is_refused(live, name, field):
-    live.store.redis.hset(key(live.servers, name), field, json.dumps({"format": 2}))
+    live.store.redis.hset(key(live.servers, name), field, json.dumps({"format": 99}))
     reads = {
         "header": live.store.checkpoints(0).load,
         "any": live.store.marks.read,
         "lineup": live.store.registry.manifest,
     }
-    with pytest.raises(ColdcastError, match="in format 2; upgrade"):
+    with pytest.raises(ColdcastError, match="in format 99; upgrade"):
         reads[field]()
 
 

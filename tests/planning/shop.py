@@ -10,8 +10,9 @@ from coldcast.domain.settings import Site
 from coldcast.domain.time import DAY, HOUR
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.models.history import HORIZONS, LEVELS, Forecast
+from coldcast.models.history import Forecast
 from coldcast.models.metadata import Metadata
+from coldcast.models.spec import WEEKLY
 from tests.events import at, batch, event, instant, latest
 
 START, FIRST_DAY = "2026-01-05", instant("2026-01-05") // DAY
@@ -24,16 +25,16 @@ def time(day, hour=0):
 class Certain:
     """A model that expects the last week again, without doubt."""
 
-    name, metadata = "certain", Metadata()
+    name, metadata, spec = "certain", Metadata(), WEEKLY
 
     def forecast(self, history):
-        mean = history.demand[:, -1:].repeat(HORIZONS, axis=1)
-        return Forecast(mean=mean, quantiles=mean[..., None].repeat(len(LEVELS), axis=2))
+        mean = history.demand[:, -1:].repeat(WEEKLY.horizons, axis=1)
+        return Forecast(mean=mean, quantiles=mean[..., None].repeat(len(WEEKLY.levels), axis=2))
 
 
 class Shop:
     def __init__(self):
-        self.engine, self.taken = Engine(Site()), []
+        self.engine, self.taken, self.saved = Engine(Site()), [], {}
 
     def add(self, kind, *events):
         assert self.engine.apply(kind, batch(kind, *events)).is_empty()
@@ -63,4 +64,5 @@ class Shop:
 
     def restart(self):
         self.weeks()
-        self.engine = Engine(Site(), self.engine.parts())
+        self.saved = {name: part or self.saved[name] for name, part in self.engine.snapshot().items()}
+        self.engine = Engine(Site(), self.saved)

@@ -26,7 +26,7 @@ def sold_out(sales=None, *, hours=range(24), **fields):
 def test_days_measured_empty_count_as_the_usual_days(hours, timed):
     shop = sold_out(hours=hours, timed=timed).close(42)
     assert shop.lost() == [0, 0, 0, 0, 30, 0]
-    assert shop.engine.history().demand[0].tolist() == pytest.approx(shop.weeks()["demand"].to_list())
+    assert shop.engine.view().history().demand[0].tolist() == pytest.approx(shop.weeks()["demand"].to_list())
 
 
 def test_hours_that_were_only_filled_are_no_stock_out():

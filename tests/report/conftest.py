@@ -3,7 +3,6 @@ import pytest
 from coldcast.domain.events import Kind
 from coldcast.domain.watermark import Outage
 from coldcast.planning.settings import Buying
-from coldcast.rollup.read_model import survey
 from tests.planning.shop import FIRST_DAY, Certain, Shop
 from tests.report.names import HOSTILE
 

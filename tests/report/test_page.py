@@ -17,7 +17,7 @@ from coldcast.models.metadata import Trial
 from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage, page
 from coldcast.report.workbook import workbook
-from coldcast.rollup.read_model import survey
+from coldcast.rollup.read_model import read_model
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import Scenario
 from coldcast.transport import http
@@ -109,7 +109,7 @@ def test_with_nothing_or_with_stock_alone_it_says_so(opened):
     shop = Shop()
     shop.read([0], 7)
     for engine, says in ((Engine(Site()), "No data yet"), (shop.close(1, orders=False).engine, "no complete week")):
-        surveyed = survey([engine], None, Buying())
+        surveyed = read_model([engine.view()], None, Buying())
         assert workbook(surveyed)
         expect(opened(surveyed).locator("main")).to_contain_text(says)
 

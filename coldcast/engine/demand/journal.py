@@ -1,27 +1,27 @@
 """Order and receipt lines, each counted once however often and in whatever order it arrives.
 
 The journal only grows. A line that outranks an earlier version of itself is entered with sign +1, and the
-earlier one again with sign -1, so any total is a plain sum over entries. A version that loses, and a
+earlier one is retracted with sign -1, so any total is a plain sum over entries. A version that loses, and a
 cancellation, have sign 0. Entries lie in segments, each with an index of its lines' hashes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Index
-from coldcast.engine.parts import Parts, Saved, Shelf
+from coldcast.domain.arrays import Index, concatenated_ranges
+from coldcast.state.store import MapState, StateStore
 
 MICRO = 1e6  # quantities are whole millionths, so their sums are exact in any order
 SIGNED = pl.col("quantity") * pl.col("sign")
 
 _IDENTITY = ("series", "id")
 _RANK = ("cancelled", "revision", "time", "quantity")
-_FAN_IN = 8
-_FULL_SEGMENT = 250_000
+_FAN_IN = 8  # segments that merge at once
+_FULL_SEGMENT = 250_000  # entries; a larger segment is never merged, which bounds what a checkpoint writes
 _ROW = np.uint64(2**24 - 1)  # no batch or segment has more rows
 
 
@@ -60,36 +60,36 @@ class _Segment:
         keys = self._keys
         if not len(keys):
             return keys, keys
-        first = np.searchsorted(keys, wanted & ~_ROW)
-        found = _alike(keys.take(first, mode="clip"), wanted)
-        count = np.searchsorted(keys, wanted[found] | _ROW, "right") - first[found]
-        within = np.arange(count.sum()) - np.repeat(count.cumsum() - count, count)
-        return wanted[found], keys[np.repeat(first[found], count) + within]
+        # Equal hashes lie side by side: from the hash with row 0 up to the hash with the last possible row.
+        start = np.searchsorted(keys, wanted & ~_ROW)
+        found = _alike(keys.take(start, mode="clip"), wanted)
+        stop = np.searchsorted(keys, wanted[found] | _ROW, "right")
+        return wanted[found], keys[concatenated_ranges(start[found], stop - start[found])]
 
 
 class Journal:
     """Lines have the columns series, id, week, timed, those of _RANK, and any others."""
 
-    def __init__(self, name: str, saved: Saved) -> None:
-        self._shelf: Shelf[pl.DataFrame] = Shelf(name, saved)
-        self._segments = {number: _Segment(entries) for number, entries in self._shelf.items()}
+    def __init__(self, name: str, store: StateStore, schema: pl.Schema, optional: Collection[str]) -> None:
+        self._stored: MapState[int, pl.DataFrame] = store.map(name, schema.to_frame(), optional=optional)
+        self._segments = {number: _Segment(entries) for number, entries in self._stored.items()}
 
     def add(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Enter the lines. Returns every one of them, and any that they displace, with its `sign`."""
         lines = lines.with_columns(sign=(~pl.col("cancelled")).cast(pl.Int8))
-        contested, rivals = self._contests(_keys(lines))
-        if not len(contested):
+        duplicated, earlier = self._duplicates(_keys(lines))
+        if not len(duplicated):
             self._append(lines)
             return lines
         alone = np.ones(lines.height, bool)
-        alone[contested] = False
-        settled = _settle(lines.filter(~alone), pl.concat([lines.clear(), *rivals]))
+        alone[duplicated] = False
+        resolved = _resolve(lines.filter(~alone), pl.concat([lines.clear(), *earlier]))
         lines = lines.filter(alone)
-        self._append(pl.concat([lines, settled.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0))]))
-        return pl.concat([lines, settled])
+        self._append(pl.concat([lines, resolved.filter(pl.col("id").is_not_null() | (pl.col("sign") != 0))]))
+        return pl.concat([lines, resolved])
 
     def entries(self) -> list[pl.DataFrame]:
-        return list(self._shelf.values())
+        return list(self._stored.values())
 
     def between(self, after: int, until: int) -> Iterator[pl.DataFrame]:
         """The `series`, `time`, `timed` and signed `quantity` of the entries in that span."""
@@ -99,45 +99,42 @@ class Journal:
                 yield segment.entries.lazy().filter(wanted).select("series", "time", "timed", SIGNED).collect()
 
     def forget(self, unwanted: pl.Expr) -> None:
-        for number, entries in list(self._shelf.items()):
+        for number, entries in list(self._stored.items()):
             kept = entries.filter(~unwanted)
             if kept.is_empty():
-                del self._shelf[number], self._segments[number]
+                del self._stored[number], self._segments[number]
             elif kept.height < entries.height:
                 self._put(number, kept)
 
-    def parts(self) -> Parts:
-        return self._shelf.parts()
-
-    def _contests(self, keys: Index) -> tuple[Index, list[pl.DataFrame]]:
+    def _duplicates(self, keys: Index) -> tuple[Index, list[pl.DataFrame]]:
         """The rows whose hashes occur twice or were seen before, and the entries that have them."""
         twice = _alike(keys[1:], keys[:-1])
-        contested, rivals = [keys[twice], keys[twice + 1]], []
+        duplicated, earlier = [keys[twice], keys[twice + 1]], []
         for segment in self._segments.values() if len(keys) else ():
             new, old = segment.find(keys)
             if len(old):
-                contested.append(new)
-                rivals.append(segment.entries[old & _ROW])
-        return np.concatenate(contested) & _ROW, rivals
+                duplicated.append(new)
+                earlier.append(segment.entries[old & _ROW])
+        return np.concatenate(duplicated) & _ROW, earlier
 
     def _append(self, entries: pl.DataFrame) -> None:
         """Segments of like size merge, so that there are few of them and each entry is saved only a few times."""
-        while len(tail := list(self._shelf)[1 - _FAN_IN :]) == _FAN_IN - 1:
-            heights = [self._shelf[number].height for number in tail]
+        while len(tail := list(self._stored)[1 - _FAN_IN :]) == _FAN_IN - 1:
+            heights = [self._stored[number].height for number in tail]
             if max(heights) > min(_FULL_SEGMENT, (sum(heights) + entries.height) // 2):
                 break
-            entries = pl.concat([*map(self._shelf.pop, tail), entries], rechunk=True)
+            entries = pl.concat([*map(self._stored.pop, tail), entries], rechunk=True)
             for number in tail:
                 del self._segments[number]
         if not entries.is_empty():
-            self._put(max(self._shelf, default=0) + 1, entries)
+            self._put(max(self._stored, default=0) + 1, entries)
 
     def _put(self, number: int, entries: pl.DataFrame) -> None:
-        self._shelf[number] = entries
+        self._stored[number] = entries
         self._segments[number] = _Segment(entries)
 
 
-def _settle(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
+def _resolve(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
     """Entries for new versions of lines. Only a winner keeps its id, since no other can win later."""
     # The remaining columns break ties, so that the winner does not depend on the order of arrival.
     rank = [*_RANK, *(name for name in new.columns if name not in (*_RANK, *_IDENTITY))]

@@ -5,25 +5,36 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from coldcast.domain.events import REJECTED, SCHEMAS, Kind
+from coldcast.domain.events import REJECTED, SCHEMAS
+from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.outputs import KEY
 from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, local_day, wall_times, week_of
 from coldcast.engine.demand.journal import MICRO, Journal
-from coldcast.engine.parts import Parts, Saved
-from coldcast.engine.reference.catalog import KEY, Catalog
+from coldcast.engine.reference.catalog import Catalog
+from coldcast.state.store import StateStore
+
+# For each week, the latest week that had begun when the watermark first covered it.
+_OPENED = pl.Schema({"week": pl.Int64, "opened": pl.Int64})
+_DERIVED = {"time": pl.Int64, "day": pl.Int32, "week": pl.Int32, "hour": pl.UInt8, "series": pl.UInt32, "sign": pl.Int8}
+
+
+def _journal(kind: Kind, store: StateStore) -> Journal:
+    fields = {name: dtype for name, dtype in SCHEMAS[kind].items() if name not in (*KEY, "source", "row")}
+    return Journal(kind.value, store, pl.Schema(fields | _DERIVED), fields.keys() - INPUTS[kind].required)
 
 
 class Lines:
-    def __init__(self, zone: ZoneInfo, catalog: Catalog, last_week: int, saved: Saved) -> None:
+    def __init__(self, zone: ZoneInfo, catalog: Catalog, last_week: int, store: StateStore) -> None:
         self._zone, self._catalog, self._last_week = zone, catalog, last_week
-        self._opened: dict[int, int] = dict(saved["opened"].iter_rows()) if saved else {}
-        self.journals = {kind: Journal(kind, saved) for kind in (Kind.ORDERS, Kind.RECEIPTS)}
+        self._opened = store.value("opened", _OPENED.to_frame())
+        self.journals = {kind: _journal(kind, store) for kind in (Kind.ORDERS, Kind.RECEIPTS)}
 
     def add(self, kind: Kind, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Returns the journal's new entries, and the rejected rows."""
         rejected = REJECTED.to_frame()
-        if sealed := self.sealed():
+        if expired := self.past_lateness():
             reason = f"too old: its week was closed to changes after {REVISABLE_WEEKS} weeks"
-            events, rejected = reject(kind, events, week_of(local_day(self._zone)).is_in(sealed), reason)
+            events, rejected = reject(kind, events, week_of(local_day(self._zone)).is_in(expired), reason)
             if events.is_empty():
                 return events, rejected
         lines = events.drop(*KEY, "source", "row").rechunk()
@@ -42,24 +53,21 @@ class Lines:
         return self.journals[kind].add(lines), rejected
 
     def advance(self, first_week: int, last_week: int) -> None:
-        """Only the watermark opens and seals weeks, so every shard rejects the same lines."""
+        """Only the watermark starts and ends a week's allowed lateness, so every shard rejects the same lines."""
         self._last_week = last_week
-        self._opened = dict.fromkeys(range(first_week, last_week + 1), last_week) | self._opened
+        opened = dict.fromkeys(range(first_week, last_week + 1), last_week) | dict(self._opened.value.iter_rows())
+        self._opened.value = pl.DataFrame(list(opened.items()), _OPENED, orient="row")
         for journal in self.journals.values():
-            journal.forget(pl.col("week").is_in(self.sealed()))
+            journal.forget(pl.col("week").is_in(self.past_lateness()))
 
     def forget_receipts(self, stock_week: int) -> None:
-        """Those that no open hour and no outlook can use. With no orders, no week is ever sealed."""
+        """Those that no open hour and no outlook can use. With no orders, no week's lateness ever ends."""
         self.journals[Kind.RECEIPTS].forget(pl.col("week") < stock_week - REVISABLE_WEEKS)
 
-    def sealed(self) -> list[int]:
+    def past_lateness(self) -> list[int]:
         """Weeks whose line ids are forgotten, so that a line sent again could count twice."""
         limit = self._last_week - REVISABLE_WEEKS
-        return [week for week, opened in self._opened.items() if opened < limit]
-
-    def parts(self) -> Parts:
-        parts: Parts = {"opened": pl.DataFrame({"week": list(self._opened), "opened": list(self._opened.values())})}
-        return parts | self.journals[Kind.ORDERS].parts() | self.journals[Kind.RECEIPTS].parts()
+        return [week for week, opened in self._opened.value.iter_rows() if opened < limit]
 
 
 def reject(kind: Kind, events: pl.DataFrame, unwanted: pl.Expr, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:

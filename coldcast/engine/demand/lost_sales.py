@@ -12,27 +12,27 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.time import days_of, monday_of, week_of
 from coldcast.domain.watermark import Outage
-from coldcast.engine.by_week import NEVER, ByWeek, groups, padded
+from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
 from coldcast.engine.demand.journal import MICRO
 from coldcast.engine.demand.outages import Outages
 from coldcast.engine.demand.weeks import Weeks
-from coldcast.engine.parts import Parts, Saved
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.planning.stockouts import WEEKS, Evidence, empty_hours, lost_sales
+from coldcast.state.store import StateStore
 
 _BITS = 1 << np.arange(24, dtype=np.uint32)
 _UNMATCHED_WEEKS = 520  # how far readings may run ahead of the orders that they explain
-_SERIES_AT_ONCE = 1_000
+_SERIES_AT_ONCE = 1_000  # their hours stay in the processor's cache
 
 
 class LostSales:
     """Hour h of a local day is (h:00, h+1:00]. ProgressStore have a word for each day, with a bit for each hour."""
 
-    def __init__(self, catalog: Catalog, weeks: Weeks, today: int, saved: Saved) -> None:
+    def __init__(self, catalog: Catalog, weeks: Weeks, today: int, store: StateStore) -> None:
         self._catalog, self._weeks, self._today = catalog, weeks, today
-        self._by_hour = ByWeek("by-hour", saved, 24, np.float32)
-        self._marks = {name: ByWeek(name, saved, 7, np.uint32) for name in ("empty", "stocked", "selling")}
-        self.outages = Outages(saved)
+        self._by_hour = ByWeek("by-hour", store, 24, np.float32)
+        self._masks = {name: ByWeek(name, store, 7, np.uint32) for name in ("empty", "stocked", "selling")}
+        self.outages = Outages(store)
         self._stale_from = np.zeros(0, np.int32)  # the first week of each series whose loss may have changed
 
     def add(self, week: int, entries: pl.DataFrame) -> None:
@@ -40,11 +40,11 @@ class LostSales:
         series, day, hour, quantity, sign, timed, cancelled = (
             entries[name].to_numpy() for name in ("series", "day", "hour", "quantity", "sign", "timed", "cancelled")
         )
-        self._outdate(series[day < self._today], week)
+        self._invalidate(series[day < self._today], week)
         # A version that loses marks its hour too, as it would have had it come first.
         if (sale := timed & (quantity > 0) & ~cancelled).any():
             series, weekday, hour = series[sale].astype(int), day[sale] - monday_of(week), hour[sale]
-            by_hour, selling = (each.edit(week, len(self._catalog)) for each in (self._by_hour, self._marks["selling"]))
+            by_hour, selling = (each.edit(week, len(self._catalog)) for each in (self._by_hour, self._masks["selling"]))
             np.add.at(by_hour.reshape(-1), series * 24 + hour, (quantity * sign / MICRO)[sale].astype(np.float32))
             np.bitwise_or.at(selling.reshape(-1), series * 7 + weekday, _BITS[hour])
 
@@ -55,34 +55,34 @@ class LostSales:
             empty, stocked = (np.bitwise_or.reduce(bits * each) for each in (readings[at] <= 0, readings[at] > 0))
             if (read := empty | stocked).any():
                 for name, new in (("empty", empty), ("stocked", stocked)):
-                    words = self._marks[name].edit(week, len(self._catalog))[:, day - monday_of(week)]
+                    words = self._masks[name].edit(week, len(self._catalog))[:, day - monday_of(week)]
                     words[series] = words[series] & ~read | new
-                    self._marks[name].forget(before=week - _UNMATCHED_WEEKS)
+                    self._masks[name].forget(before=week - _UNMATCHED_WEEKS)
                 if day < self._today:
-                    self._outdate(series[read > 0], week)
+                    self._invalidate(series[read > 0], week)
 
     def advance(self, today: int, outages: tuple[Outage, ...]) -> None:
         """`today` is the first day that is not over."""
         everything = np.arange(len(self._catalog))
         if today != self._today:
-            self._outdate(everything, week_of(self._today))
+            self._invalidate(everything, week_of(self._today))
             self._today = today
         if (day := self.outages.replace(outages, today)) is not None:
-            self._outdate(everything, week_of(day))
+            self._invalidate(everything, week_of(day))
 
-    def settle(self) -> list[tuple[int, Index]]:
+    def revise(self) -> list[tuple[int, Index]]:
         """Bring the weeks up to date. Returns pairs of a week and the series whose loss in it changed."""
         first = self._weeks.first
-        start = np.maximum(padded(self._stale_from, len(first), NEVER)[: len(first)], first)
+        start = np.maximum(padded(self._stale_from, len(first), NO_WEEK)[: len(first)], first)
         self._stale_from = np.zeros(0, np.int32)
         stop, changed = week_of(self._today - 1) + 1, list[tuple[int, Index]]()
-        if self._marks["empty"] or self.outages.used:
+        if self._masks["empty"].weeks or self.outages.used:
             start = np.maximum(start, stop - _UNMATCHED_WEEKS)
             stale = np.flatnonzero(start < stop)
             stale = stale[np.argsort(start[stale], kind="stable")]
             for at in range(0, len(stale), _SERIES_AT_ONCE):
                 series = stale[at : at + _SERIES_AT_ONCE]
-                changed += self._settle(series, start[series], stop)
+                changed += self._revise(series, start[series], stop)
         return changed
 
     def by_hour(self, series: Index, weeks: range) -> Array:
@@ -91,19 +91,15 @@ class LostSales:
         return sold
 
     def forget(self, *, before: int) -> None:
-        for each in (self._by_hour, *self._marks.values()):
+        for each in (self._by_hour, *self._masks.values()):
             each.forget(before=before)
         self.outages.forget(before=monday_of(before))
 
-    def parts(self) -> Parts:
-        shelves = (self._by_hour, *self._marks.values())
-        return {name: part for each in shelves for name, part in each.parts().items()} | self.outages.parts()
-
-    def _outdate(self, series: Index, week: int) -> None:
-        self._stale_from = padded(self._stale_from, len(self._catalog), NEVER)
+    def _invalidate(self, series: Index, week: int) -> None:
+        self._stale_from = padded(self._stale_from, len(self._catalog), NO_WEEK)
         self._stale_from[series] = np.minimum(self._stale_from[series], week)
 
-    def _settle(self, series: Index, start: Index, stop: int) -> list[tuple[int, Index]]:
+    def _revise(self, series: Index, start: Index, stop: int) -> list[tuple[int, Index]]:
         weeks = range(int(start.min()) - WEEKS + 1, stop)
         sold, lines = np.nan_to_num(self._weeks.sold(series, weeks)), self._weeks.lines(series, weeks)
         days = days_of(weeks)
@@ -133,14 +129,14 @@ class LostSales:
     def _empty_hours(self, series: Index, week: int) -> tuple[Array, Array]:
         """The `empty` and `sellouts` of one week's Evidence."""
         empty, sellouts = np.zeros((len(series), 7, 24), np.float32), np.zeros((len(series), 7), np.float32)
-        if len(rows := np.flatnonzero(self._marks["empty"].read(series, range(week, week + 1)).any(axis=(1, 2)))):
-            share, sellout = empty_hours(**{name: self._hours(name, series[rows], week) for name in self._marks})
+        if len(rows := np.flatnonzero(self._masks["empty"].read(series, range(week, week + 1)).any(axis=(1, 2)))):
+            share, sellout = empty_hours(**{name: self._hours(name, series[rows], week) for name in self._masks})
             empty[rows], sellouts[rows] = share[:, 24:].reshape(-1, 7, 24), sellout[:, 24:].reshape(-1, 7, 24).sum(-1)
         return empty, sellouts
 
     def _hours(self, name: str, series: Index, week: int) -> Mask:
         """(series, hours), from the Sunday before the week. Days that are not over are left unmarked."""
-        words = self._marks[name].read(series, range(week - 1, week + 1)).reshape(len(series), -1)[:, 6:]
+        words = self._masks[name].read(series, range(week - 1, week + 1)).reshape(len(series), -1)[:, 6:]
         words[:, max(self._today - monday_of(week) + 1, 0) :] = 0
         marks: Mask = (words[..., None] & _BITS).reshape(len(series), -1) > 0
         return marks

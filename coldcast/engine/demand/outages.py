@@ -6,15 +6,19 @@ import polars as pl
 from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.time import REVISABLE_WEEKS
 from coldcast.domain.watermark import Outage
-from coldcast.engine.parts import Saved, Table
+from coldcast.state.store import StateStore
 
 _DAYS = pl.Schema({"warehouse": pl.String, "day": pl.Int64})
 
 
-class Outages(Table):
-    def __init__(self, saved: Saved) -> None:
-        super().__init__("silences", saved, _DAYS.to_frame())
+class Outages:
+    def __init__(self, store: StateStore) -> None:
+        self._days = store.value("silences", _DAYS.to_frame())
         self.used = not self.frame.is_empty()  # stays so after the last is withdrawn, whose loss must then be undone
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self._days.value
 
     def replace(self, outages: tuple[Outage, ...], today: int) -> int | None:
         """These replace the recent ones. Returns the first day that this changes, if any."""
@@ -23,16 +27,16 @@ class Outages(Table):
         days |= {(warehouse, day) for warehouse, day in held if day <= today - 7 * REVISABLE_WEEKS}
         if days == held:
             return None
-        self.frame, self.used = pl.DataFrame(sorted(days), _DAYS, orient="row"), True
+        self._days.value, self.used = pl.DataFrame(sorted(days), _DAYS, orient="row"), True
         return int(min(day for _, day in days ^ held))
 
     def on(self, warehouses: pl.Series, days: Index) -> Mask:
         """(warehouses, *days.shape)."""
-        silent = np.zeros((len(warehouses), *days.shape), bool)
+        down = np.zeros((len(warehouses), *days.shape), bool)
         for (warehouse,), own in self.frame.group_by("warehouse"):
-            silent[(warehouses == warehouse).to_numpy()] = np.isin(days, own["day"].to_numpy())
-        return silent
+            down[(warehouses == warehouse).to_numpy()] = np.isin(days, own["day"].to_numpy())
+        return down
 
     def forget(self, *, before: int) -> None:
         if (self.frame["day"] < before).any():
-            self.frame = self.frame.filter(pl.col("day") >= before)
+            self._days.value = self.frame.filter(pl.col("day") >= before)

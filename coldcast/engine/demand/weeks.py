@@ -6,12 +6,12 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import PRICE_TYPES
 from coldcast.domain.time import monday_of
-from coldcast.engine.by_week import NEVER, ByWeek, groups, padded
+from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
 from coldcast.engine.demand.journal import MICRO
-from coldcast.engine.parts import Parts, Saved
 from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
+from coldcast.state.store import StateStore
 
-KEPT_WEEKS = 160
+KEPT_WEEKS = 160  # three years and a margin: what the forecaster reads
 
 # A series' week holds: net quantity by day, lines by price type, revenue and the quantity it is for.
 _DAYS = slice(0, 7)
@@ -21,17 +21,19 @@ _WIDTH = _PRICED + 1
 
 
 class Weeks:
-    def __init__(self, saved: Saved) -> None:
-        self._sums = ByWeek("week", saved, _WIDTH, np.float64)
-        self._lost = ByWeek("lost", saved, 7, np.float32)
-        spans = saved.get("spans", dict.fromkeys(("first", "last", "forgotten"), np.zeros(0, np.int32)))
-        self.first, self._last = spans["first"].copy(), spans["last"].copy()  # weeks of first and last orders
-        self._forgotten = spans["forgotten"]
-        self._changed_from = np.full_like(self.first, NEVER)
+    def __init__(self, store: StateStore) -> None:
+        self._sums = ByWeek("week", store, _WIDTH, np.float64)
+        self._lost = ByWeek("lost", store, 7, np.float32)
+        empty = dict.fromkeys(("first", "last", "forgotten"), np.zeros(0, np.int32))
+        self._spans = store.map("spans", empty)
+        spans = self._spans.mirror(lambda _: {"first": self.first, "last": self._last, "forgotten": self._forgotten})
+        # The weeks of each series' first and last orders, and the weeks that are no longer kept.
+        self.first, self._last, self._forgotten = (spans.get(None, empty)[name] for name in empty)
+        self._changed_from = np.full_like(self.first, NO_WEEK)
 
     def ordered(self) -> Index:
         """The series that have any order."""
-        return np.flatnonzero(self.first != NEVER)
+        return np.flatnonzero(self.first != NO_WEEK)
 
     def started(self, complete: range) -> Index:
         """The series that have a complete week."""
@@ -58,14 +60,14 @@ class Weeks:
             self._changed_from[changed] = np.minimum(self._changed_from[changed], week)
         return changed
 
-    def outdate(self, week: int) -> None:
+    def invalidate(self, week: int) -> None:
         """Every series' rows change from this week on."""
         np.minimum(self._changed_from, week, out=self._changed_from)
 
     def take_rows(self, *, complete: range, last_week: int) -> pl.DataFrame:
         """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
         start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
-        self._changed_from = np.full_like(self.first, NEVER)
+        self._changed_from = np.full_like(self.first, NO_WEEK)
         changed = np.flatnonzero(start <= stop)
         # Series of like spans go together, so that one stray old order does not lengthen them all.
         like = [changed[at] for _, at in groups((last_week - start[changed]) // KEPT_WEEKS)] or [changed]
@@ -102,12 +104,9 @@ class Weeks:
     def forget(self, weeks: list[int]) -> None:
         self._forgotten = np.union1d(self._forgotten, np.array(weeks, np.int32))
         for week in weeks:
-            self._sums.pop(week, None)
+            self._sums.weeks.pop(week, None)
+            self._spans.touch(None)
         self._lost.forget(before=max(weeks, default=0) + 1)
-
-    def parts(self) -> Parts:
-        spans: Parts = {"spans": {"first": self.first.copy(), "last": self._last.copy(), "forgotten": self._forgotten}}
-        return self._sums.parts() | self._lost.parts() | spans
 
     def _rows(self, series: Index, start: Index, stop: Index, complete: range) -> pl.DataFrame:
         weeks = np.arange(start.min() - SMOOTHING_WEEKS + 1, stop.max() + 1) if len(series) else np.arange(1)
@@ -140,18 +139,19 @@ class Weeks:
 
     def _days(self, sums: Array, series: Index, weeks: range) -> Array:
         days = _sold(sums[..., _DAYS].astype(np.float32)) / np.float32(MICRO)
-        first = padded(self.first, int(series.max(initial=0)) + 1, NEVER)  # some have stock and no order
+        first = padded(self.first, int(series.max(initial=0)) + 1, NO_WEEK)  # some have stock and no order
         days[np.array(weeks) < first[series, None]] = np.nan
         return days
 
     def _cover(self, series: Index, week: int) -> None:
         count = int(series.max()) + 1
-        self.first, self._last = padded(self.first, count, NEVER), padded(self._last, count, 0)
-        self._changed_from = padded(self._changed_from, count, NEVER)
+        self.first, self._last = padded(self.first, count, NO_WEEK), padded(self._last, count, 0)
+        self._changed_from = padded(self._changed_from, count, NO_WEEK)
         # An order past a series' last one also brings the empty weeks between them.
         self._changed_from[series] = np.minimum(self._changed_from[series], np.minimum(week, self._last[series] + 1))
         self.first[series] = np.minimum(self.first[series], week)
         self._last[series] = np.maximum(self._last[series], week)
+        self._spans.touch(None)
 
 
 def _sold(net: Array) -> Array:

@@ -9,15 +9,16 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import INSTANT, Kind
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.time import HOUR, SECOND, Count, hour_phase
 from coldcast.engine.demand.journal import MICRO, Journal
 from coldcast.engine.inventory.hours import STRIDE, Hours
-from coldcast.engine.inventory.readings import Readings
-from coldcast.engine.parts import Parts, Saved
+from coldcast.engine.inventory.readings import ReadingBuffer
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.imputation.online import STALE_HOURS, Imputer
+from coldcast.state.store import StateStore
 
-SOURCES = pl.Enum(["measured", "imputed"])
+SOURCES = OUTPUTS["balances"].schema["source"]
 _SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
 # Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
 OnMeasured = Callable[[Index, Index, Array], None]
@@ -27,20 +28,26 @@ class HourlyBalances:
     """Hour H holds what happened in (H - 1h, H]. Only series with a reading get a column."""
 
     def __init__(
-        self, zone: ZoneInfo, catalog: Catalog, journals: dict[Kind, Journal], on_measured: OnMeasured, saved: Saved
+        self,
+        zone: ZoneInfo,
+        catalog: Catalog,
+        journals: dict[Kind, Journal],
+        on_measured: OnMeasured,
+        store: StateStore,
     ) -> None:
         self._zone, self._phase = zone, hour_phase(zone)
         self._catalog, self._journals, self._on_measured = catalog, journals, on_measured
-        own = saved.get("stock", {"closed": np.zeros(1, int), "series": np.zeros(0, np.uint32)})
-        self._closed = int(own["closed"][0])
-        self._series: Index = own["series"]  # of each column
-        self._readings, self._hours = Readings(saved), Hours(saved, len(self._series))
+        self._stored = store.map("stock", {"closed": np.zeros(1, int), "series": np.zeros(0, np.uint32)})
+        restored = self._stored.mirror(lambda _: {"closed": np.array([self._closed]), "series": self._series})
+        self._closed = int(restored[None]["closed"][0]) if restored else 0
+        self._series: Index = restored[None]["series"] if restored else np.zeros(0, np.uint32)  # of each column
+        self._readings, self._hours = ReadingBuffer(store), Hours(store, len(self._series))
         self._imputer = Imputer()
+        self._stored_imputer = store.map("imputer", self._imputer.state())
         self._track(self._series)
-        self.place_warehouses()
-        if "imputer" in saved:
-            self._imputer.restore(saved["imputer"])
-        self._imputer_unsaved = False
+        self._imputer.place(catalog.coordinates())
+        for state in self._stored_imputer.mirror(lambda _: self._imputer.state()).values():
+            self._imputer.restore(state)
 
     @property
     def closed_at(self) -> int:
@@ -49,7 +56,7 @@ class HourlyBalances:
 
     def place_warehouses(self) -> None:
         self._imputer.place(self._catalog.coordinates())
-        self._imputer_unsaved = True
+        self._stored_imputer.touch(None)
 
     def too_old(self) -> pl.Expr:
         return self._hour(pl.col("time").dt.epoch("us")) <= self._closed - STALE_HOURS
@@ -60,7 +67,8 @@ class HourlyBalances:
             self._series = np.concatenate([self._series, new])
             self._hours.widen(len(new))
             self._track(new)
-            self._imputer_unsaved = True
+            self._stored.touch(None)
+            self._stored_imputer.touch(None)
         instant = pl.col("time").dt.epoch("us")
         readings = balances.select(
             pl.Series("column", self._columns()[balances["series"].to_numpy()], pl.UInt32),
@@ -74,7 +82,7 @@ class HourlyBalances:
         if len(column):
             revisions = self._imputer.correct(series=column.astype(int), hour=hour.astype(int), reading=quantity)
             self._hours.revise(revisions, closed=self._closed)
-            self._imputer_unsaved = True
+            self._stored_imputer.touch(None)
             hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
             self._report_measured(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
         return np.unique(self._series[column])
@@ -82,6 +90,7 @@ class HourlyBalances:
     def close(self, until: int) -> Iterator[pl.DataFrame]:
         """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
         last = (until - self._phase) // HOUR
+        self._stored.touch(None)
         if not self._closed or not len(self._series):
             self._closed = max(self._closed, min(last, (self._readings.first_hour() or last + 1) - 1))
         while self._closed < last:
@@ -109,14 +118,6 @@ class HourlyBalances:
             stock_time=known.then(pl.lit(self.closed_at).cast(INSTANT)), on_hand=on_hand, source=known.then(_SOURCE)
         )
 
-    def parts(self) -> Parts:
-        unsaved, self._imputer_unsaved = self._imputer_unsaved, False
-        parts: Parts = {"stock": {"closed": np.array([self._closed]), "series": self._series}}
-        if len(self._series):
-            parts |= {"imputer": self._imputer.state() if unsaved else None}
-            parts |= self._hours.parts() | self._readings.parts()
-        return parts
-
     def _step(self, hours: range) -> None:
         readings = self._hours.open(hours, self._readings.take(hours))
         self._report_measured(hours, self._series, readings)
@@ -132,7 +133,7 @@ class HourlyBalances:
                     received=received[row],
                 )
                 self._hours.fill(hour, step)
-                self._imputer_unsaved = True
+                self._stored_imputer.touch(None)
 
     def _report_measured(self, hours: range, series: Index, readings: Array) -> None:
         starts = [self._local(hour - 1).replace(tzinfo=None) for hour in hours]

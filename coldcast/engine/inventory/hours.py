@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.domain.errors import ColdcastError
 from coldcast.engine.inventory.readings import SUMMED
-from coldcast.engine.parts import Parts, Saved
 from coldcast.imputation.online import STALE_HOURS, Revisions, Step
+from coldcast.state.store import StateStore
 
-STRIDE = 7 * 24  # hours closed at one go
-_ROWS = STALE_HOURS + STRIDE
+_ROWS = 504  # a stored layout: hour h is part h % _ROWS
+STRIDE = _ROWS - STALE_HOURS  # hours closed at one go; fewer do no harm, and more would reuse rows too soon
 _BLANK: dict[str, np.number] = {
     "reading": np.float64("nan"),
     "moment": np.uint32(0),
@@ -23,15 +24,19 @@ _BLANK: dict[str, np.number] = {
 class Hours:
     """A ring of arrays (hours, columns). A row is reused once its hour can no longer change and has been taken."""
 
-    def __init__(self, saved: Saved, columns: int) -> None:
+    def __init__(self, store: StateStore, columns: int) -> None:
         self._ring = {name: np.full((_ROWS, columns), blank) for name, blank in _BLANK.items()}
         self._changed = np.zeros((_ROWS, columns), bool)
-        self._unsaved = np.array([f"hour/{row}" not in saved for row in range(_ROWS)])
-        for row in range(_ROWS):
-            for name, values in saved.get(f"hour/{row}", {}).items():
+        self._stored = store.map("hour", {name: np.full(0, blank) for name, blank in _BLANK.items()})
+        restored = self._stored.mirror(lambda row: {name: values[row] for name, values in self._ring.items()})
+        if len(restored) != _ROWS * bool(columns):
+            raise ColdcastError(f"The stored state has {len(restored)} parts of hour, and this coldcast reads {_ROWS}.")
+        for row, arrays in restored.items():
+            for name, values in arrays.items():
                 self._ring[name][row, : len(values)] = values
 
     def widen(self, added: int) -> None:
+        self._stored.touch(*{*range(_ROWS)}.difference(self._stored))
         margin = ((0, 0), (0, added))
         self._ring = {name: np.pad(self._ring[name], margin, constant_values=blank) for name, blank in _BLANK.items()}
         self._changed = np.pad(self._changed, margin)
@@ -41,7 +46,7 @@ class Hours:
         rows = np.array(hours) % _ROWS
         for name, blank in _BLANK.items():
             self._ring[name][rows] = blank
-        self._unsaved[rows] = True
+        self._stored.touch(*rows.tolist())
         self.measure(readings)
         held: Array = self._ring["reading"][rows]
         return held
@@ -89,18 +94,12 @@ class Hours:
             values[held] = self._ring[name][rows, columns[held]].T
         return cells
 
-    def parts(self) -> Parts:
-        unsaved, self._unsaved = self._unsaved, np.zeros(_ROWS, bool)
-        return {
-            f"hour/{row}": {name: values[row].copy() for name, values in self._ring.items()} if unsaved[row] else None
-            for row in range(_ROWS)
-        }
-
     def _write(self, hour: int | Index, column: Index, **values: Array) -> None:
         row = hour % _ROWS
         for name, value in values.items():
             self._ring[name][row, column] = value
-        self._changed[row, column] = self._unsaved[row] = True
+        self._changed[row, column] = True
+        self._stored.touch(*np.unique(row).tolist())
 
 
 def _spread(cells: Mask, skus: Index) -> Mask:

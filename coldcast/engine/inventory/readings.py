@@ -3,44 +3,44 @@
 import polars as pl
 
 from coldcast.engine.demand.journal import MICRO
-from coldcast.engine.parts import Parts, Saved, Shelf
 from coldcast.imputation.online import STALE_HOURS
+from coldcast.state.store import MapState, StateStore
 
 # `moment` is how far into the hour the reading was taken, in microseconds.
 READING = pl.Schema({"column": pl.UInt32, "hour": pl.Int32, "moment": pl.UInt32, "quantity": pl.Float64})
 _hour = pl.col("hour")
 
 
-class _Days:
+class _ByDay:
     """Readings filed by day."""
 
-    def __init__(self, name: str, saved: Saved) -> None:
-        self.shelf: Shelf[pl.DataFrame] = Shelf(name, saved)
+    def __init__(self, name: str, store: StateStore, schema: pl.Schema) -> None:
+        self.days: MapState[int, pl.DataFrame] = store.map(name, schema.to_frame())
 
     def add(self, readings: pl.DataFrame) -> None:
         days = readings.with_columns(day=_hour // 24).partition_by("day", as_dict=True, include_key=False)
         for (day,), added in days.items():
-            self.shelf[day] = pl.concat([self.shelf[day], added], rechunk=True) if day in self.shelf else added
+            self.days[day] = pl.concat([self.days[day], added], rechunk=True) if day in self.days else added
 
     def within(self, hours: range) -> list[pl.DataFrame]:
         days = range(hours.start // 24, hours[-1] // 24 + 1)
-        frames = [self.shelf[day] for day in days if day in self.shelf]
+        frames = [self.days[day] for day in days if day in self.days]
         return [pl.concat(frames).filter(_hour.is_between(hours.start, hours[-1]))] if frames else []
 
     def forget(self, *, before: int) -> None:
-        for day in [day for day in self.shelf if day < before // 24]:
-            del self.shelf[day]
+        for day in [day for day in self.days if day < before // 24]:
+            del self.days[day]
 
 
-class Readings:
+class ReadingBuffer:
     """Holds whole-series readings until their hour closes, and those of bins for as long as they count."""
 
-    def __init__(self, saved: Saved) -> None:
-        self._waiting = _Days("waiting", saved)
-        self._bins = _Days("bins", saved)
+    def __init__(self, store: StateStore) -> None:
+        self._waiting = _ByDay("waiting", store, READING)
+        self._bins = _ByDay("bins", store, pl.Schema({**READING, "location": pl.String}))
 
     def first_hour(self) -> int | None:
-        days = [*self._waiting.shelf, *self._bins.shelf]
+        days = [*self._waiting.days, *self._bins.days]
         return 24 * min(days) if days else None
 
     def add(self, readings: pl.DataFrame, *, closed: int) -> pl.DataFrame:
@@ -59,13 +59,10 @@ class Readings:
         """The readings of hours that are closing."""
         due = pl.concat([READING.to_frame(), *self._waiting.within(hours), *self._totals(hours, pl.lit(True))])
         self._waiting.forget(before=hours.stop)
-        if (today := self._waiting.shelf.get(hours.stop // 24)) is not None:
-            self._waiting.shelf[hours.stop // 24] = today.filter(_hour >= hours.stop)
+        if (today := self._waiting.days.get(hours.stop // 24)) is not None:
+            self._waiting.days[hours.stop // 24] = today.filter(_hour >= hours.stop)
         self._bins.forget(before=hours.stop - 2 * STALE_HOURS)
         return _standing(due)
-
-    def parts(self) -> Parts:
-        return self._waiting.shelf.parts() | self._bins.shelf.parts()
 
     def _totals(self, hours: range, wanted: pl.Expr) -> list[pl.DataFrame]:
         """In each hour that any bin was read, the sum of every bin's latest reading that is not stale."""

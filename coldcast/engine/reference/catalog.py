@@ -1,23 +1,20 @@
 """What there is: the series, numbered as they appear, and what is known of warehouses and products."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index
-from coldcast.domain.events import SCHEMAS, Kind
-from coldcast.engine.by_week import padded
-from coldcast.engine.parts import Parts, Saved, Table
-
-KEY = ("warehouse", "sku")
+from coldcast.domain.events import Kind
+from coldcast.domain.outputs import KEY
+from coldcast.engine.reference.rows import KeyedRows
+from coldcast.state.store import StateStore
 
 
 class Catalog:
-    def __init__(self, saved: Saved) -> None:
-        self._series = Table("series", saved, pl.DataFrame(schema=dict.fromkeys(KEY, pl.String)))
-        self._details = {
-            kind: Table(kind, saved, SCHEMAS[kind].to_frame().drop("source", "row"))
-            for kind in (Kind.WAREHOUSES, Kind.PRODUCTS)
-        }
+    def __init__(self, rows: Mapping[Kind, KeyedRows], store: StateStore) -> None:
+        self._rows, self._series = rows, store.value("series", pl.DataFrame(schema=dict.fromkeys(KEY, pl.String)))
         self._sku_numbers: Index = np.zeros(0, int)
 
     def __len__(self) -> int:
@@ -26,17 +23,21 @@ class Catalog:
     @property
     def series(self) -> pl.DataFrame:
         """The warehouse and SKU of each series, in the order of their numbers."""
-        return self._series.frame
+        return self._series.value
 
     def described(self, series: Index) -> pl.DataFrame:
         """The warehouse and SKU of these series, with what is known of the product."""
-        return self.series[series].join(self._details[Kind.PRODUCTS].frame, on="sku", how="left", maintain_order="left")
+        return self.series[series].join(self._rows[Kind.PRODUCTS].frame, on="sku", how="left", maintain_order="left")
 
-    def of_skus(self, skus: pl.Series) -> Index:
-        return self.series["sku"].is_in(skus.implode()).arg_true().to_numpy()
+    def named_by(self, rows: pl.DataFrame) -> Index | None:
+        """The series of the SKUs that the rows name, or None if any of them holds for all."""
+        if "sku" not in rows or rows["sku"].has_nulls():
+            return None
+        return self.series["sku"].is_in(rows["sku"].implode()).arg_true().to_numpy()
 
     def coordinates(self) -> dict[str, tuple[float, float]]:
-        return {name: (north, east) for name, north, east in self._details[Kind.WAREHOUSES].frame.iter_rows()}
+        places = self._rows[Kind.WAREHOUSES].frame.select("warehouse", "latitude", "longitude")
+        return {name: (north, east) for name, north, east in places.iter_rows()}
 
     def number(self, events: pl.DataFrame) -> pl.Series:
         """The series of each event. Pairs not seen before get the next numbers."""
@@ -60,40 +61,12 @@ class Catalog:
             self._sku_numbers = (self.series["sku"].rank("dense") - 1).to_numpy()
         return self._sku_numbers
 
-    def describe(self, kind: Kind, rows: pl.DataFrame) -> None:
-        """The latest row of each warehouse or product stands."""
-        table = self._details[kind]
-        known = pl.concat([table.frame, rows.select(table.frame.columns)])
-        table.frame = known.unique(known.columns[0], keep="last", maintain_order=True)
-
-    def parts(self) -> Parts:
-        return {name: part for table in (self._series, *self._details.values()) for name, part in table.parts().items()}
-
     def _admit(self, pairs: pl.DataFrame) -> pl.Series:
         new = pairs.lazy().group_by(KEY).agg().collect(engine="streaming").cast(pl.String)
-        self._series.frame = pl.concat([self.series, new.sort(KEY)], rechunk=True)
+        self._series.value = pl.concat([self.series, new.sort(KEY)], rechunk=True)
         return self._look_up(pairs)
 
     def _look_up(self, pairs: pl.DataFrame) -> pl.Series:
         known = self.series.lazy().cast(pairs.schema).with_row_index("series")
         joined = pairs.lazy().join(known, on=KEY, how="left", maintain_order="left")
         return joined.select("series").collect(engine="streaming").to_series().rechunk()
-
-
-class Due:
-    """Series that need attention. One brings the other warehouses of its SKU with it."""
-
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._due = catalog, np.zeros(0, bool)
-
-    def add(self, series: Index | None = None) -> None:
-        """These, or all."""
-        self._due = padded(self._due, len(self._catalog), False)
-        self._due[slice(None) if series is None else series] = True
-
-    def take(self, among: Index) -> Index:
-        self._due = padded(self._due, len(self._catalog), False)
-        skus = self._catalog.sku_numbers()[among]
-        due: Index = among[np.isin(skus, skus[self._due[among]])]
-        self._due[due] = False
-        return due

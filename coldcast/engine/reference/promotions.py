@@ -4,22 +4,18 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Mask
-from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.time import monday_of, week_of
-from coldcast.engine.parts import Saved, Table
+from coldcast.engine.reference.rows import KeyedRows
 
 
-class Promotions(Table):
+class Promotions:
     """Every promotion ever sent counts. Where they overlap, a day has the deepest discount."""
 
-    def __init__(self, saved: Saved) -> None:
-        super().__init__(Kind.PROMOTIONS, saved, SCHEMAS[Kind.PROMOTIONS].to_frame().drop("source", "row"))
-
-    def add(self, promotions: pl.DataFrame) -> None:
-        self.frame = pl.concat([self.frame, promotions.select(self.frame.columns)]).unique()
+    def __init__(self, rows: KeyedRows) -> None:
+        self._rows = rows
 
     def forget(self, *, before_week: int) -> None:
-        self.frame = self.frame.filter(pl.col("end").cast(pl.Int32) >= monday_of(before_week))
+        self._rows.forget(pl.col("end").cast(pl.Int32) < monday_of(before_week))
 
     def plan(self, series: pl.DataFrame, weeks: range) -> dict[str, Array]:
         """The `promotion` and `discount` of a History, for a frame of warehouses and SKUs."""
@@ -42,7 +38,7 @@ class Promotions(Table):
 
     def _days(self, series: pl.DataFrame, weeks: range) -> pl.LazyFrame:
         place = series.lazy().with_row_index("place")
-        promotions = self.frame.lazy()
+        promotions = self._rows.frame.lazy()
         everywhere = promotions.filter(pl.col("warehouse").is_null()).drop("warehouse")
         start = pl.col("start").cast(pl.Int32).clip(lower_bound=monday_of(weeks.start))
         stop = (pl.col("end").cast(pl.Int32) + 1).clip(upper_bound=monday_of(weeks.stop))

@@ -10,10 +10,10 @@ from scipy.signal import lfilter, savgol_filter
 from coldcast.domain.arrays import Array
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
+from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.engine.reference.catalog import KEY
 from coldcast.models.history import History
 from coldcast.models.smoothing import ORDER, SMOOTHING_WEEKS, smooth
 
@@ -62,7 +62,7 @@ def one_series(
     engine.apply(Kind.PROMOTIONS, events[Kind.PROMOTIONS])
     engine.apply(Kind.ORDERS, orders.join(key, on=KEY, how="semi"))
     deque(engine.advance(Watermark.at_end(events, site.zone, weekly=weekly)), 0)
-    name, history = f"{key['sku'].item()} at {key['warehouse'].item()}", engine.history()
+    name, history = f"{key['sku'].item()} at {key['warehouse'].item()}", engine.view().history()
     if not history or np.isfinite(history.demand).sum() < MIN_WEEKS:
         raise ColdcastError(f"The study needs {MIN_WEEKS} complete weeks, and {name} has fewer.")
     return name, history

@@ -1,11 +1,23 @@
-"""What subscribers read. Each message is keyed, and the highest `version` of a key is the truth."""
+"""Each output, declared once: as a message, from which its table's columns, its topic and its docs are derived.
 
+A message is keyed, and the highest `version` of a key is the truth. A field that is added needs a default, so that
+older messages still decode.
+"""
+
+from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
+import polars as pl
+
+from coldcast.domain.events import INSTANT
 
 SCHEMA = 1
+KEY = ("warehouse", "sku")  # of a series
+QUANTILES = [f"q{level}" for level in range(10, 100, 10)]
+_DTYPES = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean, date: pl.Date, datetime: INSTANT}
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True):
@@ -116,11 +128,36 @@ class Rejected(Message, frozen=True):
     content: str | None
 
 
-# By topic: the message's type, and the fields whose values, as a JSON array, are its key.
-OUTPUTS: dict[str, tuple[type[Message], tuple[str, ...]]] = {
-    "forecasts": (Forecast, ("warehouse", "sku")),
-    "weeks": (Week, ("warehouse", "sku", "week")),
-    "balances": (Balances, ("sku", "time")),
-    "outlook": (Outlook, ("warehouse", "sku")),
-    "rejected": (Rejected, ("source", "row")),
+@dataclass(frozen=True)
+class Output:
+    message: type[Message]
+    key: tuple[str, ...]  # the fields whose values, as a JSON array, are the message's key
+    compacted: bool = True
+    leading: tuple[str, ...] = ()  # the table's first columns, where their order is not the message's
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        """Of the table. A message that holds a list stands for a row for each of its members."""
+        columns = _columns(self.message)
+        return pl.Schema({name: columns[name] for name in (*self.leading, *columns)})
+
+
+def _columns(struct: Any) -> dict[str, Any]:
+    columns = {}
+    for field in msgspec.structs.fields(struct):
+        if get_origin(field.type) is list:
+            columns |= _columns(get_args(field.type)[0])
+        elif field.name not in Message.__struct_fields__:
+            own = get_args(field.type)[0] if type(None) in get_args(field.type) else field.type
+            columns[field.name] = pl.Enum(get_args(own)) if get_origin(own) is Literal else _DTYPES[own]
+    return columns
+
+
+# By the name of the file, the topic and the API's field.
+OUTPUTS = {
+    "forecasts": Output(Forecast, KEY, leading=(*KEY, "origin", "horizon", "week", "mean", *QUANTILES, "model")),
+    "outlook": Output(Outlook, KEY),
+    "weeks": Output(Week, (*KEY, "week")),
+    "balances": Output(Balances, ("sku", "time"), compacted=False, leading=("time", *KEY)),
+    "rejected": Output(Rejected, ("source", "row"), compacted=False),
 }

@@ -1,0 +1,61 @@
+"""Which change invalidates which result, and the series that must be worked out again."""
+
+from enum import Enum, Flag, auto
+
+import numpy as np
+
+from coldcast.domain.arrays import Index
+from coldcast.domain.inputs import Kind
+from coldcast.engine.by_week import padded
+from coldcast.engine.reference.catalog import Catalog
+
+
+class Result(Flag):
+    COMPUTED_FORECAST = auto()
+    PUBLISHED_FORECAST = auto()
+    OUTLOOK = auto()
+    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | OUTLOOK
+
+
+class Change(Enum):
+    COMPLETE_WEEK = auto()  # the demand of one changed, or another became complete
+    PAST_DAY = auto()  # the demand of a day of the open week
+    STOCK = auto()  # a reading or a receipt that the latest stock holds
+    TIME = auto()  # an hour or a day closed
+    MODEL = auto()  # it has made no forecast of the series yet
+    REPUBLISH = auto()
+
+
+# An input of keyed rows invalidates everything of the SKUs that it names, unless it has an entry here.
+INVALIDATES: dict[Change | Kind, Result] = {
+    Change.COMPLETE_WEEK: Result.EVERYTHING,
+    Change.PAST_DAY: Result.OUTLOOK,
+    Change.STOCK: Result.OUTLOOK,
+    Change.TIME: Result.OUTLOOK,
+    Change.MODEL: Result.COMPUTED_FORECAST,
+    Change.REPUBLISH: Result.EVERYTHING,
+    Kind.PRODUCTS: Result.OUTLOOK,
+    Kind.WAREHOUSES: Result(0),
+}
+
+
+class DirtySets:
+    """One for each result. A series brings the other warehouses of its SKU with it."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog, self._dirty = catalog, {result: np.zeros(0, bool) for result in Result}
+
+    def invalidate(self, change: Change | Kind, series: Index | None = None) -> None:
+        """These series, or all."""
+        for result in INVALIDATES.get(change, Result.EVERYTHING):
+            self._of(result)[slice(None) if series is None else series] = True
+
+    def take(self, result: Result, among: Index) -> Index:
+        dirty, skus = self._of(result), self._catalog.sku_numbers()[among]
+        taken: Index = among[np.isin(skus, skus[dirty[among]])]
+        dirty[taken] = False
+        return taken
+
+    def _of(self, result: Result) -> np.ndarray:
+        self._dirty[result] = padded(self._dirty[result], len(self._catalog), False)
+        return self._dirty[result]

@@ -1,0 +1,59 @@
+"""What may be read of an engine, for the report, the totals and the tuner. Nothing here changes what it stores."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.domain.outputs import KEY
+from coldcast.engine import outlook
+from coldcast.engine.holders import Holders
+from coldcast.engine.track_record import Errors
+from coldcast.models.history import Forecast, History
+from coldcast.planning.settings import Buying
+
+if TYPE_CHECKING:
+    from coldcast.models.forecaster import Forecaster
+
+
+class View:
+    """Series are numbered from 0 up to `count`. The queries that are passed on are described where they are defined."""
+
+    def __init__(self, state: Holders) -> None:
+        self._state, self.site, self.watermark = state, state.site, state.watermark
+        self.count, self.complete_weeks, self.today = len(state.catalog), state.complete_weeks, outlook.today(state)
+        self.described, self.outage_days = state.catalog.described, state.lost_sales.outages.frame
+        self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.forecasts.record.published
+        self.closed_at, self.ever_read = state.balances.closed_at, state.balances.ever_read
+        self.recent_hours, self.latest_hour = state.balances.recent, state.balances.latest
+
+    def started(self) -> Index:
+        """The series that have a complete week."""
+        return self._state.weeks.started(self.complete_weeks)
+
+    def waiting(self) -> pl.DataFrame:
+        """The warehouse and SKU of series that have orders but no complete week, and so no forecast."""
+        return self._state.catalog.series[np.setdiff1d(self._state.weeks.ordered(), self.started())].sort(KEY)
+
+    def history(self) -> History | None:
+        """Of every series that has a complete week, or None if none has."""
+        series = self.started()
+        return self._state.forecasts.history(series, self.watermark) if len(series) else None
+
+    def promoted_share(self, series: Index, weeks: range) -> Array:
+        """(series, weeks)."""
+        return self._state.promotions.plan(self._state.catalog.series[series], weeks)["promotion"]
+
+    def forecast(self, model: "Forecaster", series: Index) -> Forecast:
+        return self._state.forecasts.latest(model, series, self.watermark)
+
+    def outlook(self, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
+        return outlook.rows(self._state, model, series, buying)
+
+    def errors_by_week(self) -> dict[int, Errors]:
+        """Of the forecasts one week ahead, as first taken, over the weeks on record."""
+        return self._state.forecasts.record.errors(self.complete_weeks)
+
+    def errors(self) -> Errors:
+        return Errors(*np.reshape([*self.errors_by_week().values()], (-1, len(Errors._fields))).sum(0).tolist())
