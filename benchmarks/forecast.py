@@ -19,8 +19,8 @@ from coldcast.domain.settings import Device, Site, Tuning
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.history import HORIZONS, LEVELS
 from coldcast.models.network import Adapter
+from coldcast.models.spec import WEEKLY
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
 from coldcast.research.forecast import comparison as study
@@ -31,6 +31,7 @@ from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import best, search
 
 TRIALS, SEEDS = 20, 8
+HORIZONS, LEVELS = WEEKLY.horizons, list(WEEKLY.levels)
 
 
 def read_history(folder):
@@ -65,7 +66,7 @@ def chronos(history):
     totals = [torch.tensor(row[~np.isnan(row)], dtype=torch.float32) for row in history.demand]
 
     def peer():
-        pipeline.predict_quantiles(totals, prediction_length=HORIZONS, quantile_levels=LEVELS.tolist(), batch_size=32)
+        pipeline.predict_quantiles(totals, prediction_length=HORIZONS, quantile_levels=LEVELS, batch_size=32)
 
     starter = Forecaster.starter()
     widest = Forecaster(starter.network, Adapter(adapting.SPACE["hidden"][1].high))
@@ -99,7 +100,7 @@ def autolstm(history):
 
     series, week = np.nonzero(~np.isnan(history.demand))
     frame = pd.DataFrame({"unique_id": series, "ds": week, "y": history.demand[series, week]})
-    auto = AutoLSTM(HORIZONS, MQLoss(quantiles=LEVELS.tolist()), config=config, backend="optuna", num_samples=TRIALS)
+    auto = AutoLSTM(HORIZONS, MQLoss(quantiles=LEVELS), config=config, backend="optuna", num_samples=TRIALS)
     tuning = Tuning(TRIALS, device=Device.CPU)
     _, ours = timed(lambda: retune.retune(history, Forecaster.starter(), tuning, timed=False, on_trial=quiet))
     _, theirs = timed(lambda: NeuralForecast([auto], freq=1).fit(frame))

@@ -1,6 +1,7 @@
-"""What the network reads: channels for each of the last WINDOW weeks and the coming ones, and traits of each series.
+"""What the network reads, by name: channels for each recent and coming week, and static features of each series.
 
 Nothing here looks across SKUs or at weeks before a series starts, so a forecast is the same in any batch.
+Factors such as `3 * share` only bring a feature to about unit size. Weights were trained on them, so they stay.
 """
 
 from dataclasses import dataclass
@@ -9,177 +10,171 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.models.history import HORIZONS, History
-from coldcast.models.scale import Scale, average, fading, last
-from coldcast.models.seasons import likeness, past_years
+from coldcast.domain.errors import ColdcastError
+from coldcast.models.history import History
+from coldcast.models.scale import SLOW_DECAY, Named, Scale, average, correlation, decay, last
+from coldcast.models.seasons import YEAR, past_years
 from coldcast.models.selling import selling
-from coldcast.models.smoothing import smooth
+from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
+from coldcast.models.spec import Spec
 
-MEMORY = 160  # weeks read
-WINDOW = 22  # weeks that the BiLSTM steps through, before the coming ones
-STEPS = WINDOW + HORIZONS
-CHANNELS, TRAITS = 44, 35
-_PLAIN_PEAK = 20
-# Pay days: a wave a month long, whose phase the regression finds.
-_MONTHS = [
-    wave(np.arange(MEMORY + HORIZONS, dtype=np.float32) * (2 * np.pi * 7 * 12 / 365.25)) for wave in (np.sin, np.cos)
-]
+HISTORY_WEEKS = 160  # three years, and the weeks by which festivals move
+CONTEXT_WEEKS = 22  # that the BiLSTM steps through, before the coming ones
+_LIMIT = 8  # of any feature's size, so that no odd series takes the network far from what it was trained on
+_PLAIN_PEAK = 20  # a weekly total from which an item no longer looks rare
+_MONTH_RADIANS = 2 * np.pi * 7 * 12 / 365.25  # that a month-long wave turns in a week
+# These channels are also read from the SKU's other warehouses.
+_POOLED = ("target", "zero", "promotion", "year_matched", "year_wave", "year_peaks", "promotion_effect", "break_effect")
 
 
 @dataclass(frozen=True)
 class Features:
-    steps: Array  # (series, STEPS, CHANNELS)
-    traits: Array  # (series, TRAITS)
+    steps: Array  # (series, CONTEXT_WEEKS + horizons, the spec's channels)
+    static: Array  # (series, the spec's static features)
     scale: Scale
     peak: Array  # (series,); the largest week
 
-    def traits_in_any_unit(self) -> Array:
+    def static_in_any_unit(self, spec: Spec) -> Array:
         """The starter learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
         small = (self.peak < _PLAIN_PEAK) & (self.peak % 1 > 0)
-        traits = self.traits.copy()
-        traits[small, 0] = _size(self.scale.level[small, 0] * _PLAIN_PEAK / self.peak[small])
-        return traits
+        level = _log_level(self.scale.level[small] * _PLAIN_PEAK / self.peak[small, None])
+        static = self.static.copy()
+        static[np.ix_(small, np.equal(spec.static, "log_level"))] = level
+        return static
 
 
-def features(history: History) -> Features:
-    demand = last(history.demand, MEMORY, np.nan)
-    seen = ~np.isnan(demand)
-    promotion = last(history.promotion, MEMORY + HORIZONS)
-    days = np.fmax(last(history.days, WINDOW), 0).transpose(2, 0, 1).copy() * seen[:, -WINDOW:]
-    demand, days = _without_freaks(np.fmax(demand, 0), days, promotion[:, :MEMORY] > 0)
+def features(history: History, spec: Spec) -> Features:
+    if history.horizons < spec.horizons:
+        raise ColdcastError(f"The model forecasts {spec.horizons} weeks, and plans reach only {history.horizons}.")
+    history = history.select(slice(None), horizons=spec.horizons)
+    span, steps = HISTORY_WEEKS + spec.horizons, CONTEXT_WEEKS + spec.horizons
+    demand, promotion = last(history.demand, HISTORY_WEEKS, np.nan), last(history.promotion, span)
+    seen, recent = ~np.isnan(demand), np.s_[:, -CONTEXT_WEEKS:]
+    days = np.fmax(last(history.days, CONTEXT_WEEKS), 0).transpose(2, 0, 1).copy() * seen[recent]
+    demand, days = _cap_outliers(np.fmax(demand, 0), days, promotion[:, :HISTORY_WEEKS] > 0)
     scale = Scale.of(demand, seen)
-    score = scale.score(demand) * seen
-    known = np.concatenate([seen, np.ones((len(seen), HORIZONS), bool)], axis=1)
-    calendar = last(history.calendar[None], MEMORY + HORIZONS)[0]
-    discount = last(history.discount, MEMORY + HORIZONS)
+    target = scale.normalise(demand) * seen
+    calendar = last(history.calendar[None], span)[0]
 
-    breaks, make_up, events = calendar.sum(axis=1).T / 3
-    weekdays_off = calendar[:, :5, 0].sum(axis=1) / 2
-    eve = np.append(weekdays_off[1:], np.float32(0))
-    continued = promotion * np.roll(promotion, 1, axis=1)
-    effects, lifts = _effects(score, seen, [promotion, 4 * discount, weekdays_off, eve, events, continued])
-    of_promotion, of_discount, of_holiday, of_eve, of_event, _ = effects
-    years, year_traits = past_years(score, seen, calendar, STEPS)
-    recent, recent_seen = score[:, -WINDOW:], seen[:, -WINDOW:]
-    sold, selling_traits = selling(history, days, demand[:, -WINDOW:], recent_seen, scale)
-    smoothed = np.nan_to_num(scale.score(smooth(np.where(seen, demand, np.nan)[:, -WINDOW - 4 :])[:, 4:]))
+    plan = _plan(promotion, last(history.discount, span), calendar)
+    lift = _lifts(target, seen, plan)
+    effect = {name: lift[name] * plan[name][..., -steps:] for name in lift}
+    year_channels, year_static = past_years(target, seen, calendar, steps)
+    selling_channels, selling_static = selling(history, days, demand[recent], seen[recent], scale)
+    smoothed = smooth(np.where(seen, demand, np.nan)[:, 1 - SMOOTHING_WEEKS - CONTEXT_WEEKS :])[recent]
+    channels = {name: values[..., -steps:] for name, values in plan.items()} | year_channels | selling_channels
+    channels |= _like_weeks(target, seen, promotion, steps) | {f"{name}_effect": effect[name] for name in effect}
+    channels |= {
+        "target": target[recent],
+        "smoothed": np.nan_to_num(scale.normalise(smoothed)),
+        "zero": demand[recent] == 0,
+        "seen": seen[recent].astype(np.float32),
+        "horizon": np.arange(1 - CONTEXT_WEEKS, spec.horizons + 1).clip(0) / 2,
+        "break_effect": effect["holiday"] + effect["eve"],
+        "month_effect": effect["month_sine"] + effect["month_cosine"],
+    }
+    known = np.pad(seen[recent], ((0, 0), (0, spec.horizons)), constant_values=True)
+    others, others_weight = _other_warehouses(_stacked(channels, _POOLED, known), known, history.sku, scale.spread)
+    channels |= {f"others_{name}": others[:, index] for index, name in enumerate(_POOLED)}
 
-    # A channel of WINDOW weeks is 0 in the coming ones. The shared ones are also read from the other warehouses.
-    shared = [recent, demand[:, -WINDOW:] == 0, promotion[:, -STEPS:], *years[:3], of_promotion, of_holiday + of_eve]
-    plans = [discount * 4, breaks, make_up, events, weekdays_off]
-    own = [
-        *shared,
-        *years[3:],
-        of_discount,
-        of_eve,
-        of_event,
-        np.add(*_effects(score, seen, _MONTHS)[0]),
-        *_like_planned(score, seen, promotion),
-        *sold,
-        continued[:, -STEPS:],
-        smoothed,
-        recent_seen,
-        np.arange(1 - WINDOW, HORIZONS + 1).clip(0) / 2,
-        *(plan[..., -STEPS:] for plan in plans),
-    ]
-    steps = np.zeros((len(seen), CHANNELS, STEPS), np.float32)
-    for index, channel in enumerate(own):
-        steps[:, index, : channel.shape[-1]] = channel
-    steps *= known[:, None, -STEPS:]
-    steps.clip(-8, 8, out=steps)
-    others, company = _other_warehouses(steps[:, : len(shared)], known[:, -STEPS:], history.sku, scale.spread)
-    steps[:, len(own) :] = others * known[:, None, -STEPS:]
-
-    traits = [
-        _size(scale.level),
-        *_habits(demand, score, seen, scale),
-        *lifts,
-        *year_traits,
-        *selling_traits,
-        average(promotion[:, :MEMORY], fading(seen, 0.98)) * 3,
-        company,
-        average(np.maximum(score - 2, 0), fading(seen, 0.98)) * 3,
-        score[:, -52:].max(axis=1, keepdims=True) / 2,
-        likeness(np.diff(steps[:, 0, :WINDOW]), np.diff(steps[:, len(own), :WINDOW])),
-    ]
-    return Features(
-        steps.transpose(0, 2, 1), np.hstack(traits, dtype=np.float32).clip(-8, 8), scale, demand.max(axis=1)
-    )
+    changes = np.diff(_stacked(channels, ("target", "others_target"), known)[..., :CONTEXT_WEEKS])
+    static = _summary(demand, target, seen, scale) | year_static | selling_static
+    static |= {f"{name}_lift": lift[name] for name in lift}
+    static["promotion_share"] = 3 * average(promotion[:, :HISTORY_WEEKS], decay(seen, SLOW_DECAY))
+    static |= {"others_weight": others_weight, "others_correlation": correlation(changes[:, 0], changes[:, 1])}
+    columns = np.hstack([static[name] for name in spec.static], dtype=np.float32).clip(-_LIMIT, _LIMIT)
+    return Features(_stacked(channels, spec.channels, known).mT, columns, scale, demand.max(axis=1))
 
 
-def _without_freaks(demand: Array, days: Array, promoted: Mask) -> tuple[Array, Array]:
-    """Cap a week that dwarfs the others, so that one vast order sets no scale. `days` is (7, series, WINDOW).
+def _stacked(channels: Named, names: tuple[str, ...], known: Mask) -> Array:
+    """(series, names, steps). A channel is 0 before its series starts, and one of past weeks is 0 in the coming."""
+    stack = np.zeros((len(known), len(names), known.shape[1]), np.float32)
+    for index, name in enumerate(names):
+        stack[:, index, : channels[name].shape[-1]] = channels[name]
+    stack *= known[:, None]
+    return stack.clip(-_LIMIT, _LIMIT, out=stack)
 
-    A promotion may go higher, and so may a rise that fills several days.
+
+def _cap_outliers(demand: Array, days: Array, promoted: Mask) -> tuple[Array, Array]:
+    """So that one vast order sets no scale. `days` is (7, series, CONTEXT_WEEKS).
+
+    cap = max(6 * the third largest week, or 40 * on promotion; 20 * the week's own second largest day), so a rise
+    that fills several days stays. With under 8 selling weeks the second largest stands in, and under 3 have no cap.
     """
     third, second = np.sort(demand, axis=1)[:, -3:-1].T
     active = np.count_nonzero(demand, axis=1)
     usual = np.select([active >= 8, active >= 3], [third, second], np.float32(1e30))
     cap = usual[:, None] * np.where(promoted, np.float32(40), np.float32(6))
     second_day = np.where(days < days.max(axis=0), days, days.min(axis=0)).max(axis=0)
-    cap[:, -WINDOW:] = np.maximum(cap[:, -WINDOW:], 20 * second_day)
-    return np.minimum(demand, cap), np.minimum(days, cap[:, -WINDOW:])
+    cap[:, -CONTEXT_WEEKS:] = np.maximum(cap[:, -CONTEXT_WEEKS:], 20 * second_day)
+    return np.minimum(demand, cap), np.minimum(days, cap[:, -CONTEXT_WEEKS:])
 
 
-def _effects(score: Array, seen: Mask, causes: list[Array]) -> tuple[list[Array], list[Array]]:
-    """Each cause's expected effect on each step, and its lift, by ridge regression of weekly changes on its own."""
-    change, weights = np.diff(score), fading(seen[:, :-1], 0.995)
-    effects, lifts = [], []
-    for cause in causes:
-        moved = np.diff(cause[..., :MEMORY])
+def _plan(promotion: Array, discount: Array, calendar: Array) -> Named:
+    """What is known of each week beforehand, as (series, span) or (span,)."""
+    plan = dict(zip(("break_days", "make_up_days", "event"), calendar.sum(axis=1).T / 3, strict=True))
+    plan["holiday"] = calendar[:, :5, 0].sum(axis=1) / 2  # days off from Monday to Friday
+    plan["eve"] = np.append(plan["holiday"][1:], np.float32(0))
+    month = np.arange(len(calendar), dtype=np.float32) * _MONTH_RADIANS  # pay days; the regression finds their phase
+    plan |= {"month_sine": np.sin(month), "month_cosine": np.cos(month), "discount": 4 * discount}
+    return plan | {"promotion": promotion, "continued": promotion * np.roll(promotion, 1, axis=1)}
+
+
+def _lifts(target: Array, seen: Mask, plan: Named) -> Named:
+    """Ridge regression of the target's weekly changes dy on each cause's dx: sum(w dx dy) / (sum(w dx^2) + 2)."""
+    change, weights, lifts = np.diff(target), decay(seen[:, :-1], 0.995), {}
+    for name in ("promotion", "discount", "holiday", "eve", "event", "continued", "month_sine", "month_cosine"):
+        moved = np.diff(plan[name][..., :HISTORY_WEEKS])
         weighted = weights * moved
-        lift = (np.vecdot(weighted, change) / (np.vecdot(weighted, moved) + 2))[:, None]
-        effects.append(lift * cause[..., -STEPS:])
-        lifts.append(lift)
-    return effects, lifts
+        lifts[name] = (np.vecdot(weighted, change) / (np.vecdot(weighted, moved) + 2))[:, None]
+    return lifts
 
 
-def _like_planned(score: Array, seen: Mask, promotion: Array) -> list[Array]:
-    """The mean and the spread of the score in past weeks that were, like each step, on promotion or off it."""
-    on = promotion > 0
-    moments = []
-    for weights in (fading(seen & on[:, :MEMORY], 0.985), fading(seen & ~on[:, :MEMORY], 0.93)):
-        mean = average(score, weights, prior=0.05)
-        moments.append((mean, average(np.abs(score - mean), weights, prior=0.05)))
-    return [np.where(on[:, -STEPS:], promoted, plain) for promoted, plain in zip(*moments, strict=True)]
+def _like_weeks(target: Array, seen: Mask, promotion: Array, steps: int) -> Named:
+    """The target's mean and mean absolute deviation in past weeks that were, like each step, on promotion or off."""
+    past, on = promotion[:, :HISTORY_WEEKS] > 0, promotion[:, -steps:] > 0
+    weights = decay(seen & past, 0.985), decay(seen & ~past, 0.93)  # promotions are few, so they are kept longer
+    means = [average(target, each, prior=0.05) for each in weights]
+    deviations = [average(np.abs(target - mean), each, prior=0.05) for mean, each in zip(means, weights, strict=True)]
+    return {"like_mean": np.where(on, *means), "like_deviation": np.where(on, *deviations)}
 
 
-def _size(level: Array) -> Array:
-    size: Array = np.log(level.clip(0.01, 1000)) / 3
-    return size
+def _log_level(level: Array) -> Array:
+    return np.asarray(np.log(level.clip(0.01, 1000)) / 3)
 
 
-def _habits(demand: Array, score: Array, seen: Mask, scale: Scale) -> list[Array]:
-    """The long view of a series, which the window alone would miss."""
-    slow = fading(seen, 0.98)
-    usual = average(score, slow)
-    apart = (score - usual).clip(-8, 8) * seen
-    change = np.diff(score).clip(-8, 8) * seen[:, :-1]
-    return [
-        np.log(scale.spread) + 1.5,
-        scale.centre * 2,
-        np.log(seen.sum(axis=1, keepdims=True)) - 3,
-        usual,
-        average(score, fading(seen, 0.92)),
-        average(np.abs(apart), slow),
-        average(apart, slow * (apart < 0)),
-        average(np.sign(apart), slow) * 3,
-        average(np.abs(change), slow[:, 1:]),
-        average((demand == 0).astype(np.float32), slow) * 2,
-        *(likeness(apart[:, lag:], apart[:, :-lag]) for lag in (1, 4, 13)),
-        *(likeness(change[:, lag:], change[:, :-lag]) for lag in (1, 2)),
-    ]
+def _summary(demand: Array, target: Array, seen: Mask, scale: Scale) -> Named:
+    """The long view of a series, which its recent weeks alone would miss. acf is the autocorrelation at a lag."""
+    slow = decay(seen, SLOW_DECAY)
+    mean = average(target, slow)
+    apart = (target - mean).clip(-_LIMIT, _LIMIT) * seen
+    change = np.diff(target).clip(-_LIMIT, _LIMIT) * seen[:, :-1]
+    return {
+        "log_level": _log_level(scale.level),
+        "log_spread": np.log(scale.spread) + 1.5,
+        "centre": 2 * scale.centre,
+        "log_age": np.log(seen.sum(axis=1, keepdims=True)) - 3,
+        "long_mean": mean,
+        "short_mean": average(target, decay(seen, 0.92)),
+        "deviation": average(np.abs(apart), slow),
+        "downside": average(apart, slow * (apart < 0)),
+        "skew": 3 * average(np.sign(apart), slow),
+        "change": average(np.abs(change), slow[:, 1:]),
+        "zero_share": 2 * average((demand == 0).astype(np.float32), slow),
+        "spikes": 3 * average(np.maximum(target - 2, 0), slow),
+        "year_max": target[:, -YEAR:].max(axis=1, keepdims=True) / 2,
+        **{f"acf_{lag}": correlation(apart[:, lag:], apart[:, :-lag]) for lag in (1, 4, 13)},
+        **{f"change_acf_{lag}": correlation(change[:, lag:], change[:, :-lag]) for lag in (1, 2)},
+    }
 
 
 def _other_warehouses(channels: Array, known: Mask, sku: Index, spread: Array) -> tuple[Array, Array]:
-    """The mean of (series, channels, STEPS) over the SKU's other series, and how much those count beside this one."""
-    rows = np.arange(len(sku))
-    members = csr_array((np.ones(len(sku)), (np.unique(sku, return_inverse=True)[1], rows)))
+    """The weighted mean of (series, channels, steps) over the SKU's other series, and log(1 + their weight / own)."""
+    members = csr_array((np.ones(len(sku)), (np.unique(sku, return_inverse=True)[1], np.arange(len(sku)))))
 
     def others(values: Array) -> Array:
         flat = values.reshape(len(sku), -1).astype(float)
-        rest: Array = members.T @ (members @ flat) - flat
-        return rest.astype(np.float32).reshape(values.shape)
+        return np.asarray(members.T @ (members @ flat) - flat, np.float32).reshape(values.shape)
 
     weights = known / (spread + 0.1)  # a steady series says more about the SKU than an erratic one
     total = others(weights)

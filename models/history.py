@@ -8,15 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.models.spec import WEEKLY
 
-HORIZONS = 4
-LEVELS = np.arange(1, 10) / 10  # of the published quantiles
-_BY_SERIES = ("demand", "days", "price_types", "price", "promotion", "discount")
+HORIZONS, LEVELS = WEEKLY.horizons, np.array(WEEKLY.levels)
+_PAST, _PLANNED = ("demand", "days", "price_types", "price"), ("promotion", "discount")
 
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """Complete weeks, oldest first. `span` is those weeks and then the HORIZONS coming ones.
+    """Complete weeks, oldest first. `span` is those weeks and then the coming ones, the horizons.
 
     Every series has at least one week, and all warehouses of a SKU are present together.
     """
@@ -35,32 +35,27 @@ class History:
     def join(cls, histories: Sequence[Self]) -> Self:
         """Of shards, which share their weeks and calendar, and no SKU."""
         skus = [history.sku * len(histories) + number for number, history in enumerate(histories)]
-        rows: dict[str, Any] = {
-            name: np.concatenate([getattr(each, name) for each in histories]) for name in _BY_SERIES
-        }
+        rows: Any = {name: np.concatenate([getattr(each, name) for each in histories]) for name in _PAST + _PLANNED}
         return replace(histories[0], sku=np.unique(np.concatenate(skus), return_inverse=True)[1], **rows)
 
     @property
     def weeks(self) -> int:
         return int(self.demand.shape[1])
 
+    @property
+    def horizons(self) -> int:
+        return len(self.calendar) - self.weeks
+
     def week(self, index: int) -> date:
         return self.first_week + timedelta(weeks=index)
 
-    def select(self, rows: Index | slice, weeks: int | None = None) -> Self:
-        """Some of the series, as they were known after the first `weeks` weeks."""
+    def select(self, rows: Index | slice, weeks: int | None = None, horizons: int | None = None) -> Self:
+        """Some of the series, as they were known after the first `weeks` weeks, with plans for so many more."""
         weeks = weeks or self.weeks
-        return replace(
-            self,
-            sku=self.sku[rows],
-            demand=self.demand[rows, :weeks],
-            days=self.days[rows, :weeks],
-            price_types=self.price_types[rows, :weeks],
-            price=self.price[rows, :weeks],
-            promotion=self.promotion[rows, : weeks + HORIZONS],
-            discount=self.discount[rows, : weeks + HORIZONS],
-            calendar=self.calendar[: weeks + HORIZONS],
-        )
+        span = weeks + (horizons or self.horizons)
+        cut: dict[str, Any] = {name: getattr(self, name)[rows, :weeks] for name in _PAST}
+        cut |= {name: getattr(self, name)[rows, :span] for name in _PLANNED}
+        return replace(self, sku=self.sku[rows], calendar=self.calendar[:span], **cut)
 
     def batches(self, size: int) -> Iterator[Index]:
         """Rows in groups of about `size` that split no SKU."""
@@ -71,5 +66,5 @@ class History:
 
 @dataclass(frozen=True, kw_only=True)
 class Forecast:
-    mean: Array  # (series, HORIZONS)
-    quantiles: Array  # (series, HORIZONS, LEVELS)
+    mean: Array  # (series, horizons)
+    quantiles: Array  # (series, horizons, levels)

@@ -1,4 +1,4 @@
-"""What a model says of itself. It is stored beside the weights."""
+"""What a model says of itself. It is stored beside the weights, under these fields' names, so they stay."""
 
 from datetime import date
 

@@ -3,14 +3,13 @@
 import numpy as np
 
 from coldcast.domain.arrays import Array
-from coldcast.models.history import LEVELS
+from coldcast.models.spec import WEEKLY, Spec
 
 
-def quantile_loss(*, actual: Array, quantiles: Array) -> Array:
-    """Twice the mean pinball loss, in units of demand. `quantiles` has one more axis than `actual`, of LEVELS."""
-    miss = actual[..., None] - quantiles
-    loss: Array = 2 * np.maximum(LEVELS * miss, (LEVELS - 1) * miss).mean(axis=-1)
-    return loss
+def quantile_loss(*, actual: Array, quantiles: Array, spec: Spec = WEEKLY) -> Array:
+    """2 * mean over levels q of max(q e, (q - 1) e), where e = actual - quantile. Levels are the last axis."""
+    miss, levels = actual[..., None] - quantiles, np.array(spec.levels)
+    return np.asarray(2 * np.maximum(levels * miss, (levels - 1) * miss).mean(axis=-1))
 
 
 def point_scores(*, actual: Array, forecast: Array) -> dict[str, float]:
@@ -29,7 +28,7 @@ def point_scores(*, actual: Array, forecast: Array) -> dict[str, float]:
 
 
 def quantile_scores(*, actual: Array, quantiles: Array) -> dict[str, float]:
-    """(rows,) and (rows, LEVELS). Coverage is that of q10 to q90, and should be near 0.8."""
+    """(rows,) and (rows, levels). Coverage is that of q10 to q90, and should be near 0.8."""
     return {
         "quantile_loss": _share(quantile_loss(actual=actual, quantiles=quantiles).sum(), actual.sum()),
         "coverage": float(np.mean((quantiles[:, 0] <= actual) & (actual <= quantiles[:, -1]))),

@@ -1,6 +1,7 @@
 """Muon: momentum, orthogonalised for each matrix. It pretrains in far fewer steps than Adam.
 
-torch.optim.Muon works in bfloat16, which most CPUs only emulate.
+The method and its coefficients are those that torch.optim.Muon documents, but that works in bfloat16, which most CPUs
+only emulate.
 """
 
 import torch

@@ -1,16 +1,11 @@
 """The networks. Past and coming weeks are one sequence, so the backward pass carries plans and holidays back."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from coldcast.models.features import CHANNELS, TRAITS
-from coldcast.models.history import HORIZONS, LEVELS
+from coldcast.models.spec import WEEKLY, Spec
 
-# The published quantiles, between tails that serve only the mean.
-ALL_LEVELS = np.array([0.03, *LEVELS, 0.96, 0.99])
-PUBLISHED = slice(1, 1 + len(LEVELS))
-STATE = 96
+STATE = 96  # numbers that the starter hands the adapter for each coming week
 
 
 class BiLSTM(nn.Module):
@@ -31,26 +26,29 @@ class BiLSTM(nn.Module):
 
 
 class Starter(nn.Module):
-    """The pretrained BiLSTM. Each coming week also looks up the states of the weeks most like it."""
+    """The pretrained BiLSTM. Each coming week also looks up the states of the weeks most like it.
 
-    def __init__(self) -> None:
+    The layers' names are those of the stored weights, so they stay.
+    """
+
+    def __init__(self, spec: Spec) -> None:
         super().__init__()
-        width = hidden = 48
-        self.read_step = nn.Linear(CHANNELS, width)
-        self.read_traits = nn.Sequential(nn.Linear(TRAITS, 64), nn.SiLU(), nn.Linear(64, width))
+        self.spec, width, hidden = spec, 48, 48
+        self.read_step = nn.Linear(len(spec.channels), width)
+        self.read_traits = nn.Sequential(nn.Linear(len(spec.static), 64), nn.SiLU(), nn.Linear(64, width))
         self.lstm = nn.LSTM(width, hidden, batch_first=True, bidirectional=True)
         self.query = nn.Linear(2 * hidden, 2 * hidden)
-        self.mix = nn.Linear(4 * hidden + CHANNELS + TRAITS, STATE)
+        self.mix = nn.Linear(4 * hidden + len(spec.channels) + len(spec.static), STATE)
         self.refine = nn.Sequential(nn.SiLU(), nn.Linear(STATE, 2 * STATE), nn.SiLU(), nn.Linear(2 * STATE, STATE))
-        self.head = nn.Linear(STATE, len(ALL_LEVELS))
+        self.head = nn.Linear(STATE, len(spec.all_levels))
 
-    def forward(self, steps: Tensor, traits: Tensor) -> tuple[Tensor, Tensor]:
-        """Outputs (batch, HORIZONS, ALL_LEVELS) for `ordered`, and the states (batch, HORIZONS, STATE) behind them."""
-        read = nn.functional.silu(self.read_step(steps) + self.read_traits(traits)[:, None])
-        states = self.lstm(read)[0].contiguous()
-        coming = states[:, -HORIZONS:]
+    def forward(self, steps: Tensor, static: Tensor) -> tuple[Tensor, Tensor]:
+        """Outputs (batch, horizons, all levels) for `ordered`, and the states (batch, horizons, STATE) behind them."""
+        read = nn.functional.silu(self.read_step(steps) + self.read_traits(static)[:, None])
+        states, horizons = self.lstm(read)[0].contiguous(), self.spec.horizons
+        coming = states[:, -horizons:]
         alike = (self.query(coming) @ states.mT).softmax(dim=2) @ states
-        mixed = self.mix(torch.cat([coming, alike, steps[:, -HORIZONS:], traits[:, None].expand(-1, HORIZONS, -1)], 2))
+        mixed = self.mix(torch.cat([coming, alike, steps[:, -horizons:], static[:, None].expand(-1, horizons, -1)], 2))
         mixed = mixed + self.refine(mixed)
         return self.head(mixed), mixed
 
@@ -58,15 +56,15 @@ class Starter(nn.Module):
 class Adapter(BiLSTM):
     """What tuning trains: a second BiLSTM layer that reads the starter's states and corrects its outputs."""
 
-    def __init__(self, hidden: int, seed: int = 0) -> None:
-        super().__init__(STATE, hidden, len(ALL_LEVELS), seed=seed)
+    def __init__(self, hidden: int, seed: int = 0, spec: Spec = WEEKLY) -> None:
+        super().__init__(STATE, hidden, len(spec.all_levels), seed=seed)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
 
-def ordered(outputs: Tensor) -> Tensor:
-    """Quantiles of the score that cannot cross, from a median and the gaps from each to the next."""
+def ordered(outputs: Tensor, spec: Spec) -> Tensor:
+    """Quantiles of the normalised target that cannot cross, from a median and the gaps from each to the next."""
     rising = (0.4 * nn.functional.softplus(outputs[..., 1:])).cumsum(dim=-1)
     rising = nn.functional.pad(rising, (1, 0))
-    median = PUBLISHED.start + len(LEVELS) // 2
+    median = spec.published.start + spec.levels.index(0.5)
     return outputs[..., :1] + rising - rising[..., median, None]

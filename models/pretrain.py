@@ -11,9 +11,10 @@ from rich.progress import track
 from torch import Tensor
 
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.history import HORIZONS, History
+from coldcast.models.history import History
 from coldcast.models.muon import Muon
 from coldcast.models.network import Starter, ordered
+from coldcast.models.spec import WEEKLY
 from coldcast.models.training import pinball, rolling_origins
 from coldcast.simulator.pretraining.demand import simulate_market
 
@@ -24,20 +25,20 @@ _MARKETS = 48  # shuffled together
 
 def simulated_history(random: np.random.Generator, *, series: int, weeks: int) -> History:
     """Series that never sell are all NaN."""
-    market = simulate_market(random, series=series, weeks=weeks + HORIZONS)
-    return History(first_week=date(2024, 1, 1), **vars(market)).select(slice(None), weeks)
+    market = simulate_market(random, series=series, weeks=weeks + WEEKLY.horizons)
+    return History(first_week=date(2024, 1, 1), **market).select(slice(None), weeks, WEEKLY.horizons)
 
 
 def _batches(random: np.random.Generator) -> Iterator[list[Tensor]]:
-    """Steps, traits, targets and spreads, without end."""
+    """Steps, static, targets and spreads, without end."""
     while True:
         parts = []
         for _ in range(_MARKETS):
             history = simulated_history(random, series=_SERIES, weeks=_WEEKS)
-            origins = 1 + random.choice(_WEEKS - HORIZONS, _ORIGINS, replace=False)
+            origins = 1 + random.choice(_WEEKS - WEEKLY.horizons, _ORIGINS, replace=False)
             parts += [
-                (each.inputs.steps, each.inputs.traits, each.targets(), each.inputs.scale.spread)
-                for each in rolling_origins(history, origins)
+                (each.inputs.steps, each.inputs.static, each.targets(), each.inputs.scale.spread)
+                for each in rolling_origins(history, origins, WEEKLY)
             ]
         columns = [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
         for rows in torch.split(torch.from_numpy(random.permutation(len(columns[0]))), _BATCH)[:-1]:
@@ -48,18 +49,19 @@ def pretrain(out: Path, steps: int = 22_000, seed: int = 0) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # sums, and so the weights, depend on the number of threads
     torch.manual_seed(seed)
-    network = Starter()
+    network = Starter(WEEKLY)
     matrices = {each for each in network.parameters() if each.ndim == 2 and each is not network.head.weight}
     muon = Muon([*matrices])
     adam = torch.optim.Adam([each for each in network.parameters() if each not in matrices], fused=True)
     batches = _batches(np.random.default_rng(seed))
     for step in track(range(steps), "Pretraining"):
-        inputs, traits, targets, spread = next(batches)
+        inputs, static, targets, spread = next(batches)
         network.zero_grad()
-        scores = ordered(network(inputs, traits)[0])
-        # Scores are logarithms, but planners count cases: a week that is expected to be big weighs more.
-        weight = (0.5 * spread * (scores[..., -3].detach() - targets[..., 1])).clip(0, 2).exp()
-        torch.autograd.backward((pinball(scores, targets) * weight).sum() / weight.sum())
+        quantiles = ordered(network(inputs, static)[0], WEEKLY)
+        # Targets are logarithms, but planners count cases: a week that is expected to be big weighs more.
+        q90 = quantiles[..., WEEKLY.published.stop - 1].detach()
+        weight = (0.5 * spread * (q90 - targets[..., 1])).clip(0, 2).exp()
+        torch.autograd.backward((pinball(quantiles, targets, WEEKLY) * weight).sum() / weight.sum())
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
         rate = _RATE * min((step + 1) / 50, 1 - step / steps)
         adam.param_groups[0]["lr"] = rate

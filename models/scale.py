@@ -1,4 +1,4 @@
-"""Puts every series on one scale, so that one network serves pallets and grams, steady lines and wild ones."""
+"""Puts every series on one scale, so that one network serves pallets and grams, steady lines and erratic ones."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +8,9 @@ import numpy as np
 from coldcast.domain.arrays import Array, Mask
 
 _OFFSET = 0.3  # of the level; keeps the logarithm of an empty week near that of a poor one
+SLOW_DECAY, FAST_DECAY = 0.98, 0.85  # for each week of age: half-lives of 34 weeks and of 4
+_PRIOR_STEP = 0.3  # a young series has shown little of its range, so it starts from this wide weekly change in logs
+Named = dict[str, Array]
 
 
 def last(values: Array | Mask, weeks: int, fill: float = 0) -> Array:
@@ -18,21 +21,25 @@ def last(values: Array | Mask, weeks: int, fill: float = 0) -> Array:
 
 
 def average(values: Array, weights: Array | Mask, *, prior: float = 1e-9) -> Array:
-    """(series, weeks) to (series, 1). `prior` is the weight of one more value, of 0."""
+    """sum(w x) / (sum(w) + prior), from (series, weeks) to (series, 1). The prior shrinks it toward 0."""
     weights = weights.astype(np.float32, copy=False)
     mean: Array = np.einsum("sw,sw->s", values, weights) / (np.einsum("sw->s", weights) + prior)
     return mean[:, None]
 
 
-def fading(seen: Mask, rate: float) -> Array:
-    """Weights for `average` that shrink by `rate` with each week of age."""
-    weights: Array = (rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12).astype(np.float32)
-    return weights * seen
+def decay(seen: Mask, rate: float) -> Array:
+    """Weights for `average`: rate ** age in weeks, and 0 where unseen."""
+    return np.asarray((rate ** np.arange(seen.shape[1])[::-1]).clip(1e-12), np.float32) * seen
+
+
+def correlation(x: Array, y: Array) -> Array:
+    """2 sum(xy) / sqrt((sum(xx) + 1) (sum(yy) + 1)), as (series, 1): about 0, and shrunk where little is known."""
+    return np.asarray(2 * np.vecdot(x, y) / np.sqrt((np.vecdot(x, x) + 1) * (np.vecdot(y, y) + 1)))[:, None]
 
 
 @dataclass(frozen=True)
 class Scale:
-    """score = (log(demand / level + offset) - centre) / spread. Each field is (series, 1)."""
+    """normalised = (log(demand / level + offset) - centre) / spread. Each field is (series, 1)."""
 
     level: Array
     centre: Array
@@ -41,20 +48,18 @@ class Scale:
     @classmethod
     def of(cls, demand: Array, seen: Mask) -> Self:
         """Both are (series, weeks), with a demand of 0 where it was not seen."""
-        slow = fading(seen, 0.98)
+        slow = decay(seen, SLOW_DECAY)
         # An item out of season keeps a level from its last one.
-        level = np.maximum(average(demand, fading(seen, 0.85)), 0.2 * average(demand, slow)) + 1e-9
+        level = np.maximum(average(demand, decay(seen, FAST_DECAY)), 0.2 * average(demand, slow)) + 1e-9
         logs = np.log(demand / level + _OFFSET)
-        centre = average(logs, fading(seen, 0.7))
-        # A young series has shown little of its range, so it starts from a wide one.
-        steps = average(np.abs(np.diff(logs)) - 0.3, fading(seen[:, :-1], 0.93), prior=0.3) + 0.3
+        centre = average(logs, decay(seen, 0.7))
+        steps = average(np.abs(np.diff(logs)) - _PRIOR_STEP, decay(seen[:, :-1], 0.93), prior=0.3) + _PRIOR_STEP
         return cls(level, centre, 0.8 * steps + 0.2 * average(np.abs(logs - centre), slow) + 0.005)
 
-    def score(self, demand: Array) -> Array:
-        """(series, any) to the same."""
+    def normalise(self, demand: Array) -> Array:
         return (np.log(demand / self.level + _OFFSET) - self.centre) / self.spread
 
-    def demand(self, score: Array) -> Array:
-        """The inverse of `score`, for (series, ...). Scores below that of no demand give 0."""
-        logs = score.reshape(len(score), -1).astype(float) * self.spread + self.centre
-        return np.reshape(self.level * (np.exp(logs.clip(max=8)) - _OFFSET).clip(0), score.shape)
+    def demand(self, normalised: Array) -> Array:
+        """The inverse of `normalise`, for (series, ...). Values below that of no demand give 0."""
+        logs = normalised.reshape(len(normalised), -1).astype(float) * self.spread + self.centre
+        return np.reshape(self.level * (np.exp(logs.clip(max=8)) - _OFFSET).clip(0), normalised.shape)

@@ -34,9 +34,6 @@ class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown
         return slice(first, first + len(self.levels))
 
 
-# These channels are also read as the mean of the SKU's other warehouses, under the name "others_...".
-POOLED = ("target", "zero", "promotion", "year_matched", "year_wave", "year_peaks", "promotion_effect", "break_effect")
-
 # What a file of format 1 means without saying so. It never changes.
 FORMAT_1 = Spec(
     horizons=4,
@@ -47,7 +44,7 @@ FORMAT_1 = Spec(
         *("year_ago", "two_years_ago", "years_seen", "discount_effect", "eve_effect", "event_effect", "month_effect"),
         *("like_mean", "like_deviation", "sunday_pace", "weekend_pace", "opening_pace", "but_peak_pace", "peak_share"),
         *("selling_days", "lines", "price", "promoted_lines", "markdown_lines", "continued", "smoothed", "seen"),
-        *("horizon", "discount", "break_days", "make_up_days", "event_days", "holiday"),
+        *("horizon", "discount", "break_days", "make_up_days", "event", "holiday"),
         *("others_target", "others_zero", "others_promotion", "others_year_matched", "others_year_wave"),
         *("others_year_peaks", "others_promotion_effect", "others_break_effect"),
     ),
@@ -59,4 +56,4 @@ FORMAT_1 = Spec(
         *("selling_day_share", "promotion_share", "others_weight", "spikes", "year_max", "others_correlation"),
     ),
 )
-WEEKLY = FORMAT_1  # the starter's. It reads every feature that this code makes
+WEEKLY = FORMAT_1  # the starter's. It reads every feature that this code offers

@@ -9,16 +9,19 @@ from skopt.space import Integer, Real, Space
 
 from coldcast.domain.arrays import Array
 from coldcast.models.network import STATE, Adapter, ordered
+from coldcast.models.spec import WEEKLY
 from coldcast.models.training import pinball
 from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import Hyperparameters
 
+_SHRINKAGE = "trust"  # as models store it: the factor on the learnt correction, so 1 applies all of it
+_HALF_LIFE_WEEKS = 104  # of an example's weight; last year's season must still count
 SPACE = Space(
     [
         Integer(8, 64, "log-uniform", transform="normalize", name="hidden"),
         Real(3e-4, 3e-2, "log-uniform", transform="normalize", name="learning_rate"),
         Real(1e-7, 1e-2, "log-uniform", transform="normalize", name="l2"),
-        Real(0.2, 1, transform="normalize", name="trust"),  # how much of the learnt correction is applied
+        Real(0.2, 1, transform="normalize", name=_SHRINKAGE),
     ]
 )
 _BATCH, _STAGES, _STEPS = 128, 3, 50
@@ -43,25 +46,25 @@ def adapt(origins: Origins, settings: Hyperparameters, *, weeks: int, seed: int)
     for stage in torch.from_numpy(batches).to(device):
         for rows in stage:
             optimiser.zero_grad()
-            scores = ordered(origins.outputs[rows] + adapter(origins.states[rows]))
-            torch.autograd.backward((pinball(scores, origins.targets[rows]) * weight[rows]).mean())
+            quantiles = ordered(origins.outputs[rows] + adapter(origins.states[rows]), WEEKLY)
+            torch.autograd.backward((pinball(quantiles, origins.targets[rows], WEEKLY) * weight[rows]).mean())
             optimiser.step()
             schedule.step()
-        yield _shrunk(adapter, settings["trust"])
+        yield _shrunk(adapter, settings[_SHRINKAGE])
 
 
 def _importance(origins: Origins, weeks: int) -> tuple[Array, Array]:
-    """How often to draw each row, and each horizon's weight within it. Errors matter more where more is at stake."""
+    """How often to draw each row, and each horizon's weight within it, by stakes = sqrt(q90 - q10) * decay with age."""
     quantiles = origins.quantiles(None)
     stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (origins.week < weeks)
-    stakes *= 0.5 ** ((weeks - origins.week) / 104)
+    stakes *= 0.5 ** ((weeks - origins.week) / _HALF_LIFE_WEEKS)
     row = stakes.mean(axis=1, keepdims=True)
     return row[:, 0] / row.sum(), (stakes / (row + 1e-12)).astype(np.float32)
 
 
 @torch.no_grad()
-def _shrunk(adapter: Adapter, trust: float) -> Adapter:
+def _shrunk(adapter: Adapter, shrinkage: float) -> Adapter:
     shrunk = deepcopy(adapter)
     for weights in shrunk.head.parameters():
-        weights.mul_(trust)
+        weights.mul_(shrinkage)
     return shrunk

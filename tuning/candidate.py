@@ -13,8 +13,8 @@ from coldcast.tuning.adapting import SPACE, adapt, stage_work
 from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import Hyperparameters, Objective, best, search
 
-_MOST_ORIGINS = 104
-_HOPELESS = 1.02  # of the best loss so far
+_MOST_ORIGINS = 104  # two years; it bounds the memory of the starter's states
+_HOPELESS = 1.02  # of the best loss so far: a trial that is further behind after a stage stops
 
 
 def find_candidate(
@@ -37,8 +37,8 @@ def find_candidate(
             return starter, trials
         *_, adapter = adapt(origins, chosen.settings, weeks=history.weeks, seed=tuning.seed)
     last = history.week(history.weeks - 1)
-    about = Metadata(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
-    return Forecaster(starter.network, adapter.cpu(), about), trials
+    metadata = Metadata(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
+    return Forecaster(starter.network, adapter.cpu(), metadata), trials
 
 
 def validation_objective(origins: Origins, weeks: int, seed: int, on_trial: Callable[[], None]) -> Objective:

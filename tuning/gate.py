@@ -1,4 +1,4 @@
-"""The promotion gate: a candidate must beat the live model on recent weeks that neither has learnt from."""
+"""The promotion gate: the challenger must beat the champion, the live model, on weeks that neither has learnt from."""
 
 from dataclasses import dataclass
 
@@ -6,41 +6,43 @@ import numpy as np
 
 from coldcast.domain.arrays import Array
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.history import HORIZONS, History
+from coldcast.models.history import History
 from coldcast.models.metrics import quantile_loss
-from coldcast.models.network import PUBLISHED
 from coldcast.models.training import rolling_origins
 
-MARGIN = 0.01  # of the live model's loss
-STANDARD_ERRORS = 2
+MARGIN = 0.01  # of the champion's loss; less is not worth a change of model
+STANDARD_ERRORS = 2  # a challenger that is no better passes about 1 time in 20, if its 6 weeks are independent
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     """Quantile losses of each of the gate's weeks, over all horizons, as shares of all their demand."""
 
-    candidate: Array
-    live: Array
+    challenger: Array
+    champion: Array
 
     @property
     def gain(self) -> float:
-        return float(1 - self.candidate.sum() / self.live.sum()) if self.live.any() else 0.0
+        return float(1 - self.challenger.sum() / self.champion.sum()) if self.champion.any() else 0.0
 
     @property
     def won(self) -> bool:
-        """Series share their good and bad weeks, so luck is judged from week to week, however many series there are."""
-        ahead = self.live - self.candidate
-        luck = STANDARD_ERRORS * ahead.std(ddof=1) / np.sqrt(len(ahead))
-        return self.gain > MARGIN and bool(ahead.mean() > luck)
+        """A paired t-test by week, since series share their good and bad weeks: mean(d) > 2 sd(d) / sqrt(weeks)."""
+        ahead = self.champion - self.challenger
+        return self.gain > MARGIN and bool(ahead.mean() > STANDARD_ERRORS * ahead.std(ddof=1) / np.sqrt(len(ahead)))
 
 
-def contest(history: History, *, candidate: Forecaster, live: Forecaster, weeks: int) -> Contest:
+def compare(history: History, *, challenger: Forecaster, champion: Forecaster, weeks: int) -> Comparison:
     """Both forecast the history's last `weeks` weeks, from each origin among them and the one just before."""
-    losses, demand = np.zeros((2, weeks + HORIZONS)), 0.0
-    first = history.weeks - weeks
-    for each in rolling_origins(history, range(first, history.weeks)):
-        quantiles = np.stack([model.quantiles(each.inputs)[..., PUBLISHED] for model in (candidate, live)])
-        loss = np.where(np.isnan(each.actual), 0, quantile_loss(actual=each.actual, quantiles=quantiles))
-        losses[:, each.weeks - first :][:, :HORIZONS] += loss.sum(axis=1)
-        demand += float(np.nansum(each.actual))
-    return Contest(*losses[:, :weeks] / (demand or 1))
+    first, horizons = history.weeks - weeks, min(challenger.spec.horizons, champion.spec.horizons)
+
+    def shares(model: Forecaster) -> Array:
+        losses, demand, spec = np.zeros(weeks + horizons), 0.0, model.spec
+        for each in rolling_origins(history, range(first, history.weeks), spec):
+            actual, quantiles = each.actual[:, :horizons], model.quantiles(each.inputs)[:, :horizons, spec.published]
+            loss = np.where(np.isnan(actual), 0, quantile_loss(actual=actual, quantiles=quantiles, spec=spec))
+            losses[each.weeks - first :][:horizons] += loss.sum(axis=0)
+            demand += float(np.nansum(actual))
+        return losses[:weeks] / (demand or 1)
+
+    return Comparison(shares(challenger), shares(champion))

@@ -28,8 +28,8 @@ Objective = Callable[[Hyperparameters], tuple[float, float]]
 
 DIVERGED = 1e9  # the loss recorded in place of one that is not finite
 _OPENING = 5  # trials before the processes have enough to go on
-_CANDIDATES = 1000
-_OFFSET = 0.01
+_CANDIDATES = 1000  # random points at which the expected improvement is compared
+_OFFSET = 0.01  # the paper's "plus", in standard deviations of the ranked loss
 
 
 def search(
@@ -47,11 +47,8 @@ def search(
         settings = dict(zip(names, map(float, point), strict=True))
         started = perf_counter()
         loss, work = objective(settings)
-        done.append(
-            Trial(
-                settings, float(loss) if abs(loss) < DIVERGED else DIVERGED, perf_counter() - started if timed else work
-            )
-        )
+        cost = perf_counter() - started if timed else work
+        done.append(Trial(settings, float(loss) if abs(loss) < DIVERGED else DIVERGED, cost))
     return done
 
 

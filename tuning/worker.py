@@ -27,9 +27,9 @@ def tune_once(store: Store, tuning: Tuning) -> str:
     histories = [history for view in store.views() if (history := view.history())]
     if not histories:
         raise ColdcastError("No series has a complete week yet, so there is nothing to tune on.")
-    live = store.registry.usable(manifest.live) or Forecaster.starter()
+    champion = store.registry.usable(manifest.live) or Forecaster.starter()
     history = History.join(histories)
-    outcome = retune(history, live, tuning, timed=True, on_trial=lambda: logger.info("Finished a trial."))
+    outcome = retune(history, champion, tuning, timed=True, on_trial=lambda: logger.info("Finished a trial."))
     if outcome.promoted and not store.registry.promote(outcome.model, over=manifest):
         return f"Dropped {outcome.model.name}: the live model was changed while it was trained."
     _RETUNES.labels(outcome.promoted).inc()

@@ -36,17 +36,11 @@ _CITY_RADIUS_DEGREES = 0.12
 
 
 def draw_warehouses(rng: np.random.Generator, count: int) -> pl.DataFrame:
-    """`traffic` is a warehouse's share of custom, with a mean of 1."""
+    """`traffic` is a warehouse's share of customers, with a mean of 1."""
     latitude, longitude = (_CITY_CENTRE + _CITY_RADIUS_DEGREES * rng.uniform(-1, 1, (count, 2))).round(4).T
     traffic = rng.lognormal(0, 0.3, count)
-    return pl.DataFrame(
-        {
-            "warehouse": [f"sim-{number + 1:02}" for number in range(count)],
-            "latitude": latitude,
-            "longitude": longitude,
-            "traffic": traffic / traffic.mean(),
-        }
-    )
+    columns = {"latitude": latitude, "longitude": longitude, "traffic": traffic / traffic.mean()}
+    return pl.DataFrame({"warehouse": [f"sim-{number + 1:02}" for number in range(count)], **columns})
 
 
 def draw_products(rng: np.random.Generator, count: int) -> pl.DataFrame:

@@ -29,8 +29,7 @@ class Depot:
 
     @property
     def stock(self) -> Index:
-        total: Index = self._lots.sum(axis=1)
-        return total
+        return np.asarray(self._lots.sum(axis=1))
 
     def cull(self) -> Index:
         """Throw out bruised goods, which nobody records."""
@@ -61,12 +60,10 @@ class Depot:
         return expired
 
     def _target(self, day: int, cover_days: Index) -> Array:
-        """Expected demand over the coming days, plus a safety margin that tightness turns into a shortfall."""
+        """Order up to size * (lines + z * their standard deviation) over the days, where z = 2.5 - 4 * tightness."""
         lines = self._lines_before[day + cover_days, self._each] - self._lines_before[day]
         spread = np.sqrt(lines * (1 + 1 / LINE_SHAPE) + (0.1 * lines) ** 2)
-        target: Array = self._size * (lines + (2.5 - 4 * self._tightness) * spread)
-        return target
+        return np.asarray(self._size * (lines + (2.5 - 4 * self._tightness) * spread))
 
     def _whole_cases(self, portions: Array | Index) -> Index:
-        rounded: Index = self._case * np.ceil(np.maximum(portions, 0) / self._case).astype(np.int64)
-        return rounded
+        return np.asarray(self._case * np.ceil(np.maximum(portions, 0) / self._case), np.int64)

@@ -19,7 +19,7 @@ LINE_SHAPE = 2.0  # of the gamma distribution of a line's size
 _PLANNED_WEEKS = 4
 _WEEKDAYS = np.array([0.88, 0.85, 0.88, 0.92, 1.07, 1.25, 1.15])
 _HOURS = np.array([2, 5, 8, 10, 10, 8, 5, 4, 4, 6, 8, 10, 8, 6, 4, 2]) / 100  # from OPENS to CLOSES
-_ELASTICITY = 2.2
+_ELASTICITY = 2.2  # rate = usual * (price / usual price) ** -elasticity
 _MARKDOWN_FROM, _MARKDOWN = 19, 0.3
 _CANCELLED, _RETURNED = 0.008, 0.004
 
@@ -31,11 +31,11 @@ class Market:
     promotions: pl.DataFrame
     discount: Array
     rate: Array  # mean order lines
-    expected: Array  # the buyer's idea of `rate`: late to see a drift, and blind to the day's luck
+    expected: Array  # the buyer's idea of `rate`: late to see a drift, and blind to the day's noise
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lines:
+class DayOrders:
     """One day's wishes, by series and then by time. Arrays are (lines,)."""
 
     series: Index
@@ -69,7 +69,7 @@ def draw_market(rng: np.random.Generator, scenario: Scenario, series: pl.DataFra
     )
 
 
-def draw_lines(rng: np.random.Generator, *, rate: Array, size: Array, discount: Array) -> Lines:
+def draw_lines(rng: np.random.Generator, *, rate: Array, size: Array, discount: Array) -> DayOrders:
     """Arguments are (series,); `size` is the mean portions on a line."""
     series = np.repeat(np.arange(len(rate)), rng.poisson(rate))
     count = len(series)
@@ -79,7 +79,7 @@ def draw_lines(rng: np.random.Generator, *, rate: Array, size: Array, discount: 
     promoted = (discount[series] > 0) & (offer < 0.9)
     marked_down = (second > _MARKDOWN_FROM * HOUR_S) & (offer < 0.35)
     offers = [promoted, marked_down]
-    return Lines(
+    return DayOrders(
         series=series,
         second=second,
         portions=np.maximum(rng.gamma(LINE_SHAPE, size[series] / LINE_SHAPE).round(), 1).astype(np.int64),

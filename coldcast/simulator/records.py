@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import PRICE_TYPES
-from coldcast.simulator.market import CLOSES, HOUR_S, Lines
+from coldcast.simulator.market import CLOSES, HOUR_S, DayOrders
 
 _CANCELLED_WITHIN_SECONDS = 600
 
@@ -18,7 +18,7 @@ def day_rows(day: int, *, second: Index, **columns: Array | Index) -> pl.DataFra
     return pl.DataFrame({name: each[order] for name, each in {"second": second + day * 24 * HOUR_S, **columns}.items()})
 
 
-def order_rows(rng: np.random.Generator, day: int, lines: Lines, served: Index) -> pl.DataFrame:
+def order_rows(rng: np.random.Generator, day: int, lines: DayOrders, served: Index) -> pl.DataFrame:
     """The lines that found stock. A cancellation repeats its line's id; a return is a negative line of its own."""
     taken = np.flatnonzero(served)
     cancelled, returned = taken[lines.cancelled[taken]], taken[lines.returned[taken]]

@@ -16,7 +16,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.simulator.catalog import draw_products, draw_warehouses
 from coldcast.simulator.depot import Depot
-from coldcast.simulator.market import CLOSES, HOUR_S, OPENS, Lines, draw_lines, draw_market
+from coldcast.simulator.market import CLOSES, HOUR_S, OPENS, DayOrders, draw_lines, draw_market
 from coldcast.simulator.records import after, day_rows, order_rows, orders_table, receipts_table
 from coldcast.simulator.settings import NANNING, Scenario
 
@@ -104,19 +104,11 @@ def simulate(scenario: Scenario) -> Simulated:
     if not scenario.skip_balances:
         hour, row = np.nonzero(_reported(feed, scenario).T)
         tables[Kind.BALANCES] = names[row].select(hours[hour], pl.all(), quantity=stock[row, hour])
-    weeks = hours.gather_every(7 * 24).dt.date().alias("week")
-    return Simulated(
-        tables=tables,
-        series=names,
-        hours=hours,
-        weeks=weeks,
-        stock=stock,
-        sold=sold / per_unit,
-        demand=demand / per_unit,
-    )
+    weeks, sold, demand = hours.gather_every(7 * 24).dt.date().alias("week"), sold / per_unit, demand / per_unit
+    return Simulated(tables=tables, series=names, hours=hours, weeks=weeks, stock=stock, sold=sold, demand=demand)
 
 
-def _totals(lines: Lines, portions: Index, series_count: int) -> Index:
+def _totals(lines: DayOrders, portions: Index, series_count: int) -> Index:
     return np.bincount(lines.series, portions, series_count).astype(np.int64)
 
 

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from coldcast.domain.calendar import day_marks
 from coldcast.domain.settings import Site
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.history import HORIZONS, LEVELS, History
+from coldcast.models.history import History
 from coldcast.models.metrics import quantile_loss
 from coldcast.models.pretrain import simulated_history
+from coldcast.models.spec import WEEKLY
 from tests.models.histories import weekly
 
-MEDIAN = 4
+HORIZONS, MEDIAN = WEEKLY.horizons, WEEKLY.levels.index(0.5)
 
 
 def forecast(history):
@@ -74,7 +75,7 @@ def test_quantiles_and_mean_are_calibrated_on_unseen_simulated_demand():
         shares.append(actual / result.mean)
         ours += (quantile_loss(actual=actual, quantiles=result.quantiles) / level).sum()
         naive += (np.abs(actual - known.demand[:, -1:]) / level).sum()
-    np.testing.assert_allclose(np.concatenate(below).mean(axis=(0, 1)), LEVELS, atol=0.05)
+    np.testing.assert_allclose(np.concatenate(below).mean(axis=(0, 1)), WEEKLY.levels, atol=0.05)
     assert np.concatenate(shares).mean() == pytest.approx(1, abs=0.05)
     assert ours < 0.65 * naive
 

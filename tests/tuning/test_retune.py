@@ -8,7 +8,7 @@ from coldcast.models.forecaster import Forecaster
 from coldcast.models.metadata import Metadata
 from coldcast.models.network import Adapter
 from coldcast.tuning import retune as module
-from coldcast.tuning.gate import Contest
+from coldcast.tuning.gate import Comparison
 from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
@@ -79,10 +79,11 @@ def test_a_single_odd_series_is_tuned_without_fault(totals):
     assert np.isfinite(outcome.model.forecast(weekly(totals)).quantiles).all()
 
 
-def test_a_large_range_is_sampled_by_whole_skus(monkeypatch):
-    monkeypatch.setattr(module, "MAX_SERIES", 12)
+@pytest.mark.parametrize(("most", "sizes"), [(12, [3] * 4), (14, [3] * 4), (2, [3]), (90, [3] * 30)])
+def test_a_large_range_is_sampled_by_whole_skus(monkeypatch, most, sizes):
+    monkeypatch.setattr(module, "MAX_SERIES", most)
     sample = module._sample(weekly(np.ones((90, 30)), sku=np.arange(90) % 30), 20, seed=0)
-    assert np.unique(sample.sku, return_counts=True)[1].tolist() == [3] * 4
+    assert np.unique(sample.sku, return_counts=True)[1].tolist() == sizes
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_a_large_range_is_sampled_by_whole_skus(monkeypatch):
     ],
 )
 def test_the_gate_wants_a_clear_and_steady_gain(candidate, won):
-    assert Contest(np.array(candidate), np.full(6, 10.0)).won == won
+    assert Comparison(np.array(candidate), np.full(6, 10.0)).won == won
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")

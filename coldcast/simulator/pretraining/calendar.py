@@ -50,12 +50,8 @@ def invent_festivals(random: Generator, length: int) -> Festivals:
         add("holiday" if random.random() < 0.7 else "hidden", on(4, lunar), [0, 3], 0.5)
     for _ in range(random.integers(3, 9)):
         dates = yearly()
-        add(
-            "holiday",
-            on(random.choice([0, 0, 3]), dates) if random.random() < 0.5 else dates,
-            [0],
-            random.exponential(0.25),
-        )
+        dates = on(random.choice([0, 0, 3]), dates) if random.random() < 0.5 else dates
+        add("holiday", dates, [0], random.exponential(0.25))
     for kind in ["hidden"] * 3 + ["event"] * random.choice([0, 0, 1, 3]):
         dates = yearly()
         add(kind, on(6, dates) if kind == "hidden" and random.random() < 0.5 else dates, [0], random.exponential(0.6))

@@ -13,13 +13,13 @@ from coldcast.simulator.pretraining.calendar import YEAR_DAYS, Festivals
 _Value = TypeVar("_Value", bound=np.generic)
 
 
-class Dice:
+class Sampler:
     """Random draws as (series, 1) columns or (series, length) paths. Columns are the same within a SKU."""
 
     def __init__(self, random: Generator, sku: Index, weeks: int) -> None:
         self.random, self.sku, self.weeks, self.days = random, sku, weeks, weeks * 7
         self.series, self.skus = len(sku), int(sku.max()) + 1
-        self.kinship = 1 - 0.9 * self.between(0, 1) ** 1.6
+        self.correlation = 1 - 0.9 * self.between(0, 1) ** 1.6  # among a SKU's warehouses
 
     def between(self, low: float, high: float) -> Array:
         return self.random.uniform(low, high, (self.skus, 1)).astype(np.float32)[self.sku]
@@ -33,81 +33,79 @@ class Dice:
     def own(self, length: int = 1) -> Array:
         return self.random.standard_normal((self.series, length), np.float32)
 
-    def normal(self, length: int, kinship: Array | float | None = None) -> Array:
+    def normal(self, length: int, correlation: Array | float | None = None) -> Array:
         shared = self.random.standard_normal((self.skus, length), np.float32)[self.sku]
-        kinship = self.kinship ** self.sized(0.2, 4) if kinship is None else kinship
-        return np.sqrt(kinship) * shared + np.sqrt(1 - kinship) * self.own(length)
+        correlation = self.correlation ** self.sized(0.2, 4) if correlation is None else correlation
+        return np.sqrt(correlation) * shared + np.sqrt(1 - correlation) * self.own(length)
 
     def uniform(self, length: int, together: Array | float | None = None) -> Array:
         """Each series follows its SKU's draw for a share `together` of the time."""
         own, choice = self.random.random((2, self.series, length), np.float32)
         shared = self.random.random((self.skus, length), np.float32)[self.sku]
-        return np.where(choice < (self.kinship if together is None else together), shared, own)
+        return np.where(choice < (self.correlation if together is None else together), shared, own)
 
 
-def fade(shocks: Array, life: Array) -> Array:
-    """Each shock lingers, shrinking by a factor of e every `life` steps."""
+def ar1(shocks: Array, life: Array) -> Array:
+    """x[t] = exp(-1 / life) * x[t - 1] + shock[t]"""
     keep = np.exp(-1 / life[:, 0])
     return np.array([lfilter([1], [1, -rate], row) for rate, row in zip(keep, shocks, strict=True)], np.float32)
 
 
-def wander(shocks: Array, life: Array) -> Array:
-    """Like `fade`, but with the variance of the shocks."""
-    path: Array = fade(shocks, life) * np.sqrt(1 - np.exp(-2 / life))
-    return path
+def unit_ar1(shocks: Array, life: Array) -> Array:
+    """Like `ar1`, but with the variance of the shocks."""
+    return np.asarray(ar1(shocks, life) * np.sqrt(1 - np.exp(-2 / life)))
 
 
 def daily(weekly: NDArray[_Value]) -> NDArray[_Value]:
     return np.repeat(weekly, 7, axis=1)
 
 
-def drift(dice: Dice, unrest: Array) -> Array:
+def drift(draw: Sampler, volatility: Array) -> Array:
     """Log demand's own motion: passing swings, a wandering level, trends, jumps and odd weeks."""
-    weeks, days = dice.weeks, dice.days
-    mood = daily(np.exp(dice.between(0.1, 0.6) * wander(dice.normal(weeks), dice.sized(3, 40))))
-    swings = wander(dice.normal(days) * mood, dice.sized(1, 25)) * dice.sized(0.4, 1.6)
-    level = fade(dice.normal(days) * mood, dice.sized(30, 700)) * dice.sized(0.03, 0.35)
-    slope = wander(dice.normal(weeks), dice.sized(3, 60)) * dice.sized(0.02, 0.25) * dice.chance(0.5)
-    growth = dice.between(-0.06, 0.12) * dice.chance(0.4) * np.linspace(-weeks / 2, weeks / 2, weeks, dtype=np.float32)
-    trend = fade(daily(slope) / 7, dice.sized(100, 1000)) + daily(growth) / (1 + 8 * unrest)
-    rare = dice.uniform(weeks) < dice.sized(0.002, 0.05)
-    jumps = np.roll(daily(fade(rare * dice.normal(weeks), dice.sized(3, 150))), dice.random.integers(7), axis=1)
-    odd = (dice.uniform(weeks) < dice.sized(0.01, 0.25)) * (dice.normal(weeks) + dice.between(-0.5, 1.5))
-    weekly = dice.normal(weeks) * dice.sized(0.1, 1.2) + fade(odd, dice.sized(0.2, 1.2)) * dice.sized(0.5, 3)
-    weather = dice.normal(days) * dice.sized(0.2, 1.5)
-    motion = unrest * (weather + swings + level + trend + jumps * dice.sized(0.7, 3) + daily(weekly) * mood)
-    bounded: Array = 4 * np.tanh(motion / 4)
-    return bounded
+    weeks, days = draw.weeks, draw.days
+    turbulence = daily(np.exp(draw.between(0.1, 0.6) * unit_ar1(draw.normal(weeks), draw.sized(3, 40))))
+    swings = unit_ar1(draw.normal(days) * turbulence, draw.sized(1, 25)) * draw.sized(0.4, 1.6)
+    level = ar1(draw.normal(days) * turbulence, draw.sized(30, 700)) * draw.sized(0.03, 0.35)
+    slope = unit_ar1(draw.normal(weeks), draw.sized(3, 60)) * draw.sized(0.02, 0.25) * draw.chance(0.5)
+    growth = draw.between(-0.06, 0.12) * draw.chance(0.4) * np.linspace(-weeks / 2, weeks / 2, weeks, dtype=np.float32)
+    trend = ar1(daily(slope) / 7, draw.sized(100, 1000)) + daily(growth) / (1 + 8 * volatility)
+    rare = draw.uniform(weeks) < draw.sized(0.002, 0.05)
+    jumps = np.roll(daily(ar1(rare * draw.normal(weeks), draw.sized(3, 150))), draw.random.integers(7), axis=1)
+    odd = (draw.uniform(weeks) < draw.sized(0.01, 0.25)) * (draw.normal(weeks) + draw.between(-0.5, 1.5))
+    weekly = draw.normal(weeks) * draw.sized(0.1, 1.2) + ar1(odd, draw.sized(0.2, 1.2)) * draw.sized(0.5, 3)
+    weather = draw.normal(days) * draw.sized(0.2, 1.5)
+    motion = volatility * (weather + swings + level + trend + jumps * draw.sized(0.7, 3) + daily(weekly) * turbulence)
+    return np.asarray(4 * np.tanh(motion / 4))
 
 
-def seasons(dice: Dice, unrest: Array) -> Array:
+def seasons(draw: Sampler, volatility: Array) -> Array:
     """Log demand's yearly and monthly waves. No two years are quite alike."""
-    day = np.arange(dice.days)
+    day = np.arange(draw.days)
     orders = np.arange(1, 11)
     angles = 2 * np.pi * orders[:, None] * day / YEAR_DAYS
-    sizes = np.tile(orders ** -dice.between(0.8, 2.5), 2)
-    wave = (dice.normal(20) * sizes) @ np.vstack([np.sin(angles), np.cos(angles)])
+    sizes = np.tile(orders ** -draw.between(0.8, 2.5), 2)
+    wave = (draw.normal(20) * sizes) @ np.vstack([np.sin(angles), np.cos(angles)])
     # A build-up over weeks or months, and then a collapse.
-    until_peak = (dice.between(0, YEAR_DAYS) - day) % YEAR_DAYS
-    wave += np.exp(-until_peak / dice.sized(10, 70)) * dice.between(0.5, 3) * dice.chance(0.25)
+    until_peak = (draw.between(0, YEAR_DAYS) - day) % YEAR_DAYS
+    wave += np.exp(-until_peak / draw.sized(10, 70)) * draw.between(0.5, 3) * draw.chance(0.25)
     # School terms, catalogues and the like come back each year in no smooth shape.
-    terms = wander(dice.normal(53), dice.sized(0.3, 4))[:, (day % YEAR_DAYS).astype(int) // 7]
-    wave += terms * dice.sized(0.15, 1) * dice.chance(0.25)
-    shift = dice.between(-4, 12).clip(0) * wander(dice.normal(dice.weeks), dice.sized(30, 60))
-    wave = np.take_along_axis(wave, (day + daily(shift).astype(int)).clip(0, dice.days - 1), axis=1)
-    wave *= 1 + 0.3 * daily(wander(dice.normal(dice.weeks), dice.sized(20, 60)))
-    month = np.cos(2 * np.pi * 12 * day / YEAR_DAYS + dice.between(0, 7)) * dice.sized(0.3, 2) * dice.chance(0.15)
-    yearly = wave * np.sqrt(unrest) * dice.sized(0.1, 1.1) * dice.chance(0.75)
-    return np.asarray(yearly + month * unrest, np.float32)
+    terms = unit_ar1(draw.normal(53), draw.sized(0.3, 4))[:, (day % YEAR_DAYS).astype(int) // 7]
+    wave += terms * draw.sized(0.15, 1) * draw.chance(0.25)
+    shift = draw.between(-4, 12).clip(0) * unit_ar1(draw.normal(draw.weeks), draw.sized(30, 60))
+    wave = np.take_along_axis(wave, (day + daily(shift).astype(int)).clip(0, draw.days - 1), axis=1)
+    wave *= 1 + 0.3 * daily(unit_ar1(draw.normal(draw.weeks), draw.sized(20, 60)))
+    month = np.cos(2 * np.pi * 12 * day / YEAR_DAYS + draw.between(0, 7)) * draw.sized(0.3, 2) * draw.chance(0.15)
+    yearly = wave * np.sqrt(volatility) * draw.sized(0.1, 1.1) * draw.chance(0.75)
+    return np.asarray(yearly + month * volatility, np.float32)
 
 
-def holidays(dice: Dice, unrest: Array, festivals: Festivals) -> Array:
+def holidays(draw: Sampler, volatility: Array, festivals: Festivals) -> Array:
     """A factor on demand: a rush before each festival, a rise or a closure during it, and a lull after."""
     count = len(festivals.weight)
 
     def sway(usual: Array) -> Array:
         """(series, festivals): the SKU's usual response, and each festival's own."""
-        return (festivals.weight * (usual + 0.5 * dice.normal(count))).astype(np.float32)
+        return (festivals.weight * (usual + 0.5 * draw.normal(count))).astype(np.float32)
 
     def near(reach: float, side: int) -> Array:
         offsets = side * np.arange(-30, 31)
@@ -115,36 +113,36 @@ def holidays(dice: Dice, unrest: Array, festivals: Festivals) -> Array:
         spread = np.array([np.convolve(days, kernel)[30:-30] for days in festivals.days])
         return np.asarray(spread / (spread.max(axis=1, keepdims=True) + 1e-9) * (1 - festivals.days), np.float32)
 
-    rush = sway(dice.between(-0.3, 1.3)) @ near(dice.random.uniform(2, 7), -1)
-    during = sway(dice.between(-1.5, 1.2)) @ festivals.days
-    lull = sway(dice.between(-0.9, 0.2)) @ near(dice.random.uniform(2, 7), 1)
-    strength = unrest**0.4 * dice.sized(0.3, 1.8) * dice.chance(0.85) * daily(1 + 0.25 * dice.normal(dice.weeks))
-    shut = dice.chance(0.35) * festivals.closes * (festivals.weight > dice.between(-0.3, 1.2))
-    trading = 1 - dice.between(0.5, 1.5).clip(max=1) * (shut.astype(np.float32) @ festivals.days).clip(max=1)
+    rush = sway(draw.between(-0.3, 1.3)) @ near(draw.random.uniform(2, 7), -1)
+    during = sway(draw.between(-1.5, 1.2)) @ festivals.days
+    lull = sway(draw.between(-0.9, 0.2)) @ near(draw.random.uniform(2, 7), 1)
+    strength = volatility**0.4 * draw.sized(0.3, 1.8) * draw.chance(0.85) * daily(1 + 0.25 * draw.normal(draw.weeks))
+    shut = draw.chance(0.35) * festivals.closes * (festivals.weight > draw.between(-0.3, 1.2))
+    trading = 1 - draw.between(0.5, 1.5).clip(max=1) * (shut.astype(np.float32) @ festivals.days).clip(max=1)
     factor: Array = np.exp((strength * (rush + during + lull)).clip(-3, 2.5)) * trading
     return factor
 
 
-def availability(dice: Dice, unrest: Array) -> Array:
+def availability(draw: Sampler, volatility: Array) -> Array:
     """A factor on demand: stock-outs, spells off the shelf, short seasons and the end of the line."""
-    day = np.arange(dice.days)
-    fickle = dice.chance((2.2 * unrest).clip(0.03, 0.65))
+    day = np.arange(draw.days)
+    fickle = draw.chance((2.2 * volatility).clip(0.03, 0.65))
 
     def spells(life: Array, threshold: Array) -> Array:
-        path = wander(wander(dice.normal(dice.days), life), dice.sized(1, 6))
-        return ((path - threshold) / dice.sized(0.01, 1)).clip(0, 1)
+        path = unit_ar1(unit_ar1(draw.normal(draw.days), life), draw.sized(1, 6))
+        return ((path - threshold) / draw.sized(0.01, 1)).clip(0, 1)
 
-    listed = np.where(fickle & dice.chance(0.65), spells(dice.sized(30, 400), dice.between(-1.1, 0.6)), 1)
+    listed = np.where(fickle & draw.chance(0.65), spells(draw.sized(30, 400), draw.between(-1.1, 0.6)), 1)
     stocked = np.where(
-        dice.chance((2 * unrest).clip(0.05, 0.4)), spells(dice.sized(2, 15), dice.between(-2.4, -1.2)), 1
+        draw.chance((2 * volatility).clip(0.05, 0.4)), spells(draw.sized(2, 15), draw.between(-2.4, -1.2)), 1
     )
-    late = daily(wander(dice.normal(dice.weeks), dice.sized(30, 60))) * dice.between(3, 20)
-    height = np.cos(2 * np.pi * (day + late) / YEAR_DAYS + dice.between(0, 7)) - dice.between(-0.7, 0.8)
-    in_season = np.where(fickle & dice.chance(0.3), (height / dice.sized(0.02, 0.8)).clip(0, 1), 1)
-    end = dice.uniform(1) * dice.days * np.where(fickle, 2, 15)
-    supply = listed * in_season * ((end - day) / dice.sized(1, 90)).clip(0, 1)
-    stocked = stocked * daily(dice.uniform(dice.weeks) > dice.sized(0.003, 0.03) * dice.chance(0.08))  # lost weeks
+    late = daily(unit_ar1(draw.normal(draw.weeks), draw.sized(30, 60))) * draw.between(3, 20)
+    height = np.cos(2 * np.pi * (day + late) / YEAR_DAYS + draw.between(0, 7)) - draw.between(-0.7, 0.8)
+    in_season = np.where(fickle & draw.chance(0.3), (height / draw.sized(0.02, 0.8)).clip(0, 1), 1)
+    end = draw.uniform(1) * draw.days * np.where(fickle, 2, 15)
+    supply = listed * in_season * ((end - day) / draw.sized(1, 90)).clip(0, 1)
+    stocked = stocked * daily(draw.uniform(draw.weeks) > draw.sized(0.003, 0.03) * draw.chance(0.08))  # lost weeks
     # Scarce supply means smaller deliveries or fewer days on the shelf, and a trickle may outlast it.
-    on_shelf = dice.uniform(dice.days) < supply + dice.sized(0.003, 0.1) * dice.chance(0.2)
-    factor: Array = np.where(dice.chance(0.5), on_shelf * (0.3 + 0.7 * supply), supply) * stocked
+    on_shelf = draw.uniform(draw.days) < supply + draw.sized(0.003, 0.1) * draw.chance(0.2)
+    factor: Array = np.where(draw.chance(0.5), on_shelf * (0.3 + 0.7 * supply), supply) * stocked
     return factor.astype(np.float32)
