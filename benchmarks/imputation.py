@@ -21,7 +21,7 @@ import polars as pl
 import typer
 
 from coldcast.domain.events import Kind
-from coldcast.imputation import factors
+from coldcast.imputation.factorisation import factors
 from coldcast.imputation.network import Network
 from coldcast.imputation.online import Imputer
 from coldcast.imputation.run import Filled, run
@@ -52,7 +52,9 @@ def with_head(keep: slice) -> object:
 VARIANTS = {
     "Everything": nullcontext(),
     "No flows": nullcontext(),
-    "No factorisation": patch.object(factors, "share", lambda surprise, **_: (0 * surprise, 0 * surprise)),
+    "No factorisation": patch.object(
+        factors, "condition", lambda *_, innovation, **__: (0 * innovation, 0 * innovation)
+    ),
     "No graph": patch.object(factors, "GRAPH_WEIGHT", 0),
     "No LSTM": with_head(slice(0)),
     "No LSTM forecast of the factors (q = 0)": with_head(slice(-1)),

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from coldcast.imputation.factorisation.refits import REFIT_HOURS
 from coldcast.imputation.online import Imputer
-from coldcast.imputation.sites import REFIT_HOURS
 from coldcast.research.peers import remf
 
 SITES, WARM_HOURS = 4, 24

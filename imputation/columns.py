@@ -15,26 +15,27 @@ Selection = Index | slice
 _BLOCK = 16  # one tile of a BLAS kernel; in wider blocks a column's place changes how it is rounded
 
 
-def column(*shape: int, dtype: type = np.float32, fill: float = 0) -> Any:
-    """Declare a field of `Columns` by what each series holds."""
-    return field(metadata={"blank": np.full((*shape, 1), fill, dtype)})
+def column(stored_as: str, *shape: int, dtype: type = np.float32, fill: float = 0) -> Any:
+    """Declare a field of `Columns` by what each series holds. Checkpoints rely on its stored name, shape and type."""
+    return field(metadata={"stored_as": stored_as, "blank": np.full((*shape, 1), fill, dtype)})
 
 
 @dataclass(kw_only=True)
 class Columns:
-    """A record of arrays, each with one column per series, and of other such records."""
+    """A record of arrays, each with one column per series, and of other such records, which declare only a name."""
 
     @classmethod
     def blank(cls, series: int) -> Self:
-        def make(declared: Any) -> Any:
-            return declared.metadata["blank"].repeat(series, -1) if declared.metadata else declared.type.blank(series)
+        def make(kind: Any, blank: Array) -> Any:
+            return kind.blank(series) if hasattr(kind, "blank") else blank.repeat(series, -1)
 
-        return cls(**{each.name: make(each) for each in fields(cls)})
+        return cls(**{each.name: make(each.type, each.metadata["blank"]) for each in fields(cls)})
 
     def arrays(self, prefix: str = "") -> dict[str, Any]:
         found: dict[str, Any] = {}
-        for name, part in vars(self).items():
-            found |= part.arrays(f"{prefix}{name}.") if isinstance(part, Columns) else {prefix + name: part}
+        for each in fields(self):
+            name, part = prefix + each.metadata["stored_as"], getattr(self, each.name)
+            found |= part.arrays(f"{name}.") if isinstance(part, Columns) else {name: part}
         return found
 
     def take(self, series: Index) -> Self:
@@ -64,11 +65,6 @@ def product(matrix: Array, columns: Array) -> Array:
 def soften(values: Array, limit: float) -> Array:
     """Leaves small values as they are, and never passes ±limit."""
     return np.asarray(values / np.sqrt(1 + np.square(values * (1 / limit))))
-
-
-def clip(values: Array, low: Array | float, high: Array | float) -> Array:
-    """As `np.clip`, which costs several times as much on a few series."""
-    return np.minimum(np.maximum(values, low), high)
 
 
 class Groups:

@@ -1,7 +1,7 @@
 """The online LSTM-GL-ReMF: all series of a shard advance one hour at a time, in one batched step.
 
 The published model (Yang, Peng and Lin, 2021) factorises levels. This one factorises the changes that the ledger and
-the clock leave unexplained; `filter.py` has the equations, and docs/imputation.md the reasons.
+the seasonal profile leave unexplained; `filter.py` has the equations, and docs/imputation.md the reasons.
 
 A SKU's results depend on its own readings, flows and coordinates alone: not on the other SKUs here, the order of the
 series, series that have no reading yet, or the hours stepped while it had none.
@@ -23,13 +23,13 @@ import numpy as np
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.errors import ColdcastError
-from coldcast.imputation import factors
 from coldcast.imputation.columns import Columns, Groups, Selection, column
-from coldcast.imputation.filter import Estimate, Filter, Hour, Judge
-from coldcast.imputation.history import FADES, HOURS, MEASURED, NEVER, STALE_HOURS, History, pack, reliability, unpack
+from coldcast.imputation.factorisation import factors
+from coldcast.imputation.factorisation.refits import Refits
+from coldcast.imputation.filter import Estimate, Filter, Hour, NetworkLike
 from coldcast.imputation.network import Network
 from coldcast.imputation.revision import Cells, Revisions, bend_gaps, close_gaps
-from coldcast.imputation.sites import Sites
+from coldcast.imputation.ring import DECAY_HOURS, HOURS, MEASURED, STALE_HOURS, UNREAD, Ring, pack, reliability, unpack
 
 __all__ = ["STALE_HOURS", "Imputer", "Revisions", "Step"]
 
@@ -51,52 +51,52 @@ class Step:
 
 @dataclass(kw_only=True)
 class _State(Columns):
-    history: History
-    filter: Filter
-    at_anchor: Filter  # for a series in a gap, the filter as its last reading left it
-    loadings: Array = column(factors.MAX_RANK)
+    ring: Ring = column("history")
+    filter: Filter = column("filter")
+    at_anchor: Filter = column("at_anchor")  # for a series in a gap, the filter as its last reading left it
+    loadings: Array = column("loadings", factors.MAX_RANK)
 
 
 class Imputer:
     """Series are numbered in the order in which they are tracked, and hours from the epoch."""
 
-    def __init__(self, network: Judge | None = None) -> None:
+    def __init__(self, network: NetworkLike | None = None) -> None:
         self._network = network or Network.load()
-        self._sites, self._state = Sites(), _State.blank(0)
-        self._hour = NEVER // 2  # before any real hour, yet so long after NEVER that unread series are stale
+        self._refits, self._state = Refits(), _State.blank(0)
+        self._hour = UNREAD // 2  # before any real hour, yet so long after UNREAD that unread series are stale
         self._week_start = 0
 
     def track(self, *, warehouses: Sequence[str], skus: Sequence[str]) -> None:
-        known, before = len(self._sites.sku), self._state
-        self._sites.add(warehouses, skus)
+        known, before = len(self._refits.sku), self._state
+        self._refits.add(warehouses, skus)
         self._state = _State.blank(known + len(skus))
         self._state.put(slice(known), before)
 
     def place(self, coordinates: Mapping[str, tuple[float, float]]) -> None:
         """Every known warehouse's latitude and longitude. They count from each SKU's next refit."""
-        self._sites.coordinates = dict(coordinates)
+        self._refits.coordinates = dict(coordinates)
 
     @property
     def active(self) -> bool:
         """Whether the next hour has anything to fill. While it has not, hours with no reading may be skipped."""
-        return bool((self._hour - self._state.history.anchor < STALE_HOURS).any())
+        return bool((self._hour - self._state.ring.anchor < STALE_HOURS).any())
 
     def step(self, *, hour: int, hour_of_week: int, reading: Array, ordered: Array, received: Array) -> Step:
         """Close an hour. Arrays are (series,), with NaN for no reading. `hour_of_week` is local, from Monday."""
-        state, history = self._state, self._state.history
+        state, ring = self._state, self._state.ring
         self._week_start = hour - hour_of_week
         self._catch_up(hour - 1)
         self._move_to(hour)
-        live, read = hour - history.anchor <= STALE_HOURS, np.flatnonzero(~np.isnan(reading))
-        history.flow[hour % HOURS] = (received - ordered) * live
-        history.measure(series=read, hour=hour, reading=reading[read])
-        if len(due := np.flatnonzero(live & self._sites.due(hour))):
-            state.loadings[:, np.isin(self._sites.sku, self._sites.sku[due])] = 0  # a stale site's would not match
-            for series, loadings in self._sites.fits(history, due, hour):
+        active, read = hour - ring.anchor <= STALE_HOURS, np.flatnonzero(~np.isnan(reading))
+        ring.flow[hour % HOURS] = (received - ordered) * active
+        ring.measure(series=read, hour=hour, reading=reading[read])
+        if len(due := np.flatnonzero(active & self._refits.due(hour))):
+            state.loadings[:, np.isin(self._refits.sku, self._refits.sku[due])] = 0  # a stale site's would not match
+            for series, loadings in self._refits.fits(ring, due, hour):
                 state.loadings[: loadings.shape[-1], series] = np.moveaxis(loadings, -1, 0)
         estimate, cells = self._advance(state.filter, slice(None), hour)
-        level, low, high = np.where(live, np.array([estimate.live, estimate.low, estimate.high], float), np.nan)
-        return Step(level, low, high, Revisions.of(history, cells))
+        level, low, high = np.where(active, np.array([estimate.live, estimate.low, estimate.high], float), np.nan)
+        return Step(level, low, high, Revisions.of(ring, cells))
 
     def correct(self, *, series: Index, hour: Index, reading: Array) -> Revisions:
         """Take readings for closed hours, at most STALE_HOURS back. All arrays are (readings,).
@@ -104,46 +104,53 @@ class Imputer:
         A series whose newest reading changes goes back to its last one and runs those hours again, so a feed that is
         always late teaches the filter as much as one that is on time.
         """
-        state, history, batches = self._state, self._state.history, []
+        state, ring, batches = self._state, self._state.ring, []
         self._catch_up(int(hour.max(initial=self._hour)))
-        anchor = history.anchor[series]
+        anchor = ring.anchor[series]
         for at in np.unique(hour[hour <= anchor]).tolist():
             these = (hour == at) & (hour <= anchor)
-            batches += bend_gaps(history, series=series[these], hour=at, reading=reading[these], now=self._hour)
-            history.measure(series=series[these], hour=at, reading=reading[these])
-        history.measure(series=series, hour=hour, reading=reading)
+            batches += bend_gaps(ring, series=series[these], hour=at, reading=reading[these], now=self._hour)
+            ring.measure(series=series[these], hour=at, reading=reading[these])
+        ring.measure(series=series, hour=hour, reading=reading)
 
-        start = np.full(len(history.anchor), self._hour + 1)
+        start = np.full(len(ring.anchor), self._hour + 1)
         newest = hour >= anchor
         np.minimum.at(start, series[newest], np.where(hour - anchor <= STALE_HOURS, anchor + 1, hour)[newest])
         again = np.flatnonzero(start <= self._hour)
         hours = np.arange(start.min(initial=self._hour + 1), self._hour + 1)
-        row, which = np.nonzero((history.weight[hours[:, None] % HOURS, again] > 0) & (hours[:, None] >= start[again]))
+        row, which = np.nonzero((ring.weight[hours[:, None] % HOURS, again] > 0) & (hours[:, None] >= start[again]))
         state.filter.put(again, state.at_anchor.take(again))
-        return Revisions.merged(history, [*batches, (again[which], hours[row]), *self._rerun(again, start[again])])
+        return Revisions.merged(ring, [*batches, (again[which], hours[row]), *self._rerun(again, start[again])])
 
     def state(self) -> dict[str, np.ndarray]:
-        arrays = {name: array.copy() for name, array in self._state.arrays().items()}
-        return {"format": np.array([_FORMAT]), "clock": np.array([self._hour, self._week_start]), **arrays}
+        return {name: array.copy() for name, array in self._stored().items()}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Continue from `state`, on a new imputer that tracks the same series."""
-        if "format" not in state or state["format"][0] != _FORMAT:
+        """Continue from `state`, on a new imputer that tracks the same series. A refused state changes nothing."""
+        if not np.array_equal(state.get("format", [_FORMAT]), [_FORMAT]):
             raise ColdcastError("The imputer's saved state is of another version of coldcast.")
+        own = self._stored()
+        for name in sorted({*own, *state}):
+            found, wanted = (f"{of[name].dtype}{of[name].shape}" if name in of else "nothing" for of in (state, own))
+            if found != wanted:
+                raise ColdcastError(f"The imputer's saved state holds {found} as {name!r}, where {wanted} belongs.")
         self._hour, self._week_start = state["clock"].tolist()
-        for name, array in self._state.arrays().items():
+        for name, array in own.items():
             array[:] = state[name]
+
+    def _stored(self) -> dict[str, np.ndarray]:
+        return {"format": np.array([_FORMAT]), "clock": np.array([self._hour, self._week_start])} | self._state.arrays()
 
     def _catch_up(self, hour: int) -> None:
         """Pass over skipped hours. A series that a late reading has revived in the meantime must still run them."""
         if (first := self._hour + 1) <= hour:
-            revived = np.flatnonzero(first - self._state.history.anchor <= STALE_HOURS)
+            revived = np.flatnonzero(first - self._state.ring.anchor <= STALE_HOURS)
             self._move_to(min(hour, first + STALE_HOURS))
             self._rerun(revived, np.full(len(revived), first))
             self._move_to(hour)
 
     def _move_to(self, hour: int) -> None:
-        self._state.history.clear(np.arange(max(self._hour + 1, hour - HOURS + 1), hour + 1))
+        self._state.ring.clear(np.arange(max(self._hour + 1, hour - HOURS + 1), hour + 1))
         self._hour = hour
 
     def _rerun(self, series: Index, start: Index) -> list[Cells]:
@@ -156,45 +163,45 @@ class Imputer:
         return batches
 
     def _advance(self, carried: Filter, selection: Selection, hour: int) -> tuple[Estimate, Cells]:
-        """Run an hour that is in the history: for all series the first time, or for some of them again."""
-        state, history, row = self._state, self._state.history, hour % HOURS
-        series, anchor = np.arange(len(history.anchor))[selection], history.anchor[selection]
-        live, read = hour - anchor <= STALE_HOURS, history.weight[row, selection] == MEASURED
-        gap = np.where(live, hour - anchor, 1).astype(np.float32)
+        """Run an hour that is in the rings: for all series the first time, or for some of them again."""
+        state, ring, row = self._state, self._state.ring, hour % HOURS
+        series, anchor = np.arange(len(ring.anchor))[selection], ring.anchor[selection]
+        active, read = hour - anchor <= STALE_HOURS, ring.weight[row, selection] == MEASURED
+        gap = np.where(active, hour - anchor, 1).astype(np.float32)
         if len(leaving := np.flatnonzero(~read & (anchor == hour - 1))):
             state.at_anchor.put(series[leaving], carried.take(leaving))
-        groups = self._sites.groups if isinstance(selection, slice) else Groups(self._sites.sku[selection])
-        seen, reading = (live & read).astype(np.float32), history.level[row, series]
+        groups = self._refits.groups if isinstance(selection, slice) else Groups(self._refits.sku[selection])
+        observed, reading = (active & read).astype(np.float32), ring.level[row, series]
 
-        def share(surprise: Array, hunch: Array) -> tuple[Array, Array]:
+        def condition(innovation: Array, prior_mean: Array) -> tuple[Array, Array]:
             if not isinstance(selection, slice):
-                return unpack(history.surprise[row, series]), np.zeros_like(surprise)  # as it was the first time
-            loadings = state.loadings[state.loadings.any(1)] * live
-            return factors.share(loadings=loadings, surprise=surprise, hunch=hunch, heard=seen / gap, groups=groups)
+                return unpack(ring.innovation[row, series]), np.zeros_like(innovation)  # as it was the first time
+            loadings = state.loadings[state.loadings.any(1)] * active
+            return factors.condition(loadings, groups, innovation=innovation, prior=prior_mean, fraction=observed / gap)
 
         told = Hour(
             number=hour,
             weekday=(hour - self._week_start) // 24 % 7,
             groups=groups,
-            live=live.astype(np.float32),
-            seen=seen,
+            active=active.astype(np.float32),
+            observed=observed,
             gap=gap,
-            last_reading=history.level[anchor % HOURS, series],
+            last_reading=ring.level[anchor % HOURS, series],
             reading=reading,
-            flow=history.flow[row, selection],
-            earlier=history.earlier(selection, hour=hour, now=self._hour),
-            share=share,
+            flow=ring.flow[row, selection],
+            earlier=ring.earlier(selection, hour=hour, now=self._hour),
+            condition=condition,
         )
         estimate = carried.advance(told, self._network)
-        history.level[row, selection] = np.where(read, reading, estimate.live * live)
-        history.weight[row, selection] = np.where(read, MEASURED, reliability(2 * gap) * live)
-        history.surprise[row, selection] = pack(estimate.surprise * live)
-        history.fade[:, hour % FADES, selection] = pack(estimate.fade)
-        closed = np.flatnonzero(seen * (gap - 1))
-        cells = close_gaps(history, series=series[closed], hour=hour, miss=(reading - estimate.live)[closed])
-        history.anchor[series[read]] = hour
-        if len(born := np.flatnonzero(read & ~live)):
+        ring.level[row, selection] = np.where(read, reading, estimate.live * active)
+        ring.weight[row, selection] = np.where(read, MEASURED, reliability(2 * gap) * active)
+        ring.innovation[row, selection] = pack(estimate.innovation * active)
+        ring.decay[:, hour % DECAY_HOURS, selection] = pack(estimate.decay)
+        closed = np.flatnonzero(observed * (gap - 1))
+        cells = close_gaps(ring, series=series[closed], hour=hour, miss=(reading - estimate.live)[closed])
+        ring.anchor[series[read]] = hour
+        if len(born := np.flatnonzero(read & ~active)):
             carried.put(born, Filter.blank(len(born)))
-            carried.habits.extremes[..., born] = reading[born], -reading[born]
+            carried.moments.extremes[..., born] = reading[born], -reading[born]
             state.loadings[:, series[born]] = 0
         return estimate, cells

@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 
-from coldcast.imputation import factors
 from coldcast.imputation.columns import Groups
-from coldcast.imputation.graph import laplacian
-from coldcast.imputation.lcurve import LCurve
+from coldcast.imputation.factorisation import factors
+from coldcast.imputation.factorisation.graph import laplacian
+from coldcast.imputation.factorisation.lcurve import LCurve
 
 
 def fitted(loadings, hours=670):
     rng = np.random.default_rng(0)
-    surprise = np.outer(loadings, rng.normal(size=hours))
-    surprise += np.sqrt(1 - np.square(loadings))[:, None] * rng.normal(size=surprise.shape)
-    measured, unplaced = rng.random(surprise.shape) > 0.2, np.full((1, len(loadings), 2), np.nan)
-    found = factors.fit(surprise=surprise[None], measured=measured[None], coordinates=unplaced)[0]
+    innovation = np.outer(loadings, rng.normal(size=hours))
+    innovation += np.sqrt(1 - np.square(loadings))[:, None] * rng.normal(size=innovation.shape)
+    measured, unplaced = rng.random(innovation.shape) > 0.2, np.full((1, len(loadings), 2), np.nan)
+    found = factors.fit(innovation=innovation[None], measured=measured[None], coordinates=unplaced)[0]
     return (found @ found.T)[~np.eye(len(loadings), dtype=bool)]
 
 
@@ -27,21 +27,21 @@ def test_unrelated_sites_are_regularised_apart():
 
 def test_sharing_is_gaussian_conditioning_on_the_other_sites():
     rng = np.random.default_rng(0)
-    loadings, surprise, heard = rng.uniform(-0.6, 0.6, (2, 6)), rng.normal(size=6), np.array([1.0, 1, 0, 1, 0, 1])
+    loadings, innovation, fraction = rng.uniform(-0.6, 0.6, (2, 6)), rng.normal(size=6), np.array([1.0, 1, 0, 1, 0, 1])
     groups = Groups(np.zeros(6, int))
-    mean, explained = factors.share(loadings=loadings, surprise=surprise, hunch=0 * heard, heard=heard, groups=groups)
+    mean, explained = factors.condition(loadings, groups, innovation=innovation, prior=0 * fraction, fraction=fraction)
     covariance = loadings.T @ loadings
     np.fill_diagonal(covariance, 1)
     for site in range(6):
-        others = np.flatnonzero(heard * (np.arange(6) != site))
+        others = np.flatnonzero(fraction * (np.arange(6) != site))
         weights = np.linalg.solve(covariance[np.ix_(others, others)], covariance[others, site])
-        assert mean[site] == pytest.approx(weights @ surprise[others], abs=1e-6)
+        assert mean[site] == pytest.approx(weights @ innovation[others], abs=1e-6)
         assert explained[site] == pytest.approx(weights @ covariance[others, site], abs=1e-6)
 
 
 def test_with_nothing_read_the_factors_follow_the_lstm():
     loadings, none = np.array([[0.8, -0.8]]), np.zeros(2)
-    mean, _ = factors.share(loadings=loadings, surprise=none, hunch=np.array([1, -1]), heard=none, groups=Groups(none))
+    mean, _ = factors.condition(loadings, Groups(none), innovation=none, prior=np.array([1, -1]), fraction=none)
     assert 0.5 < mean[0] == -mean[1] < 1
 
 

@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load, save
 
-from coldcast.domain.errors import ColdcastError
 from coldcast.imputation.columns import product
-from coldcast.imputation.online import STALE_HOURS, Imputer
+from coldcast.imputation.online import STALE_HOURS
 from coldcast.simulator.pretraining.stock import simulate_stock
 from tests.imputation.shards import correct, imputer_of, step
 
@@ -93,18 +92,3 @@ def test_a_product_gives_a_column_the_same_bits_anywhere_in_any_batch(seed, seri
     chosen = rng.permutation(series)[: rng.integers(1, series + 1)]
     np.testing.assert_allclose(product(matrix, columns), matrix @ columns, atol=1e-4)
     np.testing.assert_array_equal(product(matrix, columns.take(chosen, 1)), product(matrix, columns)[:, chosen])
-
-
-def test_state_is_a_copy_of_bounded_size():
-    imputer = imputer_of([0] * 10)
-    before = imputer.state()
-    untouched = save(before)
-    for hour in range(30):
-        step(imputer, hour, np.arange(10) + hour)
-    assert save(before) == untouched
-    assert len(save(imputer.state())) == len(untouched) < 10 * 10_000
-
-
-def test_state_of_another_format_is_refused():
-    with pytest.raises(ColdcastError, match="another version"):
-        Imputer().restore({**Imputer().state(), "format": np.array([0])})

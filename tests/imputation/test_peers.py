@@ -3,7 +3,7 @@ import pytest
 
 from coldcast.research.peers import remf
 from coldcast.research.peers.bayesian import bpmf, btmf, btrmf
-from coldcast.research.peers.matrix import Autoregression, Rows
+from coldcast.research.peers.matrix import Autoregression, Gaussians
 from coldcast.research.peers.simple import carry_forward, interpolate
 from coldcast.research.peers.trmf import trmf
 from tests.imputation.shards import rmse
@@ -50,10 +50,10 @@ def test_the_published_model_fills_in_hindsight_and_live(waves):
 def test_updating_hours_by_strides_reaches_the_exact_minimum():
     rng, hours, lags = np.random.default_rng(0), 14, (1, 2, 5)
     prior = Autoregression(lags=lags, weights=rng.normal(0, 0.3, (3, 2, 2)), precision=np.array([[2, 0.5], [0.5, 1]]))
-    known = Rows(np.tile(np.eye(2), (hours, 1, 1)), rng.normal(size=(hours, 2)))
+    known = Gaussians(np.tile(np.eye(2), (hours, 1, 1)), rng.normal(size=(hours, 2)))
     factors = np.zeros((hours, 2))
     for _ in range(100):
-        prior.update(factors, known, Rows.mean)
+        prior.update(factors, known, Gaussians.mean)
     equations = np.array([prior.residuals(unit.reshape(hours, 2)).ravel() for unit in np.eye(2 * hours)])
     system = np.eye(2 * hours) + equations @ np.kron(np.eye(hours - 5), prior.precision) @ equations.T
-    np.testing.assert_allclose(factors.ravel(), np.linalg.solve(system, known.pull.ravel()), atol=1e-6)
+    np.testing.assert_allclose(factors.ravel(), np.linalg.solve(system, known.information.ravel()), atol=1e-6)

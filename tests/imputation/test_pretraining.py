@@ -6,10 +6,10 @@ import torch
 from safetensors.numpy import save_file
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.imputation.cues import CUES
-from coldcast.imputation.network import UNITS, Network, Verdict
+from coldcast.imputation.features import FEATURES
+from coldcast.imputation.network import UNITS, Network, Output
 from coldcast.imputation.online import Imputer
-from coldcast.imputation.pretraining import Trainee, main
+from coldcast.imputation.pretraining import TorchNetwork, main
 from coldcast.imputation.run import run
 from coldcast.research.peers.simple import carry_forward, interpolate
 from coldcast.simulator.pretraining.stock import simulate_stock
@@ -17,14 +17,14 @@ from coldcast.simulator.pretraining.stock import simulate_stock
 
 def test_the_numpy_network_computes_what_torch_trained():
     torch.manual_seed(0)
-    trainee, cues = Trainee(), torch.randn(5, 500, CUES)
-    torch.nn.init.normal_(trainee.head.weight)
-    outputs = trainee(cues, torch.zeros(2, 500, UNITS))[0].detach()
-    expected = Verdict.of(outputs=outputs[-1].T, cues=cues[-1].T, level=0, scale=1)
+    module, features = TorchNetwork(), torch.randn(5, 500, FEATURES)
+    torch.nn.init.normal_(module.head.weight)
+    outputs = module(features, torch.zeros(2, 500, UNITS))[0].detach()
+    expected = Output.of(outputs=outputs[-1].T, features=features[-1].T, level=0, scale=1)
     memory = np.zeros((2, UNITS, 500), np.float32)
-    for hour in cues.numpy():
-        verdict = trainee.export()(SimpleNamespace(level=0, scale=1), hour.T, memory)
-    for name, value in vars(verdict).items():
+    for hour in features.numpy():
+        output = module.export()(SimpleNamespace(level=0, scale=1), hour.T, memory)
+    for name, value in vars(output).items():
         np.testing.assert_allclose(value, getattr(expected, name), atol=1e-4)
 
 

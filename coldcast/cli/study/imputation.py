@@ -47,11 +47,11 @@ def imputation(
     given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
     sample = Sample.of(given.events, site, sku)
     with shown_progress() as progress, outputs:
-        hidings = list(compare(sample, sweeps=sweeps, seed=seed, progress=progress))
-        table = scores(sample, hidings)
+        holdouts = list(compare(sample, sweeps=sweeps, seed=seed, progress=progress))
+        table = scores(sample, holdouts)
         outputs.add(_TABLE, table)
-        outputs.attach(_FILLS, plot_fills(sample, hidings[-1]))
-        outputs.attach(_CURVE, plot_curves(hidings))
+        outputs.attach(_FILLS, plot_fills(sample, holdouts[-1]))
+        outputs.attach(_CURVE, plot_curves(holdouts))
     hours, sites = sample.readings.shape
     print(*given.summary, sep="\n")
     print(f"{sample.sku}: {hours} hours at {sites} warehouses, the last {hours - sample.training} for scoring.")

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Mask
-from coldcast.imputation.graph import laplacian
-from coldcast.imputation.lcurve import LCurve
+from coldcast.imputation.factorisation.graph import laplacian
+from coldcast.imputation.factorisation.lcurve import LCurve
 from coldcast.offline.progress import Progress
 from coldcast.research.imputation.sample import Sample
 from coldcast.research.peers import remf
@@ -27,7 +27,7 @@ _ONLINE_HOURS = 6000  # as published, the online strength is the fitted one time
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hiding:
+class Holdout:
     """One share of the readings hidden, and what every method made of that."""
 
     share: float
@@ -36,7 +36,7 @@ class Hiding:
     curve: LCurve
 
 
-def compare(sample: Sample, *, sweeps: int, seed: int, progress: Progress) -> Iterator[Hiding]:
+def compare(sample: Sample, *, sweeps: int, seed: int, progress: Progress) -> Iterator[Holdout]:
     rng = np.random.default_rng(seed)
     for share in SHARES:
         step = progress(f"Hiding {share:.0%}", 1 + _FILLS)
@@ -58,19 +58,19 @@ def compare(sample: Sample, *, sweeps: int, seed: int, progress: Progress) -> It
         # A site that has gone stale is not filled by coldcast, so it is scored for none.
         scored = hidden & np.isfinite(live)
         scored[: sample.training] = False
-        yield Hiding(share=share, scored=scored, fills=fills, curve=factorisations.curve)
+        yield Holdout(share=share, scored=scored, fills=fills, curve=factorisations.curve)
 
 
-def scores(sample: Sample, hidings: list[Hiding]) -> pl.DataFrame:
+def scores(sample: Sample, holdouts: list[Holdout]) -> pl.DataFrame:
     """MAPE leaves out readings of zero."""
     rows = []
-    for hiding in hidings:
-        actual = sample.readings[hiding.scored]
-        for (made, method), fill in hiding.fills.items():
-            error = fill[hiding.scored] - actual
+    for holdout in holdouts:
+        actual = sample.readings[holdout.scored]
+        for (made, method), fill in holdout.fills.items():
+            error = fill[holdout.scored] - actual
             relative = np.abs(error[actual != 0] / actual[actual != 0])
             rmse, mape = np.sqrt(np.mean(error**2)), relative.mean() if len(relative) else None
-            rows.append({"hidden": hiding.share, "made": made, "method": method, "rmse": rmse, "mape": mape})
+            rows.append({"hidden": holdout.share, "made": made, "method": method, "rmse": rmse, "mape": mape})
     return pl.DataFrame(rows, schema_overrides={"mape": pl.Float64})
 
 

@@ -7,15 +7,7 @@ from numpy.random import Generator
 from scipy.stats import wishart
 
 from coldcast.domain.arrays import Array
-from coldcast.research.peers.matrix import (
-    LAGS,
-    Autoregression,
-    Rows,
-    diagonals,
-    evidence,
-    lagged,
-    own_lags,
-)
+from coldcast.research.peers.matrix import LAGS, Autoregression, Gaussians, diagonals, evidence, lagged, own_lags
 from coldcast.research.peers.simple import interpolate
 
 _VAGUE = 1e-6  # the shape and rate of the Gamma prior on the noise precision
@@ -24,7 +16,7 @@ _VAGUE = 1e-6  # the shape and rate of the Gamma prior on the noise precision
 def bpmf(readings: Array, *, rank: int, sweeps: int, seed: int = 0) -> Array:
     """Hours are drawn from one Gaussian, so their order plays no part."""
 
-    def redraw(rng: Generator, factors: Array, known: Rows) -> None:
+    def redraw(rng: Generator, factors: Array, known: Gaussians) -> None:
         factors[:] = (known + _population(rng, factors)).draw(rng)
 
     return _sample(readings, redraw, rank, sweeps, seed)
@@ -33,7 +25,7 @@ def bpmf(readings: Array, *, rank: int, sweeps: int, seed: int = 0) -> Array:
 def btmf(readings: Array, *, rank: int, sweeps: int, lags: Sequence[int] = LAGS, seed: int = 0) -> Array:
     """A vector autoregression with full matrices, under a matrix-normal inverse-Wishart prior."""
 
-    def redraw(rng: Generator, factors: Array, known: Rows) -> None:
+    def redraw(rng: Generator, factors: Array, known: Gaussians) -> None:
         now = factors[max(lags) :]
         before = lagged(factors, lags).reshape(len(now), -1)
         spread = np.linalg.inv(np.eye(before.shape[1]) + before.T @ before)
@@ -51,10 +43,12 @@ def btrmf(readings: Array, *, rank: int, sweeps: int, lags: Sequence[int] = LAGS
     """As TRMF, each factor follows its own lags; their weights have Gaussian priors."""
     precision: Array = np.eye(rank)
 
-    def redraw(rng: Generator, factors: Array, known: Rows) -> None:
+    def redraw(rng: Generator, factors: Array, known: Gaussians) -> None:
         nonlocal precision
         own, noise = own_lags(factors, lags), np.diag(precision)[:, None]
-        weights = diagonals(Rows(noise[..., None] * own.precision + np.eye(len(lags)), noise * own.pull).draw(rng))
+        weights = diagonals(
+            Gaussians(noise[..., None] * own.precision + np.eye(len(lags)), noise * own.information).draw(rng)
+        )
         missed = Autoregression(lags=lags, weights=weights, precision=precision).residuals(factors)
         precision = _wishart(rng, missed.T @ missed, len(missed))
         _follow(rng, factors, known, Autoregression(lags=lags, weights=weights, precision=precision))
@@ -63,7 +57,7 @@ def btrmf(readings: Array, *, rank: int, sweeps: int, lags: Sequence[int] = LAGS
 
 
 def _sample(
-    readings: Array, redraw: Callable[[Generator, Array, Rows], None], rank: int, sweeps: int, seed: int
+    readings: Array, redraw: Callable[[Generator, Array, Gaussians], None], rank: int, sweeps: int, seed: int
 ) -> Array:
     """The mean of the last half of the draws."""
     rng = np.random.default_rng(seed)
@@ -86,12 +80,12 @@ def _principal(readings: Array, rank: int) -> tuple[Array, Array]:
     return left[:, :rank] * np.sqrt(len(left)), (right.T * sizes)[:, :rank] / np.sqrt(len(left))
 
 
-def _population(rng: Generator, rows: Array) -> Rows:
+def _population(rng: Generator, rows: Array) -> Gaussians:
     """Draws the mean and precision that all rows share, under a Gaussian-Wishart prior."""
     count, mean = len(rows), rows.mean(0)
     precision = _wishart(rng, (rows - mean).T @ (rows - mean) + count / (count + 1) * np.outer(mean, mean), count)
-    centre = Rows((count + 1) * precision, count * precision @ mean).draw(rng)
-    return Rows(precision, precision @ centre)
+    centre = Gaussians((count + 1) * precision, count * precision @ mean).draw(rng)
+    return Gaussians(precision, precision @ centre)
 
 
 def _wishart(rng: Generator, scatter: Array, count: int) -> Array:
@@ -99,7 +93,7 @@ def _wishart(rng: Generator, scatter: Array, count: int) -> Array:
     return np.atleast_2d(wishart.rvs(len(scatter) + count, scale, random_state=rng))
 
 
-def _follow(rng: Generator, factors: Array, known: Rows, prior: Autoregression) -> None:
+def _follow(rng: Generator, factors: Array, known: Gaussians, prior: Autoregression) -> None:
     rank = factors.shape[1]
     known.precision[: max(prior.lags)] += np.eye(rank)  # the first hours follow nothing, and are standard normal
     prior.update(factors, known, lambda rows: rows.draw(rng))

@@ -12,29 +12,29 @@ LAGS = (1, 2, 24)
 
 
 @dataclass(frozen=True)
-class Rows:
+class Gaussians:
     """A Gaussian belief about each row, in the form in which beliefs add."""
 
     precision: Array  # (rows, rank, rank), or (rank, rank) if the same for all
-    pull: Array  # (rows, rank); precision times mean
+    information: Array  # (rows, rank); precision times mean
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(self.precision + other.precision, self.pull + other.pull)
+    def __add__(self, other: "Gaussians") -> "Gaussians":
+        return Gaussians(self.precision + other.precision, self.information + other.information)
 
     def mean(self) -> Array:
-        return np.linalg.solve(self.precision, self.pull[..., None])[..., 0]
+        return np.linalg.solve(self.precision, self.information[..., None])[..., 0]
 
     def draw(self, rng: np.random.Generator) -> Array:
-        noise = np.linalg.cholesky(self.precision) @ rng.normal(size=(*self.pull.shape, 1))
-        return Rows(self.precision, self.pull + noise[..., 0]).mean()
+        noise = np.linalg.cholesky(self.precision) @ rng.normal(size=(*self.information.shape, 1))
+        return Gaussians(self.precision, self.information + noise[..., 0]).mean()
 
 
-def evidence(readings: Array, other: Array, weight: float = 1.0) -> Rows:
+def evidence(readings: Array, other: Array, weight: float = 1.0) -> Gaussians:
     """What `readings`, (rows, columns), say of each row, given the `other` factor, (columns, rank)."""
     weights = weight * ~np.isnan(readings)
     outer = (other[:, :, None] * other[:, None, :]).reshape(len(other), -1)
     rank = other.shape[1]
-    return Rows((weights @ outer).reshape(-1, rank, rank), (weights * np.nan_to_num(readings)) @ other)
+    return Gaussians((weights @ outer).reshape(-1, rank, rank), (weights * np.nan_to_num(readings)) @ other)
 
 
 def lagged(factors: Array, lags: Sequence[int]) -> Array:
@@ -54,7 +54,7 @@ class Autoregression:
         before = lagged(factors, self.lags)
         return factors[max(self.lags) :] - before.reshape(len(before), -1) @ np.concatenate(self.weights)
 
-    def update(self, factors: Array, known: Rows, settle: Callable[[Rows], Array]) -> None:
+    def update(self, factors: Array, known: Gaussians, choose: Callable[[Gaussians], Array]) -> None:
         """Set each hour's factors from what is `known` of it, and from the hours that it follows and helps predict.
 
         Hours a stride apart share no equation, so taking them together is the same as taking them in turn.
@@ -64,20 +64,20 @@ class Autoregression:
         roles = list(zip(offsets, (np.eye(len(self.precision)), *-self.weights), strict=True))
         for first in range(stride):
             residuals, hours = self.residuals(factors), np.arange(first, len(factors), stride)
-            precision, pull = known.precision[hours], known.pull[hours]
+            precision, information = known.precision[hours], known.information[hours]
             for offset, weight in roles:
                 equation = hours + offset - max(self.lags)
                 there = slice(*np.searchsorted(equation, [0, len(residuals)]))
                 rest = residuals[equation[there]] - factors[hours[there]] @ weight
                 precision[there] += weight @ self.precision @ weight.T
-                pull[there] -= rest @ self.precision @ weight.T
-            factors[hours] = settle(Rows(precision, pull))
+                information[there] -= rest @ self.precision @ weight.T
+            factors[hours] = choose(Gaussians(precision, information))
 
 
-def own_lags(factors: Array, lags: Sequence[int]) -> Rows:
-    """What each factor's past says of its own lag weights, for a noise of 1. Rows are factors."""
+def own_lags(factors: Array, lags: Sequence[int]) -> Gaussians:
+    """What each factor's past says of its own lag weights, for a noise of 1. Gaussians are factors."""
     before = lagged(factors, lags).transpose(2, 0, 1)
-    return Rows(before.mT @ before, (before * factors[max(lags) :].T[..., None]).sum(1))
+    return Gaussians(before.mT @ before, (before * factors[max(lags) :].T[..., None]).sum(1))
 
 
 def diagonals(weights: Array) -> Array:

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from coldcast.domain.arrays import Array
-from coldcast.imputation.lcurve import LCurve
-from coldcast.research.peers.matrix import LAGS, Rows, evidence, lagged, random_start
+from coldcast.imputation.factorisation.lcurve import LCurve
+from coldcast.research.peers.matrix import LAGS, Gaussians, evidence, lagged, random_start
 
-_ETA = 0.2
+_ETA = 0.2  # as published for the Seattle data
 _OLDEST_FIRST = sorted(LAGS, reverse=True)
 _FIRST_STRENGTHS = (1.0, 10.0, 100.0, 1e3, 1e4)
 _REFINEMENTS = 4
@@ -48,7 +48,8 @@ class ReMF:
         forecast = self.prior.forecast(self.factors[None, np.negative(_OLDEST_FIRST)])[0]
         read = ~np.isnan(reading)
         seen = self.loadings[read]
-        now = Rows(seen.T @ seen + strength * np.eye(len(forecast)), reading[read] @ seen + strength * forecast).mean()
+        precision = seen.T @ seen + strength * np.eye(len(forecast))
+        now = Gaussians(precision, reading[read] @ seen + strength * forecast).mean()
         self.factors = np.vstack([self.factors[1 - max(LAGS) :], now])
         return self.loadings @ now
 
@@ -61,12 +62,12 @@ def fit(readings: Array, *, laplacian: Array, strength: float, rank: int, sweeps
     optimiser = torch.optim.Adam(prior.parameters(), lr=0.01, fused=True)
     degree, forecast = np.diag(laplacian)[:, None], np.zeros_like(factors)
     for sweep in range(sweeps):
-        graph = Rows(
+        graph = Gaussians(
             strength * (_ETA + degree[..., None]) * identity, strength * (degree * loadings - laplacian @ loadings)
         )
         loadings = (evidence(readings.T, factors) + graph).mean()
         follows = (np.arange(len(factors)) >= first) & (sweep > 0)
-        temporal = Rows(strength * (_ETA + follows[:, None, None]) * identity, strength * forecast)
+        temporal = Gaussians(strength * (_ETA + follows[:, None, None]) * identity, strength * forecast)
         factors = (evidence(readings, loadings) + temporal).mean()
 
         before = lagged(factors, _OLDEST_FIRST)

@@ -18,7 +18,7 @@ _STORE, _POOL, _DOCK = range(3)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stock:
+class SimulatedStock:
     """Hour 0 is Monday 00:00."""
 
     sku: Index  # (series,)
@@ -29,10 +29,10 @@ class Stock:
     dropped: Mask  # (hours, series)
 
 
-def simulate_stock(rng: Generator, *, skus: int, hours: int) -> Stock:
+def simulate_stock(rng: Generator, *, skus: int, hours: int) -> SimulatedStock:
     sites = rng.choice([1, 2, 3, 4, 6, 10, 24], skus, p=[0.1, 0.08, 0.1, 0.5, 0.12, 0.07, 0.03])
     sku = np.repeat(np.arange(skus), sites)
-    draw = _Draw(rng, sku, hours)
+    draw = _Sampler(rng, sku, hours)
     kind = rng.choice(3, skus, p=[0.31, 0.43, 0.26])[sku]
     level, taken, added = _run(draw, kind)
     # Some docks report the room that is left, not what they hold.
@@ -43,7 +43,7 @@ def simulate_stock(rng: Generator, *, skus: int, hours: int) -> Stock:
     level, taken, added = np.where(draw.chance(0.14), _reserve(draw), (level, taken, added))
     level += (draw.chance(0.25) * draw.between(0.2, 100) * level.std(0)).round()  # stock that is never touched
     ordered, received = _feeds(draw, kind, taken, added)
-    return Stock(
+    return SimulatedStock(
         sku=sku,
         coordinates=rng.normal(0, 0.1, (len(sku), 2)),
         level=_sensed(draw, level),
@@ -54,7 +54,7 @@ def simulate_stock(rng: Generator, *, skus: int, hours: int) -> Stock:
 
 
 @dataclass(frozen=True)
-class _Draw:
+class _Sampler:
     """Random values by series, (series,) or (hours, series), that the sites of a SKU partly share."""
 
     rng: Generator
@@ -72,14 +72,14 @@ class _Draw:
     def sometimes(self, rate: Array | float) -> Mask:
         return self.rng.random((self.hours, len(self.sku))) < rate
 
-    def swell(self, memory_hours: float, shared: Array) -> Array:
-        """Autoregressive noise of unit variance, of which the share `shared` is common to a SKU."""
+    def ar1(self, memory_hours: float, shared: Array) -> Array:
+        """x_t = exp(-1 / memory_hours) x_(t-1) + e_t, of unit variance, of which `shared` is common to a SKU."""
         own, common = self.rng.normal(size=(2, self.hours, len(self.sku)))
         noise = np.sqrt(1 - shared) * own + np.sqrt(shared) * common[:, self.sku]
         keep = np.exp(-1 / memory_hours)
         return np.asarray(lfilter([np.sqrt(1 - keep**2)], [1, -keep], noise, axis=0))
 
-    def rhythm(self, weekday: Index) -> Array:
+    def seasonality(self, weekday: Index) -> Array:
         """A rate with a mean near 1: a few daily peaks, whose heights differ by site and by day of the week."""
         rng, series, peaks = self.rng, len(self.sku), 4
         hour = np.arange(24)[:, None, None]
@@ -97,26 +97,26 @@ class _Draw:
         return np.asarray((week / week.mean((0, 1)))[weekday, np.arange(self.hours)[:, None] % 24, np.arange(series)])
 
 
-def _rates(draw: _Draw, kind: Index) -> tuple[Array, Array]:
+def _rates(draw: _Sampler, kind: Index) -> tuple[Array, Array]:
     """Relative rates of goods out and goods in."""
     day = np.arange(draw.hours) // 24
     holiday = draw.sometimes(0.04 * draw.chance(0.6))[day][:, np.searchsorted(draw.sku, draw.sku)]
     weekday = np.where(holiday, 6, day[:, None] % 7)
     shared = draw.between(0.15, 0.95)
     busy = sum(
-        draw.between(0.03, most) * draw.swell(hours, shared) for hours, most in ((4, 0.35), (20, 0.35), (200, 0.3))
+        draw.between(0.03, most) * draw.ar1(hours, shared) for hours, most in ((4, 0.35), (20, 0.35), (200, 0.3))
     )
     rates = []
     for _ in range(2):
-        surges = np.maximum(draw.swell(3, shared) - 2, 0) * draw.between(0.1, 3)
-        jitter = draw.between(0.04, 0.5) * draw.swell(1.5, shared) * np.where(kind == _DOCK, 0.5, 1)
-        rates.append(draw.rhythm(weekday) * np.exp(busy + jitter + np.minimum(surges, 2)))
+        surges = np.maximum(draw.ar1(3, shared) - 2, 0) * draw.between(0.1, 3)
+        jitter = draw.between(0.04, 0.5) * draw.ar1(1.5, shared) * np.where(kind == _DOCK, 0.5, 1)
+        rates.append(draw.seasonality(weekday) * np.exp(busy + jitter + np.minimum(surges, 2)))
     # Many pools see traffic both ways at much the same hours.
     alike = draw.rng.random(len(kind)) * (kind == _POOL)
     return rates[0], (1 - alike) * rates[1] + alike * rates[0]
 
 
-def _run(draw: _Draw, kind: Index) -> tuple[Array, Array, Array]:
+def _run(draw: _Sampler, kind: Index) -> tuple[Array, Array, Array]:
     """The level, and the goods out and in that a complete feed would report. Transfers and waste are in neither."""
     rng, series = draw.rng, len(kind)
     store, pool, dock = (kind == each for each in range(3))
@@ -168,21 +168,21 @@ def _run(draw: _Draw, kind: Index) -> tuple[Array, Array, Array]:
     return level, taken, added
 
 
-def _reserve(draw: _Draw) -> Array:
+def _reserve(draw: _Sampler) -> Array:
     """As `_run`. Sites may share nearly all their moves, with either sign, or none; some move like clockwork."""
     series = len(draw.sku)
     shared = draw.chance(0.65) * (1 - draw.between(0.02, 0.8))
     side = np.where(draw.chance(0.5), draw.rng.choice([-1, 1], series), 1)
-    shocks = side * np.where(draw.chance(0.7), draw.swell(0.1, shared), draw.swell(1.5, shared))
+    shocks = side * np.where(draw.chance(0.7), draw.ar1(0.1, shared), draw.ar1(1.5, shared))
     shocks *= np.where(draw.chance(0.2), draw.sometimes(draw.between(0.01, 0.3)), 1) * draw.chance(0.92)
     trend = draw.chance(0.45) * draw.between(0.1, 10) * np.where(draw.chance(0.75), -1, 1)
-    pace = np.where(draw.chance(0.5), draw.rhythm(np.arange(draw.hours)[:, None] // 24 % 7), 1)
+    pace = np.where(draw.chance(0.5), draw.seasonality(np.arange(draw.hours)[:, None] // 24 % 7), 1)
     net = (draw.between(1, 50, 0.4) * (trend * pace + shocks * np.sqrt(pace))).round()
     level = net.cumsum(0)
     return np.array([level - level.min(0), np.maximum(-net, 0), np.maximum(net, 0)])
 
 
-def _feeds(draw: _Draw, kind: Index, taken: Array, added: Array) -> tuple[Array, Array]:
+def _feeds(draw: _Sampler, kind: Index, taken: Array, added: Array) -> tuple[Array, Array]:
     """Feeds are often absent, and may be incomplete, an hour late or about other goods."""
     has_orders = np.where(kind == _STORE, draw.chance(0.7), draw.chance(0.5))
     feeds = []
@@ -194,15 +194,15 @@ def _feeds(draw: _Draw, kind: Index, taken: Array, added: Array) -> tuple[Array,
     return np.asarray(feeds[0], float), np.asarray(feeds[1], float)
 
 
-def _sensed(draw: _Draw, level: Array) -> Array:
+def _sensed(draw: _Sampler, level: Array) -> Array:
     """Some sensors are noisy, and some stick at one value for hours."""
     noise = draw.chance(0.12) * draw.between(0.005, 0.1) * level.std(0) * draw.rng.normal(size=level.shape)
-    stuck = draw.chance(0.2) & (draw.swell(12, draw.between(0.1, 0.9)) > draw.between(1.6, 2.6))
+    stuck = draw.chance(0.2) & (draw.ar1(12, draw.between(0.1, 0.9)) > draw.between(1.6, 2.6))
     hour = np.maximum.accumulate(np.arange(draw.hours)[:, None] * ~stuck)
     return np.take_along_axis(np.maximum(level + noise, 0).round(), hour, axis=0)
 
 
-def _drops(draw: _Draw) -> Mask:
+def _drops(draw: _Sampler) -> Mask:
     """Single readings lost at random, and outages, which may silence all of a SKU's sites at once."""
     hour = np.arange(draw.hours)[:, None]
     mean_hours = np.where(draw.chance(0.12), draw.between(25, 120), draw.between(6, 20))

@@ -16,7 +16,7 @@ class LCurve:
     penalty: Array
 
     def corner(self) -> Array:
-        """The strength at which cubic splines through the points bend most."""
+        """Where the curvature (a' b'' - a'' b') / (a'^2 + b'^2)^1.5 is greatest, for cubic splines a, b of the logs."""
         from scipy.interpolate import CubicSpline  # slow to load, and orders alone never need it
 
         knots = np.log(self.strength)

@@ -8,11 +8,10 @@ NEIGHBOURS = 2
 
 
 def laplacian(*, coordinates: Array, correlation: Array) -> Array:
-    """(..., sites, sites), from (..., sites, 2) degrees. Where a site has no coordinates, correlation is nearness."""
+    """L = degree - adjacency, from (..., sites, 2) degrees. If a site has no coordinates, correlation is nearness."""
     latitude, longitude = np.moveaxis(np.radians(coordinates), -1, 0)
-    points = np.stack(
-        [np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)], -1
-    )
+    radius = np.cos(latitude)
+    points = np.stack([radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)], -1)
     chord = np.linalg.norm(points[..., None, :] - points[..., None, :, :], axis=-1)
     distance = np.where(np.isnan(chord).any((-2, -1), keepdims=True), -correlation, chord)
     itself = np.eye(distance.shape[-1], dtype=bool)

@@ -7,17 +7,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.imputation import factors
 from coldcast.imputation.columns import Groups
-from coldcast.imputation.history import HOURS, MEASURED, History, unpack
+from coldcast.imputation.factorisation import factors
+from coldcast.imputation.ring import HOURS, MEASURED, Ring, unpack
 
 REFIT_HOURS = 7 * 24
 _REFIT_SPACING_HOURS = 12  # SKUs take turns, so that no one hour holds up the stream
 _MAX_SITES = 256  # a fit takes cubic time; any further warehouses of a SKU are filled from their own past
-_UNPLACED = (np.nan, np.nan)
 
 
-class Sites:
+class Refits:
     def __init__(self) -> None:
         self.coordinates: dict[str, tuple[float, float]] = {}
         self.sku = np.zeros(0, np.int64)
@@ -37,7 +36,7 @@ class Sites:
     def due(self, hour: int) -> Mask:
         return np.equal(self._refit_hour, hour % REFIT_HOURS)
 
-    def fits(self, history: History, series: Index, hour: int) -> Iterator[tuple[Index, Array]]:
+    def fits(self, ring: Ring, series: Index, hour: int) -> Iterator[tuple[Index, Array]]:
         """Fits the SKUs with equally many of these series together. Yields (SKUs, sites) and their loadings."""
         by_sku, by_size = defaultdict(list), defaultdict(list)
         # In order of name, so that ties in the graph break the same way in every shard.
@@ -49,10 +48,7 @@ class Sites:
         for alike in by_size.values():
             index = np.array(alike)
             cells = np.arange(hour - HOURS + 1, hour) % HOURS, index[..., None]
-            places = [self.coordinates.get(self._warehouses[one], _UNPLACED) for one in index.flat]
-            loadings = factors.fit(
-                surprise=unpack(history.surprise[cells]),
-                measured=history.weight[cells] == MEASURED,
-                coordinates=np.reshape(places, (*index.shape, 2)),
-            )
-            yield index, loadings
+            places = [self.coordinates.get(self._warehouses[one], (np.nan, np.nan)) for one in index.flat]
+            innovation, measured = unpack(ring.innovation[cells]), ring.weight[cells] == MEASURED
+            coordinates = np.reshape(places, (*index.shape, 2))
+            yield index, factors.fit(innovation=innovation, measured=measured, coordinates=coordinates)
