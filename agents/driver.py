@@ -21,7 +21,7 @@ from coldcast.agents import parsing
 from coldcast.agents.settings import WorkerSettings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
-from coldcast.reading.messages import Record
+from coldcast.reading.messages import Message
 from coldcast.transport.kafka import MAX_RECORD_BYTES, connection
 from coldcast.transport.topics import Own, group, own_topic
 
@@ -36,7 +36,7 @@ class Batch:
     partition: TP
     start: int
     end: int
-    records: Sequence[Record]
+    records: Sequence[Message]
 
 
 class _Thread(base.AIOKafkaConsumerThread):

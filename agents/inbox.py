@@ -5,10 +5,10 @@ from operator import attrgetter
 from time import monotonic
 
 from coldcast.agents.driver import Batch
-from coldcast.reading.messages import Record
+from coldcast.reading.messages import Message
 
 
-def size_of(records: Sequence[Record]) -> int:
+def size_of(records: Sequence[Message]) -> int:
     return sum(map(len, filter(None, map(attrgetter("value"), records))))
 
 
@@ -17,7 +17,7 @@ class Inbox:
         self.position = position  # of the next record to come
         self.size = 0  # in bytes
         self.since: float | None = None  # when the oldest waiting batch came
-        self._records: list[Record] = []
+        self._records: list[Message] = []
 
     def put(self, batch: Batch) -> bool:
         """Returns false if a batch before this one went missing, as can happen in a rebalance."""
@@ -32,7 +32,7 @@ class Inbox:
             self.position, self.since = batch.end, self.since or monotonic()
         return True
 
-    def take(self) -> tuple[Sequence[Record], int]:
+    def take(self) -> tuple[Sequence[Message], int]:
         """The records, and the offset after them."""
         records, self._records, self.size, self.since = self._records, [], 0, None
         return records, self.position

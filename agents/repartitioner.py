@@ -65,7 +65,7 @@ class Repartitioner:
                     marks[partition] = await asyncio.to_thread(self._router.route, source, records, mark, now, routed)
             if not marks:
                 return
-            await self._sender.append(routed.envelopes)
+            await self._sender.append(routed.batches)
             if routed.rejected and (rejected := pl.concat(routed.rejected)).height:
                 messages = encode(Own.REJECTED, rejected, version=pl.col("row"))
                 await self._sender.send(Own.REJECTED, 0, messages)

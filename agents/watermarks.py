@@ -12,7 +12,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Grain
 from coldcast.domain.time import DAY, HOUR
 from coldcast.domain.watermark import Watermark
-from coldcast.reading.messages import Record
+from coldcast.reading.messages import Message
 from coldcast.transport.progress import BACKFILL, END, SourceProgress
 
 _LONGEST_STEP = {Kind.ORDERS: 4 * DAY, Kind.BALANCES: DAY + HOUR}  # a long weekend; a daily count
@@ -26,7 +26,7 @@ class WatermarkGenerator:
         # Over all partitions, since those of a slow feed may each see too few events for one to vouch for the next.
         self._last_time: dict[Kind, int] = {}
 
-    def note(self, mark: SourceProgress, events: pl.DataFrame, records: Sequence[Record], now: int) -> SourceProgress:
+    def note(self, mark: SourceProgress, events: pl.DataFrame, records: Sequence[Message], now: int) -> SourceProgress:
         """The mark, moved on by the events of these records. Those of a backfill wait for its end marker."""
         watermark, backfill = mark.watermark, []
         for record in [record for record in records if record.headers]:

@@ -22,13 +22,13 @@ _SHOWN = 12
 
 def inspection(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> Iterator[str]:
     """Each file is described before the run is judged, so that a refusal comes with its evidence."""
-    accounts, notes = read_reports(paths, site, reading, now=now)
-    for account in accounts:
-        yield printable(f"{account.source}: {account.kind}, {account.description}")
-        for label, text in (*_columns(account, reading), *_conventions(account, site), *_rows(account)):
+    reports, notes = read_reports(paths, site, reading, now=now)
+    for report in reports:
+        yield printable(f"{report.source}: {report.kind}, {report.description}")
+        for label, text in (*_columns(report, reading), *_conventions(report, site), *_rows(report)):
             yield printable(f"  {label:<16}{text}")
         yield ""
-    inputs = combine(accounts, notes, site, reading)
+    inputs = combine(reports, notes, site, reading)
     yield from inputs.summary
     for kind in TIMED:
         if inputs.events[kind].height:
@@ -48,41 +48,41 @@ def weekly_totals(inputs: Inputs, site: Site) -> pl.DataFrame:
     return engine.take_weeks().group_by("week").agg(pl.sum("sold", "returned"), pl.all("complete")).sort("week")
 
 
-def _columns(account: ReadReport, reading: Reading) -> Iterator[tuple[str, str]]:
-    if not (layout := account.layout):
+def _columns(report: ReadReport, reading: Reading) -> Iterator[tuple[str, str]]:
+    if not (layout := report.layout):
         return
     yield "profile", f"{layout.profile} ({load(layout.profile).title})"
     for field, place in layout.columns.items():
-        example = account.examples.get("time" if field == "date" and "time" not in layout.columns else field)
+        example = report.examples.get("time" if field == "date" and "time" not in layout.columns else field)
         yield field, f"column {layout.names[place].strip()!r}" + (f", such as {example[:60]!r}" if example else "")
-    for field, text in ColumnMapper(account.kind, reading).constants.items():
+    for field, text in ColumnMapper(report.kind, reading).constants.items():
         yield field, f"{text!r} wherever there is no value"
     unread = [name.strip() for place, name in enumerate(layout.names) if place not in layout.columns.values()]
     if any(unread):
         yield "not read", ", ".join(filter(None, unread))
 
 
-def _conventions(account: ReadReport, site: Site) -> Iterator[tuple[str, str]]:
-    conventions = account.conventions
-    if DATES.intersection(INPUTS[account.kind].required):
-        days_only = "timed" in account.events and not account.events["timed"].any()
+def _conventions(report: ReadReport, site: Site) -> Iterator[tuple[str, str]]:
+    conventions = report.conventions
+    if DATES.intersection(INPUTS[report.kind].required):
+        days_only = "timed" in report.events and not report.events["timed"].any()
         clock = "days only" if days_only else f"in {site.time_zone} unless they have an offset"
         yield "dates", f"{conventions.times.order or 'only one reading'}, {clock}"
     if quantity := conventions.numbers.get("quantity"):
         yield "numbers", ", ".join([f"decimal {quantity.mark or 'point'}", *(f"in {unit}" for unit in quantity.units)])
     if conventions.signs.sign:
         yield "sign", conventions.signs.sign
-    for field, labels in account.labels.items():
+    for field, labels in report.labels.items():
         if labels:
             yield f"{field} values", ", ".join(sorted(labels)[:_SHOWN]) + ", …" * (len(labels) > _SHOWN)
 
 
-def _rows(account: ReadReport) -> Iterator[tuple[str, str]]:
-    yield "taken", f"{account.events.height:,}"
-    for what, count in account.passed.most_common(_SHOWN):
+def _rows(report: ReadReport) -> Iterator[tuple[str, str]]:
+    yield "taken", f"{report.events.height:,}"
+    for what, count in report.passed.most_common(_SHOWN):
         yield "passed over", f"{count:,}: {what}"
-    for reason, count in Counter(account.rejected["reason"]).most_common(_SHOWN):
-        _, row, _, content = account.rejected.filter(pl.col("reason") == reason).row(0)
+    for reason, count in Counter(report.rejected["reason"]).most_common(_SHOWN):
+        _, row, _, content = report.rejected.filter(pl.col("reason") == reason).row(0)
         yield "rejected", f"{count:,}: {reason}; first in row {row}, {content}"
 
 

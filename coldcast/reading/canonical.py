@@ -31,7 +31,7 @@ def message_type(kind: Kind) -> type[msgspec.Struct]:
     return msgspec.defstruct(kind.title().removesuffix("s"), fields, kw_only=True, forbid_unknown_fields=True, gc=False)
 
 
-def sift(kind: Kind, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
+def fast_decode(kind: Kind, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
     """The cells of the texts that are canonical objects or arrays of them, and the places of the other texts."""
     decode = _decoder(kind).decode
     found: list[Any] = []

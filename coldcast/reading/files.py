@@ -14,7 +14,7 @@ from coldcast.domain.settings import Grain, Site
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, printable
 from coldcast.reading.rules import whole_run
-from coldcast.reading.rules.overlap import distinct_files, settle_overlap
+from coldcast.reading.rules.overlap import distinct_files, resolve_overlap
 from coldcast.reading.tables import read_file
 
 Paths = Mapping[Kind, Sequence[Path]]
@@ -34,28 +34,28 @@ def read_inputs(paths: Paths, site: Site, reading: Reading, *, now: datetime) ->
 
 def read_reports(paths: Paths, site: Site, reading: Reading, *, now: datetime) -> tuple[list[ReadReport], list[str]]:
     """Each table on its own, and a note for each file that was left out as a copy."""
-    accounts, notes = [], []
+    reports, notes = [], []
     for kind in Kind:
         distinct, copies = distinct_files(paths.get(kind) or ())
-        accounts += [account for path in distinct for account in read_file(path, kind, site, reading, now=now)]
+        reports += [report for path in distinct for report in read_file(path, kind, site, reading, now=now)]
         notes += [f"{copy} is the same as {first}, so it is read once" for copy, first in copies]
-    return accounts, notes
+    return reports, notes
 
 
-def combine(accounts: list[ReadReport], notes: list[str], site: Site, reading: Reading) -> Inputs:
-    whole_run.check_accounts(accounts, reading)
-    for first, second in combinations(accounts, 2):
+def combine(reports: list[ReadReport], notes: list[str], site: Site, reading: Reading) -> Inputs:
+    whole_run.check_reports(reports, reading)
+    for first, second in combinations(reports, 2):
         if first.kind is second.kind and INPUTS[first.kind].shape is Shape.LINES:
-            settle_overlap(first, second, reading.overlap)
+            resolve_overlap(first, second, reading.overlap)
     events = {
-        kind: pl.concat([SCHEMAS[kind].to_frame(), *(each.events for each in accounts if each.kind is kind)])
+        kind: pl.concat([SCHEMAS[kind].to_frame(), *(each.events for each in reports if each.kind is kind)])
         for kind in Kind
     }
     notes = [*notes, *whole_run.check_events(events)]
     weekly = whole_run.is_weekly(events[Kind.ORDERS], site)
     if weekly and site.grain == Grain.AUTO:
         notes.append("the orders are all dated on one weekday, so they are read as weekly totals")
-    rejected = pl.concat([REJECTED.to_frame(), *(each.rejected for each in accounts)])
+    rejected = pl.concat([REJECTED.to_frame(), *(each.rejected for each in reports)])
     return Inputs(
-        events, rejected, weekly, [*(line for each in accounts for line in each.summary()), *map(printable, notes)]
+        events, rejected, weekly, [*(line for each in reports for line in each.summary()), *map(printable, notes)]
     )

@@ -12,7 +12,7 @@ from coldcast.reading.options import Reading
 from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, Names, Profile, load
 from coldcast.reading.values.cells import folded
 
-HEADER_ROWS = 100
+HEADER_ROWS = 100  # searched for the header, since titles may stand above it
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ class ColumnMapper:
             raise Unfit(f"these are the columns of {profile.title}, which holds no {self.kind}", len(found))
         for field, places in found.items():
             if len(places) > 1:
-                rivals = " and ".join(repr(names[place].strip()) for place in places[:2])
-                raise Unfit(f"both {rivals} could be the {field}; give --column {field}=NAME or rename one", len(found))
+                tied = " and ".join(repr(names[place].strip()) for place in places[:2])
+                raise Unfit(f"both {tied} could be the {field}; give --column {field}=NAME or rename one", len(found))
 
     def _no_header(self) -> str:
         fields = ", ".join(self.spec.required)

@@ -11,16 +11,16 @@ import polars as pl
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
-from coldcast.reading.formats.records import Records
+from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
-from coldcast.reading.rules.each_row import Rows
+from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.values.conventions import Conventions
 
 
-class Record(Protocol):
+class Message(Protocol):
     @property
     def value(self) -> bytes | None: ...
     @property
@@ -40,42 +40,42 @@ class Decoded:
 class Decoder:
     def __init__(self, kind: Kind, site: Site, reading: Reading) -> None:
         self._kind, self._site, self._reading = kind, site, reading
-        self._finder = ColumnMapper(kind, reading)
-        self._records = Records(self._finder)
+        self._mapper = ColumnMapper(kind, reading)
+        self._rows = JsonRows(self._mapper)
 
-    def decode(self, records: Sequence[Record], *, source: str, now: datetime) -> Decoded:
+    def decode(self, messages: Sequence[Message], *, source: str, now: datetime) -> Decoded:
         """`row` is the message's offset. A tombstone gives nothing."""
         # A message that may be more than its value is blanked here, so that it is left to `_add`.
-        values = [b"" if each.headers and _attributes(each) else each.value or b"" for each in records]
+        values = [b"" if each.headers and _attributes(each) else each.value or b"" for each in messages]
         if max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
             values = [b"" if len(value) > MAX_MESSAGE_BYTES else value for value in values]
-        for place in self._records.add_canonical(values, [each.offset for each in records]):
-            self._add(records[place])
+        for place in self._rows.add_canonical(values, [each.offset for each in messages]):
+            self._add(messages[place])
         events = []
         faulty: list[dict[str, Any]] = []
-        for block in self._records.drain():
+        for block in self._rows.drain():
             profile = load(block.layout.profile)
             conventions = Conventions(
                 self._kind, self._site, self._reading, learn=False, mark=profile.decimal, point_is_usual=True
             )
-            cells = with_weeks(completed(block.cells, self._finder.constants), block.layout, conventions.grain)
-            checked = Rows(self._kind, profile, conventions, cells).check(source=source, now=now)
+            cells = with_weeks(completed(block.cells, self._mapper.constants), block.layout, conventions.grain)
+            checked = RowChecker(self._kind, profile, conventions, cells).check(source=source, now=now)
             events.append(checked.events)
             if checked.faulty.height:
                 faulty += as_text(checked.faulty)
         return Decoded(in_order(events, self._kind), rejections(faulty, source))
 
-    def _add(self, record: Record) -> None:
-        if record.value is None:
+    def _add(self, message: Message) -> None:
+        if message.value is None:
             return
-        if len(record.value) > MAX_MESSAGE_BYTES:
-            self._records.refuse(record.offset, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
+        if len(message.value) > MAX_MESSAGE_BYTES:
+            self._rows.refuse(message.offset, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
         else:
-            value = record.value.removeprefix(BOM_UTF8)
-            self._records.add_text(record.offset, value, key=record.key, event=_attributes(record))
+            value = message.value.removeprefix(BOM_UTF8)
+            self._rows.add_text(message.offset, value, key=message.key, event=_attributes(message))
 
 
-def _attributes(record: Record) -> dict[str, str]:
+def _attributes(message: Message) -> dict[str, str]:
     """Those of a CloudEvent in binary mode, which has them as headers."""
-    headers = record.headers or ()
+    headers = message.headers or ()
     return {name[3:]: (value or b"").decode(errors="replace") for name, value in headers if name.startswith("ce_")}

@@ -1,4 +1,4 @@
-"""The account of one table: how it was read, and what became of each row."""
+"""The report of one table: how it was read, and what became of each row."""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""The tables of one file, whatever its format, block by block into an account of every row."""
+"""The tables of one file, whatever its format, block by block into a report of every row."""
 
 import csv
 import gzip
@@ -18,15 +18,15 @@ from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections, with_weeks
 from coldcast.reading.formats.json_file import JsonFile
-from coldcast.reading.formats.opening import Table, tables_in
+from coldcast.reading.formats.opening import TableReader, tables_in
 from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
 from coldcast.reading.report import ReadReport
 from coldcast.reading.rules import whole_table
-from coldcast.reading.rules.clutter import Tidy
-from coldcast.reading.rules.each_row import Rows
+from coldcast.reading.rules.clutter import Cleaner
+from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.values.conventions import Conventions
 
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
@@ -35,13 +35,13 @@ _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is n
 
 
 def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: datetime) -> list[ReadReport]:
-    """An account per table: one, unless several sheets were asked for."""
-    finder = ColumnMapper(kind, reading)
+    """A report per table: one, unless several sheets were asked for."""
+    mapper = ColumnMapper(kind, reading)
     try:
-        tables = tables_in(path, finder, reading)
+        tables = tables_in(path, mapper, reading)
         sources = [f"{path}{SHEET_MARK}{each.name}" for each in tables if isinstance(each, Sheet) and len(tables) > 1]
         return [
-            _read(table, source, finder, site, reading, now)
+            _read(table, source, mapper, site, reading, now)
             for table, source in zip(tables, sources or [str(path)], strict=True)
         ]
     except ColdcastError as error:
@@ -53,13 +53,15 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
         raise ColdcastError(f"{path}: the file is damaged, cut short or of an unknown format ({cause!r}).") from None
 
 
-def _read(table: Table, source: str, finder: ColumnMapper, site: Site, reading: Reading, now: datetime) -> ReadReport:
-    account = _settled(table, source, finder, site, reading, now)
-    if site.time_zone != "UTC" and _headed_utc(account, site):
-        account = _settled(table, source, finder, replace(site, time_zone="UTC"), reading, now)
-        account.notes.append("times with no offset are read as UTC, as their column's name says")
-    whole_table.check(account, site, named=finder.named)
-    return account
+def _read(
+    table: TableReader, source: str, mapper: ColumnMapper, site: Site, reading: Reading, now: datetime
+) -> ReadReport:
+    report = _read_decided(table, source, mapper, site, reading, now)
+    if site.time_zone != "UTC" and _headed_utc(report, site):
+        report = _read_decided(table, source, mapper, replace(site, time_zone="UTC"), reading, now)
+        report.notes.append("times with no offset are read as UTC, as their column's name says")
+    whole_table.check(report, site, named=mapper.named)
+    return report
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -71,42 +73,44 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block
 
 
-def _headed_utc(account: ReadReport, site: Site) -> bool:
+def _headed_utc(report: ReadReport, site: Site) -> bool:
     """Dates alone stay local days, whatever their column is called."""
-    if not (account.layout and account.layout.time_is_headed(_UTC)):
+    if not (report.layout and report.layout.time_is_headed(_UTC)):
         return False
-    return bool((account.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
+    return bool((report.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
 
 
-def _settled(
-    table: Table, source: str, finder: ColumnMapper, site: Site, reading: Reading, now: datetime
+def _read_decided(
+    table: TableReader, source: str, mapper: ColumnMapper, site: Site, reading: Reading, now: datetime
 ) -> ReadReport:
     """A second time if a late row shows that the early ones have another form than was assumed."""
-    mark = load(finder.forced or "plain").decimal
-    conventions = Conventions(finder.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
-    account = _account(table, source, finder, conventions, now)
-    return _account(table, source, finder, conventions, now) if conventions.settle() else account
+    mark = load(mapper.forced or "plain").decimal
+    conventions = Conventions(mapper.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
+    report = _read_blocks(table, source, mapper, conventions, now)
+    return _read_blocks(table, source, mapper, conventions, now) if conventions.decide() else report
 
 
-def _account(table: Table, source: str, finder: ColumnMapper, conventions: Conventions, now: datetime) -> ReadReport:
-    account = ReadReport(source, finder.kind, table.description, conventions)
-    account.sheet = table.name if isinstance(table, Sheet) else None
+def _read_blocks(
+    table: TableReader, source: str, mapper: ColumnMapper, conventions: Conventions, now: datetime
+) -> ReadReport:
+    report = ReadReport(source, mapper.kind, table.description, conventions)
+    report.sheet = table.name if isinstance(table, Sheet) else None
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
-    tidy = None if isinstance(table, JsonFile) else Tidy(finder.constants, titles=table.titles)
+    cleaner = None if isinstance(table, JsonFile) else Cleaner(mapper.constants, titles=table.titles)
     events, faulty = [], []
     for block in _ahead(table.blocks()):
         profile = load(block.layout.profile)
-        cells = completed(tidy.before(block.cells, profile) if tidy else block.cells, finder.constants)
+        cells = completed(cleaner.before(block.cells, profile) if cleaner else block.cells, mapper.constants)
         cells = with_weeks(cells, block.layout, conventions.grain)
-        checked = Rows(finder.kind, profile, conventions, cells).check(source=source, now=now)
-        account.note(block.layout, cells, checked)
+        checked = RowChecker(mapper.kind, profile, conventions, cells).check(source=source, now=now)
+        report.note(block.layout, cells, checked)
         events.append(checked.events)
-        faulty += [row for row in as_text(checked.faulty) if not (tidy and tidy.excuses(row, block.layout))]
+        faulty += [row for row in as_text(checked.faulty) if not (cleaner and cleaner.excuses(row, block.layout))]
         if len(faulty) > max(_HOPELESS, sum(map(len, events))):
             break
-    account.events, account.rejected = in_order(events, finder.kind), rejections(faulty, source)
-    if tidy:
-        account.passed += tidy.passed
-        if tidy.filled:
-            account.notes.append(f"lines with no date that took it from their order's first line: {tidy.filled:,}")
-    return account
+    report.events, report.rejected = in_order(events, mapper.kind), rejections(faulty, source)
+    if cleaner:
+        report.passed += cleaner.passed
+        if cleaner.filled:
+            report.notes.append(f"lines with no date that took it from their order's first line: {cleaner.filled:,}")
+    return report

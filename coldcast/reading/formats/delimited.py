@@ -23,12 +23,12 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 class Delimited:
-    def __init__(self, path: Path, encoding: str, finder: ColumnMapper) -> None:
+    def __init__(self, path: Path, encoding: str, mapper: ColumnMapper) -> None:
         self._path, self._encoding = path, encoding
         with text.open_text(path, encoding) as file:
             top = file.read(2**20)
         candidates = [(each, place, row) for each in SEPARATORS for place, row in enumerate(_top_rows(top, each))]
-        chosen, self._layout = finder.header(row for _, _, row in candidates)
+        chosen, self._layout = mapper.header(row for _, _, row in candidates)
         self._separator, self._above, _ = candidates[chosen]
         self.titles = count_titles([row for _, _, row in candidates[chosen - self._above : chosen]], self._layout)
         self.description = f"text in {encoding.replace('_', '-')} split by {SEPARATORS[self._separator]}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.blocks import Block
 from coldcast.reading.formats import envelopes
-from coldcast.reading.formats.records import Records
+from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.formats.text import open_text
 from coldcast.reading.layout import ColumnMapper
 
@@ -20,12 +20,12 @@ class JsonFile:
 
     point_is_usual = True
 
-    def __init__(self, path: Path, encoding: str, finder: ColumnMapper) -> None:
-        self._path, self._encoding, self._finder = path, encoding, finder
+    def __init__(self, path: Path, encoding: str, mapper: ColumnMapper) -> None:
+        self._path, self._encoding, self._mapper = path, encoding, mapper
         self.description = f"JSON in {encoding.replace('_', '-')}"
 
     def blocks(self) -> Iterator[Block]:
-        records, done = Records(self._finder), 0
+        json_rows, done = JsonRows(self._mapper), 0
         with open_text(self._path, self._encoding) as file:
             lines = file.readlines(_BLOCK_BYTES)
             if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
@@ -33,13 +33,13 @@ class JsonFile:
                 with suppress(ColdcastError):  # else it is arrays, or items, one a line
                     whole = envelopes.parse("".join(lines).encode())
                     for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
-                        records.add(row, item)
+                        json_rows.add(row, item)
                     lines = []
             while lines:
-                for place in records.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
+                for place in json_rows.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
                     line = lines[place].strip().removesuffix(",")
                     if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
-                        records.add_text(done + 1 + place, line.encode())
-                yield from records.drain()
+                        json_rows.add_text(done + 1 + place, line.encode())
+                yield from json_rows.drain()
                 done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
-        yield from records.drain()
+        yield from json_rows.drain()

@@ -13,20 +13,20 @@ from coldcast.reading.formats.workbook import Sheet, sheets
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 
-Table = Delimited | JsonFile | Parquet | Sheet
+TableReader = Delimited | JsonFile | Parquet | Sheet
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def tables_in(path: Path, finder: ColumnMapper, reading: Reading) -> list[Table]:
+def tables_in(path: Path, mapper: ColumnMapper, reading: Reading) -> list[TableReader]:
     if not path.is_file():
         raise ColdcastError("it is not a plain file" if path.exists() else "there is no such file")
     with text.open_bytes(path) as file:
         magic = file.read(4)
         if magic in _WORKBOOKS:
-            return [*sheets(magic + file.read(), reading.sheet, finder)]
+            return [*sheets(magic + file.read(), reading.sheet, mapper)]
         if magic == b"PAR1":
-            return [Parquet(magic + file.read() if isinstance(file, gzip.GzipFile) else path, finder)]
+            return [Parquet(magic + file.read() if isinstance(file, gzip.GzipFile) else path, mapper)]
     encoding = reading.encoding or text.encoding_of(path)
     with text.open_text(path, encoding) as lines:
         top = lines.read(2**16)
@@ -35,4 +35,4 @@ def tables_in(path: Path, finder: ColumnMapper, reading: Reading) -> list[Table]
     is_json = re.match(r'(\s*(//|#|```).*\n)*[\s\[]*\{\s*["}]', top) or re.search(
         r'^\{".*\}$', top[:4096], re.MULTILINE
     )
-    return [JsonFile(path, encoding, finder) if is_json else Delimited(path, encoding, finder)]
+    return [JsonFile(path, encoding, mapper) if is_json else Delimited(path, encoding, mapper)]

@@ -18,10 +18,10 @@ class Parquet:
     titles = 0
     point_is_usual = True
 
-    def __init__(self, source: Path | bytes, finder: ColumnMapper) -> None:
+    def __init__(self, source: Path | bytes, mapper: ColumnMapper) -> None:
         self._scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         self._schema = self._scan.collect_schema()
-        _, self._layout = finder.header([self._schema.names()])
+        _, self._layout = mapper.header([self._schema.names()])
 
     def blocks(self) -> Iterator[Block]:
         columns = {field: self._column(field, place) for field, place in self._layout.columns.items()}

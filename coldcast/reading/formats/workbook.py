@@ -24,12 +24,12 @@ SHEET_MARK = "#"  # between a workbook's path and its sheet, in `source`
 class Sheet:
     point_is_usual = False
 
-    def __init__(self, book: fastexcel.ExcelReader, name: str, finder: ColumnMapper) -> None:
+    def __init__(self, book: fastexcel.ExcelReader, name: str, mapper: ColumnMapper) -> None:
         self.name, self._book = name, book
         self.description = f"the sheet {name!r}"
         self._texts = self._load("string")
         top = self._texts.head(HEADER_ROWS).fill_null("")
-        self._above, self._layout = finder.header(top.iter_rows())
+        self._above, self._layout = mapper.header(top.iter_rows())
         self.titles = count_titles(top.head(self._above).rows(), self._layout)
 
     def blocks(self) -> Iterator[Block]:
@@ -51,27 +51,27 @@ class Sheet:
         return self._book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def sheets(data: bytes, wanted: Sequence[str], finder: ColumnMapper) -> list[Sheet]:
+def sheets(data: bytes, wanted: Sequence[str], mapper: ColumnMapper) -> list[Sheet]:
     """Those that the user named, or else the only one that could hold this kind of input."""
     if data.startswith(b"PK"):
         _check_size(zipfile.ZipFile(io.BytesIO(data)))
     book = fastexcel.read_excel(data)
     names = book.sheet_names
-    if chosen := [name for name in names if key(name) in named_sheets(wanted, finder.kind)]:
-        return [Sheet(book, name, finder) for name in chosen]
-    if finder.kind in map(key, names):
-        names = [name for name in names if key(name) == finder.kind or key(name) not in list(Kind)]
+    if chosen := [name for name in names if key(name) in named_sheets(wanted, mapper.kind)]:
+        return [Sheet(book, name, mapper) for name in chosen]
+    if mapper.kind in map(key, names):
+        names = [name for name in names if key(name) == mapper.kind or key(name) not in list(Kind)]
     found, unfit = [], []
     for name in names:
         try:
-            found.append(Sheet(book, name, finder))
+            found.append(Sheet(book, name, mapper))
         except Unfit as error:
             unfit.append(error)
     if not found:
         raise max(unfit, key=lambda error: error.found, default=ColdcastError("the workbook has no sheets"))
     if len(found) > 1:
         listed = ", ".join(repr(sheet.name) for sheet in found)
-        raise ColdcastError(f"the sheets {listed} could each hold {finder.kind}; give --sheet for each one to read")
+        raise ColdcastError(f"the sheets {listed} could each hold {mapper.kind}; give --sheet for each one to read")
     return found
 
 

@@ -41,7 +41,7 @@ def _clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | No
     return None
 
 
-class Tidy:
+class Cleaner:
     """Follows one table through its blocks, and counts what it passes over."""
 
     def __init__(self, constants: Mapping[str, str], *, titles: int) -> None:

@@ -35,7 +35,7 @@ _WITHOUT_THOUSANDS = {Type.SHARE: share, Type.DEGREES: degrees}
 Why = Callable[[str], str | None]
 
 
-class Rows:
+class RowChecker:
     """Checks one block of cells."""
 
     def __init__(self, kind: Kind, profile: Profile, conventions: Conventions, cells: pl.DataFrame) -> None:
@@ -95,8 +95,8 @@ class Rows:
     def _pass_over(self, rows: pl.Series, why: str, *fields: str) -> None:
         passed = self._cells.filter(rows)
         if self._kind in TIMED:
-            self._conventions.times.witness(passed["time"])
-            self._conventions.numbers["quantity"].witness(passed["quantity"])
+            self._conventions.times.observe(passed["time"])
+            self._conventions.numbers["quantity"].observe(passed["quantity"])
         for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)

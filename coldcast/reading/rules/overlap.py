@@ -12,6 +12,7 @@ from coldcast.reading.options import Overlap
 from coldcast.reading.report import ReadReport
 
 _SAME = ["time", "warehouse", "sku", "quantity", "cancelled"]
+_NEARLY_ALL = 0.9  # of the rows of a shared period; a later export may have corrected the rest
 
 
 def distinct_files(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[Path, Path]]]:
@@ -29,7 +30,7 @@ def distinct_files(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[Path, 
     return list(seen.values()), copies
 
 
-def settle_overlap(first: ReadReport, second: ReadReport, choice: Overlap | None) -> None:
+def resolve_overlap(first: ReadReport, second: ReadReport, choice: Overlap | None) -> None:
     """Identical rows with no id are both real, unless two files agree on nearly all of the period that they share."""
     if choice is Overlap.ADD or not (first.events["id"].has_nulls() and second.events["id"].has_nulls()):
         return
@@ -51,7 +52,7 @@ def settle_overlap(first: ReadReport, second: ReadReport, choice: Overlap | None
     if choice is Overlap.ONCE:
         second.events = second.events.filter(~pl.int_range(pl.len()).is_in(shared["place"].cast(pl.Int64).implode()))
         second.passed[f"also in {first.source}"] += shared.height
-    elif shared.n_unique(_SAME) > 1 and shared.height >= 0.9 * min(ours.height, theirs.height):
+    elif shared.n_unique(_SAME) > 1 and shared.height >= _NEARLY_ALL * min(ours.height, theirs.height):
         raise ColdcastError(
             f"{first.source} and {second.source} share {shared.height:,} rows that have no id; "
             "give --overlap once if the exports overlap, or --overlap add if these are different lines."

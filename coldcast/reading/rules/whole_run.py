@@ -17,13 +17,16 @@ from coldcast.reading.report import ReadReport, commonest, printable
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
-Series = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
+_FEW_REJECTED, _MAX_REJECTED_SHARE = 20, 0.05  # above both, the fault is in how the file is read, not in its rows
+_MIN_WEEKS = 3  # two dates may share a weekday by chance
+
+SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
 
 
-def check_accounts(accounts: list[ReadReport], reading: Reading) -> None:
-    _check_named_columns(accounts, reading)
-    _check_named_sheets(accounts, reading)
-    _check_rejections(accounts)
+def check_reports(reports: list[ReadReport], reading: Reading) -> None:
+    _check_named_columns(reports, reading)
+    _check_named_sheets(reports, reading)
+    _check_rejections(reports)
 
 
 def check_events(events: Events) -> list[str]:
@@ -34,33 +37,33 @@ def check_events(events: Events) -> list[str]:
     return [*notes, *_twin_items(series), *_unmatched(series)]
 
 
-def _check_named_columns(accounts: list[ReadReport], reading: Reading) -> None:
+def _check_named_columns(reports: list[ReadReport], reading: Reading) -> None:
     """A file that lacks a named column falls back on the usual names, so a name that no file has is a slip."""
     named, found = set(), set()
-    for account in (each for each in accounts if each.layout):
-        pairs = {pair for pair in ColumnMapper(account.kind, reading).named.items() if pair[1]}
-        names = {key(name) for name in account.layout.names}  # type: ignore[union-attr]
+    for report in (each for each in reports if each.layout):
+        pairs = {pair for pair in ColumnMapper(report.kind, reading).named.items() if pair[1]}
+        names = {key(name) for name in report.layout.names}  # type: ignore[union-attr]
         named |= pairs
         found |= {(field, name) for field, name in pairs if key(name) in names}
     if missing := sorted(named - found):
         raise ColdcastError(f"No input has the column {missing[0][1]!r} that --column names as the {missing[0][0]}.")
 
 
-def _check_named_sheets(accounts: list[ReadReport], reading: Reading) -> None:
-    read = {key(each.sheet) for each in accounts if each.sheet}
-    for account in accounts:
-        for found, name in named_sheets(reading.sheet, account.kind).items():
+def _check_named_sheets(reports: list[ReadReport], reading: Reading) -> None:
+    read = {key(each.sheet) for each in reports if each.sheet}
+    for report in reports:
+        for found, name in named_sheets(reading.sheet, report.kind).items():
             if found not in read:
                 raise ColdcastError(f"No input has the sheet {name!r} that --sheet names.")
 
 
-def _check_rejections(accounts: list[ReadReport]) -> None:
+def _check_rejections(reports: list[ReadReport]) -> None:
     """Of the run, of each timed kind and of each file, so that a large good file cannot hide a bad one."""
-    kinds = [[each for each in accounts if each.kind is kind] for kind in TIMED]
-    for group in (*([each] for each in accounts), *kinds, accounts):
+    kinds = [[each for each in reports if each.kind is kind] for kind in TIMED]
+    for group in (*([each] for each in reports), *kinds, reports):
         taken, rejected = sum(each.events.height for each in group), sum(each.rejected.height for each in group)
-        everything = rejected and not taken and (group is accounts or group in kinds)
-        if everything or (rejected > 20 and rejected > 0.05 * (taken + rejected)):
+        everything = rejected and not taken and (group is reports or group in kinds)
+        if everything or (rejected > max(_FEW_REJECTED, _MAX_REJECTED_SHARE * (taken + rejected))):
             worst = max(group, key=lambda each: each.rejected.height)
             reason = Counter(worst.rejected["reason"]).most_common(1)[0][0]
             _, row, _, content = worst.rejected.filter(pl.col("reason") == reason).row(0)
@@ -70,9 +73,9 @@ def _check_rejections(accounts: list[ReadReport]) -> None:
                     f"most as in {worst.source}, row {row}, {content[:200]}: {reason}."
                 )
             )
-    for each in accounts:
+    for each in reports:
         others = Counter({what: count for what, count in each.passed.items() if what.startswith("not ")})
-        if others and not any(other.events.height for other in accounts if other.kind is each.kind):
+        if others and not any(other.events.height for other in reports if other.kind is each.kind):
             raise ColdcastError(
                 printable(
                     f"{each.source}: every row was passed over ({commonest(others)}); "
@@ -81,7 +84,7 @@ def _check_rejections(accounts: list[ReadReport]) -> None:
             )
 
 
-def _merge_warehouses(events: Events, series: Series) -> list[str]:
+def _merge_warehouses(events: Events, series: SeriesCounts) -> list[str]:
     """No firm has both a North and a north, so the commonest spelling stands for all. Items may differ by case."""
     counts: Counter[str] = Counter()
     for frame in (frame for frame in series.values() if "warehouse" in frame):
@@ -99,7 +102,7 @@ def _merge_warehouses(events: Events, series: Series) -> list[str]:
     return [f"the warehouse {name!r} is read as {other!r}" for name, other in list(changes.items())[:5]]
 
 
-def _check_limits(events: Events, series: Series) -> None:
+def _check_limits(events: Events, series: SeriesCounts) -> None:
     for kind in (kind for kind in TIMED if kind in series):
         if (count := series[kind].height) > MAX_SERIES:
             raise ColdcastError(
@@ -110,7 +113,7 @@ def _check_limits(events: Events, series: Series) -> None:
             raise ColdcastError(f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {years} years.")
 
 
-def _twin_items(series: Series) -> Iterator[str]:
+def _twin_items(series: SeriesCounts) -> Iterator[str]:
     usual: dict[str, str] = {}
     for sku in sorted({sku for kind in series.keys() & TIMED for sku in series[kind]["sku"].unique()}):
         if (other := usual.setdefault(folded(sku), sku)) != sku:
@@ -118,7 +121,7 @@ def _twin_items(series: Series) -> Iterator[str]:
             return
 
 
-def _unmatched(series: Series) -> Iterator[str]:
+def _unmatched(series: SeriesCounts) -> Iterator[str]:
     """Inputs that name things otherwise than the orders do would have no effect, and nothing else would say why."""
     for field in ("warehouse", "sku"):
         codes = {kind: set(frame[field].unique().drop_nulls()) for kind, frame in series.items() if field in frame}
@@ -132,7 +135,7 @@ def is_weekly(orders: pl.DataFrame, site: Site) -> bool:
     if site.grain != Grain.AUTO or orders["timed"].any():
         return site.grain == Grain.WEEK
     days = local_days(orders["time"], site)
-    if len(days) < 3:
+    if len(days) < _MIN_WEEKS:
         return False
     if (days.dt.day() == 1).all() or (days == days.dt.month_end()).all():
         raise ColdcastError(

@@ -19,30 +19,32 @@ from coldcast.reading.values.cells import folded
 from coldcast.reading.values.times import instants
 
 _FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
-_SAMPLE_ROWS = 200_000
+_LONE_ONE_IN = 1000  # rows; more than that, far from the rest, are history
+_SAMPLE_ROWS = 200_000  # a habit of the whole table shows in its first rows
+_ROUNDING = 1e-3  # relative; a report rounds its rows and its totals apart
 _WEEK_START = r"week.?(start|begin|commenc)"
 _LEVELS = 3  # of totals in one report
 _MANY = 20  # rows; fewer may be corrections
 
 
-def check(account: ReadReport, site: Site, *, named: Collection[str]) -> None:
+def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
     """`named` are the fields whose columns the user chose, which are then not doubted."""
-    if account.kind not in TIMED or account.events.is_empty():
+    if report.kind not in TIMED or report.events.is_empty():
         return
-    _refuse_swapped_dates(account, site)
-    _reject_lone_times(account)
-    _pass_over_dated_totals(account)
-    _refuse_mixed_units(account)
-    _note_assumptions(account)
-    if INPUTS[account.kind].shape is Shape.READINGS:
-        _refuse_unnamed_warehouses(account)
+    _refuse_swapped_dates(report, site)
+    _reject_lone_times(report)
+    _pass_over_dated_totals(report)
+    _refuse_mixed_units(report)
+    _note_assumptions(report)
+    if INPUTS[report.kind].shape is Shape.READINGS:
+        _refuse_unnamed_warehouses(report)
         if "location" not in named:
-            _refuse_unnamed_bins(account)
+            _refuse_unnamed_bins(report)
     else:
-        _restore_dates(account, site)
-        _mark_daily_totals(account, site)
-        _move_weekend_starts(account, site)
-        _check_repeated_ids(account, named="id" in named)
+        _restore_dates(report, site)
+        _mark_daily_totals(report, site)
+        _move_weekend_starts(report, site)
+        _check_repeated_ids(report, named="id" in named)
 
 
 def count_series(events: pl.DataFrame) -> pl.DataFrame:
@@ -55,12 +57,12 @@ def local_days(times: pl.Series, site: Site) -> pl.Series:
     return times.unique().dt.convert_time_zone(site.time_zone).dt.date().unique().sort()
 
 
-def _refuse_swapped_dates(account: ReadReport, site: Site) -> None:
+def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
     """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
-    texts = set(pl.Series(sorted(account.conventions.times.spelled_days()), dtype=pl.Date))
+    texts = set(pl.Series(sorted(report.conventions.times.spelled_days()), dtype=pl.Date))
     if not texts or any(day.day <= 12 for day in texts):
         return
-    converted = set(local_days(account.events["time"], site)) - texts
+    converted = set(local_days(report.events["time"], site)) - texts
     if converted and all(day.day <= 12 for day in converted):
         as_read, swapped = texts | converted, texts | {day.replace(month=day.day, day=day.month) for day in converted}
         if max(swapped) - min(swapped) < max(as_read) - min(as_read):
@@ -70,30 +72,30 @@ def _refuse_swapped_dates(account: ReadReport, site: Site) -> None:
             )
 
 
-def _reject_lone_times(account: ReadReport) -> None:
-    """A few rows years from all others are slips of the pen. So many that they are history, one in 1,000, stay."""
-    events = account.events
+def _reject_lone_times(report: ReadReport) -> None:
+    """A few rows years from all others are slips of the pen."""
+    events = report.events
     if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=_FAR_DAYS):
         return
     day = pl.col("time").dt.date()
     eras = events.group_by(day=day).len().sort("day")
     eras = eras.with_columns(era=(pl.col("day").diff().dt.total_days() > _FAR_DAYS).fill_null(False).cum_sum())
     size = pl.col("len").sum().over("era")
-    lone = eras.filter(size <= max(1, events.height // 1000), size < size.max())["day"]
+    lone = eras.filter(size <= max(1, events.height // _LONE_ONE_IN), size < size.max())["day"]
     if lone.is_empty():
         return
     is_lone = day.is_in(lone.implode())
     faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
     faulty = faulty.with_columns(fault=pl.lit("time is years from those of all other rows"))
-    account.rejected = pl.concat([account.rejected, rejections(as_text(faulty), account.source)]).sort("row")
-    account.events = events.filter(~is_lone)
+    report.rejected = pl.concat([report.rejected, rejections(as_text(faulty), report.source)]).sort("row")
+    report.events = events.filter(~is_lone)
 
 
-def _pass_over_dated_totals(account: ReadReport) -> None:
+def _pass_over_dated_totals(report: ReadReport) -> None:
     """An item may be called Total. It is a totals row only if its rows add up to all the others."""
-    series = count_series(account.events)
+    series = count_series(report.events)
     for field in ("sku", "warehouse"):
-        events = account.events
+        events = report.events
         named = [code for code in series[field].unique().sort() if re.search(TOTAL, folded(code))]
         if named:
             is_total = events[field].is_in(named)
@@ -101,16 +103,16 @@ def _pass_over_dated_totals(account: ReadReport) -> None:
             total = float(events["quantity"].filter(is_total).sum())
             once = float(events["quantity"].sum()) - total
             times = range(1, min(len(named), _LEVELS) + 1)
-            if not is_total.all() and any(math.isclose(total, each * once, rel_tol=1e-3) for each in times):
-                account.events = events.filter(~is_total)
-                account.passed["totals row"] += int(is_total.sum())
+            if not is_total.all() and any(math.isclose(total, each * once, rel_tol=_ROUNDING) for each in times):
+                report.events = events.filter(~is_total)
+                report.passed["totals row"] += int(is_total.sum())
             elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
-                account.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
+                report.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
 
 
-def _refuse_mixed_units(account: ReadReport) -> None:
+def _refuse_mixed_units(report: ReadReport) -> None:
     seen: dict[str, str] = {}
-    for sku, unit in sorted((sku, folded(unit).rstrip("s.")) for sku, unit in account.units):
+    for sku, unit in sorted((sku, folded(unit).rstrip("s.")) for sku, unit in report.units):
         if unit and seen.setdefault(sku, unit) != unit:
             raise ColdcastError(
                 f"the item {sku!r} comes in both {seen[sku]!r} and {unit!r}; name a column of one unit with "
@@ -118,20 +120,20 @@ def _refuse_mixed_units(account: ReadReport) -> None:
             )
 
 
-def _note_assumptions(account: ReadReport) -> None:
-    layout = account.layout
-    if account.blank_warehouses and (account.events["warehouse"] == DEFAULT_WAREHOUSE).any():
-        account.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
-    if layout and "kind" in account.labels and not (rules := load(layout.profile).rules(account.kind)).take:
-        seen = pl.Series("kind", sorted(account.labels["kind"]), pl.String)
+def _note_assumptions(report: ReadReport) -> None:
+    layout = report.layout
+    if report.blank_warehouses and (report.events["warehouse"] == DEFAULT_WAREHOUSE).any():
+        report.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
+    if layout and "kind" in report.labels and not (rules := load(layout.profile).rules(report.kind)).take:
+        seen = pl.Series("kind", sorted(report.labels["kind"]), pl.String)
         if len(kinds := seen.filter(~Matcher(seen.to_frame()).rows(rules.reverse + rules.void))) > 1:
-            account.notes.append(f"these kinds of row all count as {account.kind}: {', '.join(kinds[:8])}")
+            report.notes.append(f"these kinds of row all count as {report.kind}: {', '.join(kinds[:8])}")
 
 
-def _refuse_unnamed_warehouses(account: ReadReport) -> None:
+def _refuse_unnamed_warehouses(report: ReadReport) -> None:
     """Balances of several places, taken for one place's, would overwrite each other."""
-    if account.layout and "warehouse" not in account.layout.columns:
-        sample = account.events.head(_SAMPLE_ROWS)
+    if report.layout and "warehouse" not in report.layout.columns:
+        sample = report.events.head(_SAMPLE_ROWS)
         readings = sample.group_by("time", "sku", "location").agg(pl.col("quantity").n_unique())
         if sample["warehouse"][0] == DEFAULT_WAREHOUSE and (readings["quantity"] > 1).sum() * 2 > readings.height:
             raise ColdcastError(
@@ -140,11 +142,11 @@ def _refuse_unnamed_warehouses(account: ReadReport) -> None:
             )
 
 
-def _refuse_unnamed_bins(account: ReadReport) -> None:
+def _refuse_unnamed_bins(report: ReadReport) -> None:
     """Likewise those of several pallets or hours, which a column that is not read tells apart. Ledgers may repeat."""
-    layout = account.layout
+    layout = report.layout
     if layout and len(layout.names) > len(set(layout.columns.values())) and not load(layout.profile).detect:
-        readings = account.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", "location")
+        readings = report.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", "location")
         several = readings.agg(pl.col("quantity").n_unique() > 1)["quantity"]
         if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
             raise ColdcastError(
@@ -153,10 +155,10 @@ def _refuse_unnamed_bins(account: ReadReport) -> None:
             )
 
 
-def _check_repeated_ids(account: ReadReport, *, named: bool) -> None:
+def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
     """The engine keeps one row of a line, so an order's number or an item's own id would leave one sale of many."""
-    lines = account.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
-    line = [*INPUTS[account.kind].key, "revision"]
+    lines = report.events.head(_SAMPLE_ROWS).filter(pl.col("id").is_not_null(), ~pl.col("cancelled"))
+    line = [*INPUTS[report.kind].key, "revision"]
     once = lines.n_unique(line)
     if lines.height == once:
         return
@@ -165,34 +167,34 @@ def _check_repeated_ids(account: ReadReport, *, named: bool) -> None:
             "the same id comes back on many days, so it seems to name no single line; "
             "give --column id= to count every row, or --column id=NAME to count each id once"
         )
-    account.notes.append(
+    report.notes.append(
         "some rows repeat a line's id, and each line counts once; if the column is no line id, give --column id="
     )
 
 
-def _restore_dates(account: ReadReport, site: Site) -> None:
+def _restore_dates(report: ReadReport, site: Site) -> None:
     """Exports write a date as its midnight in UTC, which in the Americas is the evening before."""
-    events = account.events
-    if account.conventions.times.all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
+    events = report.events
+    if report.conventions.times.all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
         days = instants(events["time"].dt.replace_time_zone(None), site.time_zone)
-        account.events = events.with_columns(time=days.zip_with(events["timed"], events["time"]), timed=False)
-        account.notes.append("the times are all midnight in UTC, so they are read as dates")
+        report.events = events.with_columns(time=days.zip_with(events["timed"], events["time"]), timed=False)
+        report.notes.append("the times are all midnight in UTC, so they are read as dates")
 
 
-def _mark_daily_totals(account: ReadReport, site: Site) -> None:
+def _mark_daily_totals(report: ReadReport, site: Site) -> None:
     """Where every time is midnight, midnight means only the day."""
     midnight = pl.col("time").dt.convert_time_zone(site.time_zone).dt.time() == pl.time(0)
-    events = account.events
+    events = report.events
     if all(part.select((midnight | ~pl.col("timed")).all()).item() for part in (events.head(100), events)):
-        account.events = events.with_columns(timed=False)
+        report.events = events.with_columns(timed=False)
 
 
-def _move_weekend_starts(account: ReadReport, site: Site) -> None:
+def _move_weekend_starts(report: ReadReport, site: Site) -> None:
     """A week that starts on a Saturday or Sunday lies mostly in the next Monday's."""
-    layout, events = account.layout, account.events
+    layout, events = report.layout, report.events
     if layout and layout.time_is_headed(_WEEK_START) and not events["timed"].any():
         weekdays = local_days(events["time"], site).dt.weekday().unique().to_list()
         if weekdays in ([6], [7]):
             monday = pl.col("time").dt.convert_time_zone(site.time_zone).dt.offset_by(f"{8 - weekdays[0]}d")
-            account.events = events.with_columns(monday.dt.convert_time_zone("UTC"))
-            account.notes.append("weeks that start at a weekend count toward the next Monday's")
+            report.events = events.with_columns(monday.dt.convert_time_zone("UTC"))
+            report.notes.append("weeks that start at a weekend count toward the next Monday's")

@@ -24,16 +24,16 @@ class Conventions:
         }
         self.times, self.optional_times = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
 
-    def settle(self) -> bool:
+    def decide(self) -> bool:
         """Decide from all that was read, or ask. True if some of it was read otherwise, and must be read again."""
         clues = {clue for numbers in self.numbers.values() for clue in numbers.clues}
         required = self._spec.required
         again = [
-            self.times.settle(needed_as="the " + " or ".join(field for field in required if field in DATES)),
-            self.optional_times.settle(needed_as=None),
+            self.times.decide(needed_as="the " + " or ".join(field for field in required if field in DATES)),
+            self.optional_times.decide(needed_as=None),
             *(
-                numbers.settle(clues, needed_as=f"the {field}" if field in required else None)
+                numbers.decide(clues, needed_as=f"the {field}" if field in required else None)
                 for field, numbers in self.numbers.items()
             ),
         ]
-        return self.signs.settle(of_orders=self._kind is Kind.ORDERS) or any(again)
+        return self.signs.decide(of_orders=self._kind is Kind.ORDERS) or any(again)

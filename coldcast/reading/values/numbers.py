@@ -12,6 +12,7 @@ from coldcast.reading.values.cells import folded, null_where, per_value, remembe
 # Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
 EXACT = "e0"
 
+_LONGEST = 64  # characters of a number, which bounds the cache
 _UNITS = (
     r"kgs?|g|t|lbs?|oz|l|ml|pcs?|ea|units?|box(?:es)?|cases?|ctn|stk?|days?|千克|公斤|斤|克|吨|件|个|箱|盒|袋|瓶|天"
 )
@@ -28,14 +29,14 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
-class _Readings(NamedTuple):
+class _Parses(NamedTuple):
     point: float | None = None
     comma: float | None = None
     unit: str | None = None
 
 
 class Numbers:
-    """Reads one column. With `learn` it takes the mark from the values so far, and `settle` has the last word."""
+    """Reads one column. With `learn` it takes the mark from the values so far, and `decide` has the last word."""
 
     def __init__(self, mark: DecimalMark | None, *, learn: bool, point_is_usual: bool) -> None:
         self.mark = mark
@@ -61,21 +62,21 @@ class Numbers:
         odd = values.is_null() & cells.is_not_null()
         return values.scatter(odd.arg_true(), per_value(cells.filter(odd), self._value, pl.Float64))
 
-    def witness(self, cells: pl.Series) -> None:
+    def observe(self, cells: pl.Series) -> None:
         """Learn from cells that are not taken."""
         if self._learning and cells.dtype == pl.String:
             self._learn(cells, cells.cast(pl.Float64, strict=False))
 
     def why(self, text: str) -> str:
-        point, comma, unit = _readings(text[:64])
+        point, comma, unit = _parses(text[:_LONGEST])
         if (point is None and comma is None) or unit in _SHARES:
             return "is not a number"
         if unit and not self._takes_units:
             return "has a unit written beside it"
         return f"does not fit --decimal {self.mark}" if self.mark else "has two readings; give --decimal point or comma"
 
-    def settle(self, neighbours: set[DecimalMark], *, needed_as: str | None) -> bool:
-        """Fix the mark, with the file's other columns as a second witness. True if the column must be read again."""
+    def decide(self, neighbours: set[DecimalMark], *, needed_as: str | None) -> bool:
+        """Fix the mark, with the file's other columns as further evidence. True if the column must be read again."""
         if needed_as and len(self.units) > 1:
             raise ColdcastError(f"{needed_as} mixes the units {' and '.join(sorted(self.units))}; convert them to one")
         if not self._learning:
@@ -106,7 +107,7 @@ class Numbers:
             texts += plain.filter(two_ways).to_list()
             texts += plain.filter(~two_ways & plain.str.contains(r"\.\d+$")).head(1).to_list()
         for text in texts:
-            point, comma, _ = _readings(text[:64])
+            point, comma, _ = _parses(text[:_LONGEST])
             if (point is None) != (comma is None):
                 self.clues.add(DecimalMark.POINT if comma is None else DecimalMark.COMMA)
             elif point != comma:
@@ -116,7 +117,7 @@ class Numbers:
             self._used.add(self.mark)
 
     def _value(self, text: str) -> float | None:
-        point, comma, unit = _readings(text[:64])
+        point, comma, unit = _parses(text[:_LONGEST])
         if unit:
             if not self._takes_units or unit in _SHARES:
                 return None
@@ -130,12 +131,12 @@ class Numbers:
 
 def degrees(text: str) -> float | None:
     """No coordinate has thousands, so a comma is a point."""
-    return _readings(text[:64].replace(",", ".").removesuffix("°")).point
+    return _parses(text[:_LONGEST].replace(",", ".").removesuffix("°")).point
 
 
 def share(text: str) -> float | None:
     """A discount from 0 to 1, written as 0.2, 20, 20% or 8折. No discount has thousands, so a comma is a point."""
-    value, _, unit = _readings(text[:64].replace(",", "."))
+    value, _, unit = _parses(text[:_LONGEST].replace(",", "."))
     if value is None:
         return None
     if unit == "折":
@@ -144,11 +145,11 @@ def share(text: str) -> float | None:
 
 
 @remembered
-def _readings(text: str) -> _Readings:
-    """Callers cut the text at 64 characters, which bounds the cache; what was cut is no number."""
+def _parses(text: str) -> _Parses:
+    """Callers cut the text at `_LONGEST`; what was cut is no number."""
     match = _SHAPE.fullmatch(folded(text).translate(_PLAIN_SIGNS))
-    if not match or len(text) == 64:
-        return _Readings()
+    if not match or len(text) == _LONGEST:
+        return _Parses()
     digits = re.sub(r"(?<=\d)[ '](?=\d{3}(\D|$))", "", match["digits"].strip())
     minus = match["open"] or match["sign"] == "-" or match["inner"] or match["trailing"]
 
@@ -160,4 +161,4 @@ def _readings(text: str) -> _Readings:
     point, comma = read(digits), read(digits.translate(_SWAP_MARKS))
     if match["power"]:
         point = comma = comma if point is None else point
-    return _Readings(point, comma, match["unit"] and re.sub(r"e?s$", "", match["unit"]))
+    return _Parses(point, comma, match["unit"] and re.sub(r"e?s$", "", match["unit"]))

@@ -6,6 +6,8 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.reading.options import Sign
 from coldcast.reading.profile import Section
 
+_HANDFUL = 10  # rows; in a ledger the receipts outweigh the sales, so beyond these their count alone decides
+
 
 class Signs:
     """Turns quantities so that a sale or a receipt is positive. One convention holds for a whole file."""
@@ -37,21 +39,20 @@ class Signs:
         return quantity, at_odds
 
     def count(self, taken: pl.Series) -> None:
-        """Note the quantities that were taken, for `settle` to judge."""
+        """Note the quantities that were taken, for `decide` to judge."""
         if self._learning:
             self._forward += int((taken > 0).sum())
             self._backward += int((taken < 0).sum())
             self._net += float(taken.sum())
 
-    def settle(self, *, of_orders: bool) -> bool:
+    def decide(self, *, of_orders: bool) -> bool:
         """True if the file must be read again."""
         if not self._learning:
             return False
         self._learning = False
         if self._used and not self._unsigned:
             return True
-        # In a ledger the receipts outweigh the sales, so beyond a handful of rows their count alone decides.
-        if of_orders and self._backward > max(self._forward, 1) and (self._net < 0 or self._backward >= 10):
+        if of_orders and self._backward > max(self._forward, 1) and (self._net < 0 or self._backward >= _HANDFUL):
             raise ColdcastError(
                 f"{self._backward:,} rows would be returns and {self._forward:,} sales; say which sign a sale has "
                 "with --sign negative or --sign positive, and if the file holds other movements too, give a --profile"

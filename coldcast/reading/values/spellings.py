@@ -11,7 +11,8 @@ from coldcast.reading.values.cells import folded
 from coldcast.reading.values.zones import named_offset
 
 _EPOCH = date(1970, 1, 1).toordinal()
-_SERIAL_OF_EPOCH = 25_569
+_SERIAL_OF_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
+_PIVOT_YEAR = 80  # of two digits; no time is before 1980
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
@@ -120,7 +121,7 @@ def _every_order(day: int | None) -> dict[DateOrder, int]:
 def _day(year: str, month: str, day: str) -> int | None:
     if len(year) not in (2, 4) or len(day) > 2:
         return None
-    century = 0 if len(year) == 4 else 2000 if int(year) < 80 else 1900
+    century = 0 if len(year) == 4 else 2000 if int(year) < _PIVOT_YEAR else 1900
     try:
         return date(century + int(year), _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
     except ValueError:

@@ -15,7 +15,9 @@ from coldcast.reading.values.zones import named_offset
 
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
-_LONGEST = 80
+_LONGEST = 80  # characters of a time, which bounds the caches
+_SLIP_ONE_IN = 20  # days; up to so many in the other order are slips of the pen, and are rejected
+_CANDIDATE_SHARE = 0.8  # of the days that the best order reads; an order that reads fewer is no candidate
 _OPPOSITE = {DateOrder.DAY: DateOrder.MONTH, DateOrder.MONTH: DateOrder.DAY, DateOrder.YEAR: DateOrder.YEAR}
 _DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _MINUTE = r"[0-2][0-9]:[0-5][0-9]"
@@ -37,7 +39,7 @@ _CLOCK_PART = r"(?:上午|下午)?\s?\d{1,2}[:\x{ff1a}]\d.*$"
 
 
 class Times:
-    """Reads one column. With `learn` it takes the order from the days so far, and `settle` has the last word."""
+    """Reads one column. With `learn` it takes the order from the days so far, and `decide` has the last word."""
 
     def __init__(self, zone: str, order: DateOrder | None, *, learn: bool) -> None:
         self.order = order
@@ -76,7 +78,7 @@ class Times:
             _is_utc_midnight(cells, times), times.dt.convert_time_zone(self._zone).dt.date()
         )
 
-    def witness(self, cells: pl.Series) -> None:
+    def observe(self, cells: pl.Series) -> None:
         """Learn from cells that are not taken."""
         if self._learning:
             self._read(cells)
@@ -89,29 +91,29 @@ class Times:
         text = text[:_LONGEST]
         if (name := zone_name(text)) and named_offset(name, self._zone) is None:
             return "names a zone that is unknown or has several meanings; write an offset, or give its --time-zone"
-        if (week := iso_week(text)) and not _day_readings(week):
+        if (week := iso_week(text)) and not _day_parses(week):
             return "names a week that its year does not have"
         if week:
             return "could be a week or a month; if it is a week, give --grain week or head the column Week"
         day = re.sub(r"\d{1,2}:\d.*", "", text)
-        if not (readings := _day_readings(day)) or _is_certain(readings):
+        if not (parses := _day_parses(day)) or _is_certain(parses):
             return "is not a date or time that can be read"
         if self.order:
             return f"cannot be read {self.order}"
         return "could be day-first or month-first; give --date-order"
 
-    def settle(self, *, needed_as: str | None) -> bool:
+    def decide(self, *, needed_as: str | None) -> bool:
         """Fix the order. True if the column must be read again."""
         if not self._learning or not self._open:
             return False
         self._learning = False
-        best, *rivals = self._likeliest()
-        doubts = [text for text, read in self._open.items() if any(read.get(each) != read.get(best) for each in rivals)]
+        best, *tied = self._likeliest()
+        doubts = [text for text, read in self._open.items() if any(read.get(each) != read.get(best) for each in tied)]
         fits, misfits = (
             [text for text, read in self._open.items() if one in read and other not in read]
             for one, other in ((best, _OPPOSITE[best]), (_OPPOSITE[best], best))
         )
-        mixed = len(misfits) * 20 > len(fits) > 0  # fewer are slips of the pen, and are rejected
+        mixed = len(misfits) * _SLIP_ONE_IN > len(fits) > 0
         self.order = None if doubts or mixed else best
         if needed_as and mixed:
             raise ColdcastError(
@@ -119,7 +121,7 @@ class Times:
                 f"{misfits[0]!r}; mend them, or give --date-order to reject one kind"
             )
         if needed_as and doubts:
-            options = " or ".join((best, *rivals))
+            options = " or ".join((best, *tied))
             raise ColdcastError(f"{needed_as} holds {doubts[0]!r}, and no date settles it; give --date-order {options}")
         return self._used != {self.order}
 
@@ -127,7 +129,11 @@ class Times:
         """The orders that read the most days, less any that takes days for years, as in 13/03/26 and 26/03/13."""
         read = {order: [each[order] for each in self._open.values() if order in each] for order in DateOrder}
         most = max(map(len, read.values()))
-        years = {order: {day // 365.25 for day in found} for order, found in read.items() if len(found) >= 0.8 * most}
+        years = {
+            order: {day // 365.25 for day in found}
+            for order, found in read.items()
+            if len(found) >= _CANDIDATE_SHARE * most
+        }
         tight = min(years.values(), key=len)
         # Dates on the 1st of each month look tight too when misread, but then they fall in 2001.
         kept = [order for order, each in years.items() if len(each) < len(tight) + 2 or max(each) > max(tight) + 10]
@@ -138,7 +144,7 @@ class Times:
         clocks = cells.str.extract(_CLOCK_PART, 0).fill_null("")
         day_texts = cells.str.strip_suffix(clocks)
         if self._learning:
-            found = {text.strip(): _day_readings(text) for text in day_texts.unique()}
+            found = {text.strip(): _day_parses(text) for text in day_texts.unique()}
             self._open |= {text: read for text, read in found.items() if read and not _is_certain(read)}
             if self._open:
                 self.order = self._likeliest()[0]
@@ -152,10 +158,10 @@ class Times:
         return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
 
     def _day(self, text: str) -> Moment:
-        readings = _day_readings(text)
-        if not readings:
+        parses = _day_parses(text)
+        if not parses:
             return stamp(folded(text))
-        found = {readings.get(self.order)} if self.order else set(readings.values())
+        found = {parses.get(self.order)} if self.order else set(parses.values())
         day = found.pop() if len(found) == 1 else None
         return Moment(None if day is None else day * DAY)
 
@@ -219,12 +225,12 @@ def _is_utc_midnight(cells: pl.Series, times: pl.Series) -> pl.Series:
     return midnight & (getattr(cells.dtype, "time_zone", None) == "UTC")
 
 
-def _is_certain(readings: dict[DateOrder, int]) -> bool:
-    return len(readings) == len(DateOrder) and len(set(readings.values())) == 1
+def _is_certain(parses: dict[DateOrder, int]) -> bool:
+    return len(parses) == len(DateOrder) and len(set(parses.values())) == 1
 
 
 @remembered
-def _day_readings(text: str) -> dict[DateOrder, int]:
+def _day_parses(text: str) -> dict[DateOrder, int]:
     return days(re.sub(r"(?<=\d)t$|,$| at$", "", folded(text)))
 
 

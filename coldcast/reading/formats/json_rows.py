@@ -9,7 +9,7 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import TIMED, Shape
 from coldcast.reading.blocks import Block
-from coldcast.reading.canonical import sift
+from coldcast.reading.canonical import fast_decode
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.envelopes import Fields
 from coldcast.reading.layout import ColumnMapper, Layout, Unfit
@@ -19,23 +19,23 @@ from coldcast.reading.values.numbers import EXACT
 _NO_LAYOUT = Layout("plain", (), {})
 
 
-class Records:
+class JsonRows:
     """Each object is laid out by its own keys, so that it reads the same whatever stands beside it."""
 
-    def __init__(self, finder: ColumnMapper) -> None:
-        self._finder, self._spec = finder, finder.spec
+    def __init__(self, mapper: ColumnMapper) -> None:
+        self._mapper, self._spec = mapper, mapper.spec
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[str, tuple[Layout, list[Fields]]] = {}
-        self._sifted: list[Block] = []
+        self._canonical: list[Block] = []
 
     def add_canonical(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> Sequence[int]:
         """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
-        if self._finder.kind not in TIMED or not self._finder.has_usual_names:
+        if self._mapper.kind not in TIMED or not self._mapper.has_usual_names:
             return range(len(texts))
-        cells, others = sift(self._finder.kind, texts, rows)
+        cells, others = fast_decode(self._mapper.kind, texts, rows)
         if cells.height:
             names = tuple(cells.columns[1:])
-            self._sifted.append(Block(Layout("plain", names, {name: names.index(name) for name in names}), cells))
+            self._canonical.append(Block(Layout("plain", names, {name: names.index(name) for name in names}), cells))
         return others
 
     def add_text(self, row: int, text: bytes, *, key: bytes | None = None, event: Fields | None = None) -> None:
@@ -52,7 +52,7 @@ class Records:
                 continue
             layout, fields = found
             if "status" not in self._spec.columns and fields.get("cancelled"):
-                refused.add(f"{self._finder.kind} cannot be deleted, only replaced")
+                refused.add(f"{self._mapper.kind} cannot be deleted, only replaced")
             elif self._spec.shape is Shape.LINES or not fields.get("retracted"):
                 self._keep(row, layout, fields)
         for reason in sorted(refused):
@@ -62,8 +62,8 @@ class Records:
         self._keep(row, _NO_LAYOUT, {"fault": reason})
 
     def drain(self) -> list[Block]:
-        blocks = self._sifted + [Block(layout, self._cells(rows)) for layout, rows in self._groups.values()]
-        self._sifted, self._groups = [], {}
+        blocks = self._canonical + [Block(layout, self._cells(rows)) for layout, rows in self._groups.values()]
+        self._canonical, self._groups = [], {}
         return blocks
 
     def _keep(self, row: int, layout: Layout, fields: Fields) -> None:
@@ -89,7 +89,7 @@ class Records:
 
     def _find(self, names: tuple[str, ...]) -> Layout | str:
         try:
-            return self._finder.layout(names)
+            return self._mapper.layout(names)
         except Unfit as unfit:
             return str(unfit)
 
