@@ -175,8 +175,10 @@ def long_faults(services, folder, options) -> None:
     random.Random(options.seed).shuffle(order)
     started = monotonic()
     with Installation(services, folder, NANNING) as live:
-        struck = faults.run(live, services, events, order, options.seed)
-    count = sum(frame.height for frame in events.values())
+        trouble = faults.run(live, services, events, order, options.seed)
+        live.assert_as_replayed(events, live.store.registry.load(live.store.registry.manifest().live))
+        assert live.table("rejected").height == trouble.garbage
+    count, struck = sum(frame.height for frame in events.values()), trouble.struck
     print(f"{count:,} events and {struck.total()} faults in {monotonic() - started:.0f} s, as replayed: {dict(struck)}")
 
 

@@ -50,9 +50,13 @@ def test_balances_alone_are_filled_and_a_bad_row_names_its_table():
 
 
 def test_backtest_scores_the_simple_rules_too():
-    result = backtest(pl.DataFrame(ORDERS), weeks=3, **QUICK)
+    by_week = [7, 21, 28, 14, 56, 70, 42, 98]  # sold on each day; the origins are the weeks of 56, 70 and 42
+    result = backtest(pl.DataFrame(ORDERS | {"quantity": [by_week[day // 7] for day in range(56)]}), weeks=3, **QUICK)
     assert result.forecasts["origin"].n_unique() == 3
-    assert result.scores.filter(method="same as last week")["wape"].max() == 0
+    wape = {(row["method"], row["horizon"]): row["wape"] for row in result.scores.iter_rows(named=True)}
+    assert wape["same as last week", 1] == pytest.approx((14 + 28 + 56) / (70 + 42 + 98))
+    assert wape["same as last week", 2] == pytest.approx((14 + 28) / (42 + 98))
+    assert wape["mean of four weeks", 1] == pytest.approx((70 - 119 / 4 + 42 - 168 / 4 + 98 - 182 / 4) / (70 + 42 + 98))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""Streams a simulated history through the live service while things go wrong, then compares it with `replay`."""
+"""Streams a simulated history through the live service while things go wrong."""
 
 import random
 import signal
+import socket
 import time
 from collections import Counter
 from datetime import timedelta
@@ -24,7 +25,7 @@ GARBAGE = [b"\xff\xfe{", b"", b"[" * 100_000, b'"' + b"x" * 2**21 + b'"']
 
 
 class Faults:
-    """Each public method is one fault. It strikes just after a part of the stream was sent."""
+    """Each public method is one fault, and checks that it hit. It strikes just after a part of the stream was sent."""
 
     def __init__(self, live, services, seed):
         self._live, self._services, self._random = live, services, random.Random(seed)
@@ -43,8 +44,10 @@ class Faults:
             assert worker.poll() is None, worker.output()
 
     def kill(self):
-        self._pop().kill()
+        worker = self._pop()
+        worker.kill()
         self._join()
+        assert worker.wait(60) == -signal.SIGKILL
 
     def leave_and_join(self):
         worker = self._pop()
@@ -64,14 +67,20 @@ class Faults:
 
     def restart_broker(self):
         self._services("kill", "kafka")
+        host, port = self._services.kafka.split(":")
+        with socket.socket() as probe:
+            assert probe.connect_ex((host, int(port)))
         self._services("start", "kafka")
 
     def restart_redis(self):
+        before = self._live.store.redis.info()["run_id"]
         self._services("kill", "redis")
         time.sleep(1)
         self._services("start", "redis")
+        assert self._live.store.redis.info()["run_id"] != before
 
     def wipe_redis(self):
+        until(lambda: all(shard.model for shard in status(self._live.store).shards), what="checkpoints to lose")
         self._live.store.redis.flushall()
 
     def swap_in_rebalance(self):
@@ -99,7 +108,7 @@ KINDS = [name for name in vars(Faults) if not name.startswith("_") and name not 
 
 
 def run(live, services, events, faults, seed):
-    """Returns how many of each fault struck."""
+    """Returns the `Faults`, once the workers have saved all of the stream."""
     tuned_model()
     trouble = Faults(live, services, seed)
     for fault, part in zip(faults, _parts(events, len(faults)), strict=True):
@@ -113,10 +122,8 @@ def run(live, services, events, faults, seed):
     trouble.ready()
     name = live.store.registry.manifest().live
     live.settle(lambda shard: shard.watermark == end and shard.model == name, seconds=600)
-    live.assert_as_replayed(events, live.store.registry.load(name))
-    assert live.table("rejected").height == trouble.garbage
     trouble.ready()
-    return trouble.struck
+    return trouble
 
 
 def _parts(events, count):

@@ -65,7 +65,14 @@ def test_a_missing_term_is_named_and_nothing_is_suggested_unless_a_setting_gives
     assert (missing["buy"], missing["days_of_cover"]) == (None, 1.5)
     assert f"no {label}" in missing["note"]
     assert given["buy"] > 0
-    assert row(steady(15), **{term: 9})[term] != 9
+    assert given == row(steady(15, **{term: 2.0}))
+
+
+@pytest.mark.parametrize(("term", "own"), [("lead_time_days", 2), ("shelf_life_days", 4), ("case_size", 6)])
+def test_the_term_of_a_product_outranks_the_setting(term, own):
+    found = row(steady(15), **{term: 1})
+    assert found[term] == own
+    assert found == row(steady(15))
 
 
 def test_feeds_that_end_far_apart_suggest_nothing():
