@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := out/demo
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-quick lint bench
 
 install: .venv/.installed
 
@@ -20,6 +20,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+test-quick: install
+	$(BIN)/pytest -m "not live and not slow"
 
 lint: install
 	$(BIN)/ruff check . scripts/services

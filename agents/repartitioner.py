@@ -71,7 +71,7 @@ class Repartitioner:
                 await self._sender.send(Own.REJECTED, 0, messages)
                 metrics.REJECTED.inc(rejected.height)
             days = members(routed.order_days)
-            await self._sender.send(Own.DAYS, 0, ((day, b"") for day in days - self._days_sent))
+            await self._sender.send(Own.ORDER_DAYS, 0, ((day, b"") for day in days - self._days_sent))
             await asyncio.to_thread(self._store.order_days.add, days)
             self._days_sent = days if len(self._days_sent) > _DAYS_REMEMBERED else self._days_sent | days
             await self._save(marks)

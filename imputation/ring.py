@@ -64,7 +64,8 @@ def reliability(hours_from_reading: Array | Index) -> Index:
 
 def pack(values: Array) -> Index:
     """Values within ±5, as one byte each."""
-    return np.rint((values / _PACKING_STEP).clip(-125, 125)).astype(np.int8)
+    packed: Index = np.rint((values / _PACKING_STEP).clip(-125, 125)).astype(np.int8)
+    return packed
 
 
 def unpack(packed: Index) -> Array:

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from coldcast.domain.inputs import INPUTS, Field, Kind
-from coldcast.reading.canonical import message_type
 from coldcast.domain.outputs import OUTPUTS
+from coldcast.reading.canonical import message_type
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "docs/schemas"
@@ -16,7 +16,7 @@ FOLDER = ROOT / "docs/schemas"
 
 def schemas() -> dict[str, str]:
     types = {f"wms.{kind}": message_type(kind) for kind in Kind}
-    types |= {f"coldcast.{name}": message for name, (message, _) in OUTPUTS.items()}
+    types |= {f"coldcast.{name}": output.message for name, output in OUTPUTS.items()}
     texts = {}
     for topic, message in types.items():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(message)}

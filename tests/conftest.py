@@ -13,6 +13,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "start_services" in item.fixturenames:
+            item.add_marker("live")
+
+
 @pytest.fixture(scope="module")
 def redis():
     """A real, empty Redis. It starts in milliseconds, so a test that needs no Kafka stays among the quick ones."""

@@ -56,7 +56,7 @@ def test_backtest_scores_the_simple_rules_too():
     wape = {(row["method"], row["horizon"]): row["wape"] for row in result.scores.iter_rows(named=True)}
     assert wape["same as last week", 1] == pytest.approx((14 + 28 + 56) / (70 + 42 + 98))
     assert wape["same as last week", 2] == pytest.approx((14 + 28) / (42 + 98))
-    assert wape["mean of four weeks", 1] == pytest.approx((70 - 119 / 4 + 42 - 168 / 4 + 98 - 182 / 4) / (70 + 42 + 98))
+    assert wape["four-week mean", 1] == pytest.approx((70 - 119 / 4 + 42 - 168 / 4 + 98 - 182 / 4) / (70 + 42 + 98))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ import pytest
 
 from scripts.schemas import FOLDER, schemas
 
+pytestmark = pytest.mark.slow
+
 ORDERS = "time,warehouse,sku,quantity\n" + "".join(f"2026-03-{day:02}T10:00,north,A,10\n" for day in range(2, 16))
 
 

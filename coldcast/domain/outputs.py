@@ -143,7 +143,7 @@ class Output:
 
 
 def _columns(struct: Any) -> dict[str, Any]:
-    columns = {}
+    columns: dict[str, Any] = {}
     for field in msgspec.structs.fields(struct):
         if get_origin(field.type) is list:
             columns |= _columns(get_args(field.type)[0])

@@ -31,6 +31,7 @@ class Holders:
         self.balances = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.lost_sales.read, store)
         self.forecasts = Forecasts(site, self.catalog, self.weeks, self.promotions, self.dirty, store)
         store.check_claimed()
+        self.balances.restore()
 
     def move_to(self, watermark: Watermark) -> None:
         self.watermark, self._watermark.value = watermark, _as_part(watermark)

@@ -59,7 +59,7 @@ def backtest(
 
 def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> Iterator[None]:
     """Pauses at the end of each origin, and then goes on to `end`. Plans and catalogues count as known all along."""
-    site, waiting = engine.site, dict(events)
+    site, waiting = engine.view().site, dict(events)
     for origin in origins:
         now = start_of(monday_of(origin + 1), site.zone)
         for kind, frame in waiting.items():

@@ -8,7 +8,7 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
-from coldcast.domain.outputs import KEY
+from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import HOUR
 from coldcast.domain.watermark import Watermark
@@ -21,7 +21,7 @@ from coldcast.report.page import Lineage
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-TABLES = ("forecasts", "outlook", "weeks", "balances", "rejected")
+TABLES = tuple(OUTPUTS)
 
 
 @dataclass(frozen=True, kw_only=True)

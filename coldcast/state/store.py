@@ -18,7 +18,7 @@ from coldcast.state.schema import P, conform
 Saved = Mapping[str, bytes]
 Snapshot = dict[str, bytes | None]  # every part that exists; None for one that is as it was last given
 Migrations = Sequence[Callable[[Any], Any]]  # each takes a part to the next version
-K = TypeVar("K", int, None)
+K = TypeVar("K", bound=int | None)
 
 _CONTENTS = "contents"
 _Contents = dict[str, tuple[int, list[int | None]]]

@@ -34,7 +34,7 @@ class OrderDays:
         self._redis.zremrangebyscore(self._key, "-inf", since - 1)
         found: Any = self._redis.zrange(self._key, 0, -1)
         if _WHOLE not in found[-1:]:
-            self.add(record.key for record in kafka.read(self._servers, own_topic(self._servers, Own.DAYS)))
+            self.add(record.key for record in kafka.read(self._servers, own_topic(self._servers, Own.ORDER_DAYS)))
             whole: Any = {_WHOLE: inf}
             self._redis.zadd(self._key, whole)
             return self.read(since=since)

@@ -9,12 +9,13 @@ from kafka.errors import TopicAlreadyExistsError, for_code
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.formats import FORMAT, decode
 from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.settings import Servers
 from coldcast.transport import kafka
 
 
 class Own(StrEnum):
-    """The topics that coldcast writes."""
+    """The topics that coldcast writes: one for each of OUTPUTS, and its own."""
 
     FORECASTS = "forecasts"
     WEEKS = "weeks"
@@ -23,7 +24,7 @@ class Own(StrEnum):
     REJECTED = "rejected"
     SHARDS = "shards"
     MODELS = "models"
-    DAYS = "order-days"
+    ORDER_DAYS = "order-days"
     SETTINGS = "settings"
 
 
@@ -35,12 +36,10 @@ _COMPACTED = {"cleanup.policy": "compact"}
 _LARGE = {"max.message.bytes": str(kafka.MAX_RECORD_BYTES)}
 _UNLIMITED = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 _OWN_CONFIGS = {
-    Own.FORECASTS: _COMPACTED,
-    Own.WEEKS: _COMPACTED,
-    Own.OUTLOOK: _COMPACTED,
+    **{Own(name): _COMPACTED for name, output in OUTPUTS.items() if output.compacted},
     Own.SHARDS: _UNLIMITED | _LARGE,
     Own.MODELS: _COMPACTED | _LARGE,
-    Own.DAYS: _COMPACTED,
+    Own.ORDER_DAYS: _COMPACTED,
     Own.SETTINGS: _UNLIMITED,
 }
 
@@ -91,7 +90,7 @@ def ensure_topics(servers: Servers) -> Topics:
     """Create those that are missing. Existing ones stay as they are."""
     wanted = {input_topic(servers, kind): _COMPACTED if INPUTS[kind].compacted else {} for kind in Kind}
     wanted |= {own_topic(servers, own): _OWN_CONFIGS.get(own, {}) for own in Own}
-    single = {own_topic(servers, own) for own in (Own.MODELS, Own.DAYS, Own.SETTINGS)}
+    single = {own_topic(servers, own) for own in (Own.MODELS, Own.ORDER_DAYS, Own.SETTINGS)}
     with kafka.admin(servers) as admin:
         missing = {
             name: {"num_partitions": 1 if name in single else servers.partitions, "configs": wanted[name]}

@@ -12,7 +12,8 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
-from coldcast.transport import frames, log
+from coldcast.state.codec import frame_bytes
+from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Header
 from coldcast.transport.topics import Own
 from tests.events import batch, event, latest
@@ -38,7 +39,7 @@ def test_a_shard_counts_stretches_that_are_routed_again_once(stretches, at_once)
     for back, length in stretches:
         start = max(0, reached - back)
         reached = max(reached, start + length)
-        events = frames.to_bytes(orders[start : start + length])
+        events = frame_bytes(orders[start : start + length])
         data = log.encode(
             log.EventBatch(kind=Kind.ORDERS, source="o/0", source_id="o", end=start + length, events=events)
         )

@@ -22,7 +22,7 @@ ORDERS = Kind.ORDERS
 def closed(*events, site=None, weekly=False):
     engine, orders = Engine(site or Site()), batch(ORDERS, *events)
     engine.apply(ORDERS, orders)
-    list(engine.advance(Watermark.at_end(only(orders=orders), engine.site.zone, weekly=weekly)))
+    list(engine.advance(Watermark.at_end(only(orders=orders), engine.view().site.zone, weekly=weekly)))
     return engine
 
 

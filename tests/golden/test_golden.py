@@ -11,13 +11,13 @@ from polars.testing import assert_frame_equal
 
 from coldcast.agents.shard import Shard
 from coldcast.domain.events import Kind
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.settings import Servers
 from coldcast.models.registry import Registry
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Checkpoints, Header
-from coldcast.transport.marks import Marks
-from coldcast.transport.messages import OUTPUTS
 from coldcast.transport.order_days import OrderDays
+from coldcast.transport.progress import ProgressStore
 from tests.events import KEYS, assert_same, at, instant, latest
 from tests.golden.stored import expected, stored
 
@@ -47,7 +47,7 @@ def run(redis, registry):
         for records in steps:
             for table, rows in shard.step(map(log.decode, records), shard.header.offset + len(records), registry.load):
                 outputs[table].append(rows)
-            assert checkpoints.save(shard.header, shard.engine.parts())
+            assert checkpoints.save(shard.header, shard.engine.snapshot())
             if restarts:
                 shard = Shard(checkpoints.load())
         return {table: latest(table, each) if table in KEYS else pl.concat(each) for table, each in outputs.items()}
@@ -111,21 +111,24 @@ def test_the_record_of_past_forecasts_is_kept(redis):
     assert (errors.forecast, errors.last_week, errors.actual) == pytest.approx((397.17, 447.18, 3142.58), abs=0.01)
 
 
-def test_the_lineup_names_its_model_and_the_model_opens(registry):
-    lineup, model = registry.lineup(), registry.load(MODEL)
-    assert (lineup.live, lineup.revision, lineup.pinned) == (MODEL, 1, False)
-    assert [(each.name, each.about) for each in lineup.versions] == [(model.name, model.about)]
-    assert len(model.about.trials) == 4
+def test_the_manifest_names_its_model_and_the_model_opens(registry):
+    manifest, model = registry.manifest(), registry.load(MODEL)
+    assert (manifest.live, manifest.revision, manifest.pinned) == (MODEL, 1, False)
+    assert [(each.name, each.metadata) for each in manifest.versions] == [(model.name, model.metadata)]
+    assert len(model.metadata.trials) == 4
     assert type(model).from_bytes(model.to_bytes()).name == MODEL
 
 
-def test_marks_keep_every_field(redis):
+def test_source_progress_keeps_every_field(redis):
     redis.hset("coldcast:marks", mapping=stored("marks"))
-    marks = Marks(redis, Servers())
+    marks = ProgressStore(redis, Servers())
     read = marks.read()
     orders = read["id-of-orders/0"]
     assert (orders.kind, orders.offset, orders.live) == (Kind.ORDERS, 943, True)
-    assert (orders.clock.first_order, orders.last_time) == (instant("2026-03-02T01:30"), instant("2026-05-20T04:30"))
+    assert (orders.watermark.first_order, orders.last_time) == (
+        instant("2026-03-02T01:30"),
+        instant("2026-05-20T04:30"),
+    )
     marks.write(read)
     for source, data in stored("marks").items():
         assert_holds(json.loads(redis.hget("coldcast:marks", source)), json.loads(data), but="format")
@@ -140,7 +143,7 @@ def test_order_days_open(redis):
 @pytest.mark.parametrize("topic", stored("messages"))
 def test_a_message_decodes_with_every_field(topic):
     key, value = stored("messages")[topic]
-    message_type, key_fields = OUTPUTS[topic]
+    message_type, key_fields = OUTPUTS[topic].message, OUTPUTS[topic].key
     message = json.loads(msgspec.json.encode(msgspec.json.decode(value, type=message_type)))
     assert_holds(message, json.loads(value))
     assert [message[name] for name in key_fields] == json.loads(key)

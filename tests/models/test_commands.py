@@ -18,6 +18,8 @@ from coldcast.simulator.settings import Scenario
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
 
+pytestmark = pytest.mark.slow
+
 FIRST = date(2024, 1, 1)
 
 

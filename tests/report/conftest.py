@@ -3,6 +3,7 @@ import pytest
 from coldcast.domain.events import Kind
 from coldcast.domain.watermark import Outage
 from coldcast.planning.settings import Buying
+from coldcast.rollup.read_model import read_model
 from tests.planning.shop import FIRST_DAY, Certain, Shop
 from tests.report.names import HOSTILE
 
@@ -28,4 +29,4 @@ def surveyed():
     for shop in (first, second):
         shop.close(70).engine.take_forecasts(Certain())
         shop.close(77, outages=(Outage(HOSTILE[0], FIRST_DAY + 74, FIRST_DAY + 76),))
-    return survey([first.engine, second.engine], Certain(), Buying(), notes=HOSTILE)
+    return read_model([first.engine.view(), second.engine.view()], Certain(), Buying(), notes=HOSTILE)

@@ -24,6 +24,8 @@ from coldcast.transport import http
 from tests.planning.shop import Shop
 from tests.report.names import HOSTILE
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -121,13 +123,13 @@ def test_a_served_page_follows_its_server_and_says_when_it_cannot(tab, surveyed)
         "/made": lambda: (status, "application/json", msgspec.json.encode(made)),
     }
     with http.serve(routes, "127.0.0.1:0", usual_port=0) as server:
-        tab.watermark.install()
+        tab.clock.install()
         tab.goto(http.url(server))
         made += timedelta(hours=1)
-        tab.watermark.run_for(15_000)
+        tab.clock.run_for(15_000)
         expect(tab.locator(".lead")).to_contain_text("updated 23 Mar, 09:00")
         status = HTTPStatus.SERVICE_UNAVAILABLE
-        tab.watermark.run_for(15_000)
+        tab.clock.run_for(15_000)
         expect(tab.get_by_role("alert")).to_be_visible()
         server.shutdown()
 

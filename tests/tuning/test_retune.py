@@ -13,6 +13,8 @@ from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
 
+pytestmark = pytest.mark.slow
+
 
 def tune(totals, live=None, trials=4, device=Device.CPU, on_trial=lambda: None):
     return retune(

@@ -26,7 +26,7 @@ _SERIES_AT_ONCE = 1_000  # their hours stay in the processor's cache
 
 
 class LostSales:
-    """Hour h of a local day is (h:00, h+1:00]. ProgressStore have a word for each day, with a bit for each hour."""
+    """Hour h of a local day is (h:00, h+1:00]. A mask has a word for each day, with a bit for each hour."""
 
     def __init__(self, catalog: Catalog, weeks: Weeks, today: int, store: StateStore) -> None:
         self._catalog, self._weeks, self._today = catalog, weeks, today

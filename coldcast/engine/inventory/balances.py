@@ -44,8 +44,11 @@ class HourlyBalances:
         self._readings, self._hours = ReadingBuffer(store), Hours(store, len(self._series))
         self._imputer = Imputer()
         self._stored_imputer = store.map("imputer", self._imputer.state())
+
+    def restore(self) -> None:
+        """Call this once the stored state is known to be whole."""
         self._track(self._series)
-        self._imputer.place(catalog.coordinates())
+        self._imputer.place(self._catalog.coordinates())
         for state in self._stored_imputer.mirror(lambda _: self._imputer.state()).values():
             self._imputer.restore(state)
 

@@ -37,7 +37,7 @@ class ReadingBuffer:
 
     def __init__(self, store: StateStore) -> None:
         self._waiting = _ByDay("waiting", store, READING)
-        self._bins = _ByDay("bins", store, pl.Schema({**READING, "location": pl.String}))
+        self._bins = _ByDay("bins", store, pl.Schema([*READING.items(), ("location", pl.String())]))
 
     def first_hour(self) -> int | None:
         days = [*self._waiting.days, *self._bins.days]
