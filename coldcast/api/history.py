@@ -21,9 +21,13 @@ __all__ = ["Backtest", "Buying", "ColdcastError", "Reading", "Replay", "Site", "
 class OtherTables(TypedDict, total=False):
     balances: Table
     receipts: Table
+    purchases: Table
     promotions: Table
+    closures: Table
+    adjustments: Table
     warehouses: Table
     products: Table
+    suppliers: Table
 
 
 @dataclass(frozen=True, kw_only=True)

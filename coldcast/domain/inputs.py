@@ -10,7 +10,10 @@ from math import inf
 
 DEFAULT_WAREHOUSE = "main"
 PRICE_TYPES = ("normal", "promotion", "discount")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+CASE = "case"  # the unit that a product's case size converts
 MAX_QUANTITY = 1e9
+MAX_LEAD_DAYS = 84
 
 
 class Kind(StrEnum):
@@ -18,7 +21,11 @@ class Kind(StrEnum):
 
     WAREHOUSES = "warehouses"
     PRODUCTS = "products"
+    SUPPLIERS = "suppliers"
     PROMOTIONS = "promotions"
+    CLOSURES = "closures"
+    ADJUSTMENTS = "adjustments"
+    PURCHASES = "purchases"
     ORDERS = "orders"
     RECEIPTS = "receipts"
     BALANCES = "balances"
@@ -27,10 +34,14 @@ class Kind(StrEnum):
 class Shape(Enum):
     LINES = auto()  # they add up; of those with one key, one version counts
     READINGS = auto()  # each measures a stock at one time
-    KEYED = auto()  # a later row replaces the one with its key, and deletes it if it has a cancelled status
+    KEYED = auto()  # a later row replaces the one with its key, and withdraws it if it has a cancelled status
 
 
-Type = Enum("Type", "TIME TIMED DATE CODE ID TEXT QUANTITY NUMBER DAYS SHARE DEGREES INTEGER PRICE_TYPE STATUS")
+Type = Enum(
+    "Type",
+    "TIME TIMED DATE WEEKDAYS CODE ID TEXT UNIT QUANTITY NUMBER DAYS SHARE DEGREES INTEGER "
+    "FLAG PRICE_TYPE STATUS BLOCKED",
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,8 @@ class Input:
     shape: Shape
     key: tuple[str, ...]  # a part that is not required may be null
     fields: tuple[Field, ...]
+    without_id: tuple[str, ...] = ()  # of a plan: the fields that stand in for an `id` that it lacks
+    merged: bool = False  # a blank erases nothing of the row that it replaces
     compacted: bool = False  # its topic, whose messages must then have keys
     max_years: int = 30  # between the first and the last of a run's lines or readings
 
@@ -73,6 +86,14 @@ _POSITIVE, _NOT_NEGATIVE = (1e-9, MAX_QUANTITY), (0, MAX_QUANTITY)
 _SKU = Field("sku", Type.CODE, required=True)
 _WAREHOUSE = Field("warehouse", Type.CODE, "none means all")
 _STATUS = (Field("status", Type.STATUS), Field("cancelled", Type.TEXT, reader_only=True))
+_ID = Field("id", Type.ID, "a later row with it replaces this one")
+_KNOWN = Field("time", Type.TIME, "when it became known")
+_SPAN = (
+    Field("start", Type.DATE, required=True),
+    Field("end", Type.DATE, "inclusive", required=True, not_before="start"),
+)
+_UNIT = Field("unit", Type.UNIT, "cases are converted by the case size")
+_LEAD_TIME = Field("lead_time_days", Type.DAYS, "a bare `Lead time` is in days", limits=_NOT_NEGATIVE)
 _STOCK = (
     Field("time", Type.TIME, required=True),
     Field("date", Type.DATE, reader_only=True),
@@ -84,7 +105,6 @@ _LINE = (
     *_STOCK,
     Field("timed", Type.TIMED, "false if the line had only a date; `time` is then the start of that local day"),
     Field("plus", Type.QUANTITY, "a second column of quantities", reader_only=True),
-    Field("unit", Type.TEXT, reader_only=True),
     Field("id", Type.ID),
     Field("revision", Type.INTEGER),
     Field("order", Type.TEXT, "the order or invoice that the line is part of", reader_only=True),
@@ -103,6 +123,8 @@ INPUTS = {
             *_LINE,
             Field("price_type", Type.PRICE_TYPE, ", ".join(PRICE_TYPES)),
             Field("unit_price", Type.NUMBER, limits=_NOT_NEGATIVE),
+            Field("unit", Type.UNIT, reader_only=True),
+            Field("due", Type.DATE, "the day on which it counts; read only under this name"),
         ),
     ),
     Kind.BALANCES: Input(
@@ -111,24 +133,79 @@ INPUTS = {
         key=("warehouse", "sku", "location", "time"),
         fields=(
             *_STOCK,
-            Field("location", Type.CODE, "a bin, which a column `lot` may divide"),
-            Field("lot", Type.CODE, reader_only=True),
+            Field("location", Type.CODE, "a bin"),
+            Field("lot", Type.CODE),
+            Field("expires", Type.DATE),
+            Field("status", Type.BLOCKED, "`blocked` stock cannot be sold"),
+            _UNIT,
+            Field("full_count", Type.FLAG, "true if bins that are not listed at this time are empty"),
         ),
         max_years=10,
     ),
     Kind.RECEIPTS: Input(
-        "goods received", Shape.LINES, key=("warehouse", "sku", "id"), fields=(*_LINE, Field("expires", Type.DATE))
+        "goods received",
+        Shape.LINES,
+        key=("warehouse", "sku", "id"),
+        fields=(*_LINE, Field("expires", Type.DATE), _UNIT, Field("purchase", Type.ID, "the id of the one it fills")),
+    ),
+    Kind.PURCHASES: Input(
+        "open purchases",
+        Shape.KEYED,
+        key=("warehouse", "sku", "id"),
+        without_id=("due", "quantity", "supplier", "expires"),
+        fields=(
+            _ID,
+            Field("warehouse", Type.CODE, default=DEFAULT_WAREHOUSE),
+            _SKU,
+            Field("quantity", Type.QUANTITY, required=True, limits=_NOT_NEGATIVE),
+            Field("due", Type.DATE, required=True),
+            Field("received", Type.NUMBER, "so far", limits=_NOT_NEGATIVE),
+            Field("expires", Type.DATE),
+            Field("supplier", Type.CODE),
+            _UNIT,
+            Field("revision", Type.INTEGER),
+            *_STATUS,
+        ),
     ),
     Kind.PROMOTIONS: Input(
         "past and planned promotions",
         Shape.KEYED,
-        key=("warehouse", "sku", "start", "end", "discount"),
+        key=("warehouse", "sku", "id"),
+        without_id=("start", "end", "discount"),
         fields=(
             _WAREHOUSE,
             _SKU,
-            Field("start", Type.DATE, required=True),
-            Field("end", Type.DATE, "inclusive", required=True, not_before="start"),
+            *_SPAN,
             Field("discount", Type.SHARE, "0.2, 20, 20% or 8折", limits=(0, 1)),
+            _ID,
+            _KNOWN,
+            *_STATUS,
+        ),
+    ),
+    Kind.CLOSURES: Input(
+        "days on which a warehouse is shut or an item is off sale",
+        Shape.KEYED,
+        key=("warehouse", "sku", "id"),
+        without_id=("start", "end"),
+        fields=(_ID, _WAREHOUSE, Field("sku", Type.CODE, "none shuts the warehouse"), *_SPAN, *_STATUS),
+    ),
+    Kind.ADJUSTMENTS: Input(
+        "planners' changes to the forecast",
+        Shape.KEYED,
+        key=("warehouse", "sku", "category", "id"),
+        without_id=("start", "end"),
+        fields=(
+            _ID,
+            _WAREHOUSE,
+            Field("sku", Type.CODE),
+            Field("category", Type.CODE),
+            _SPAN[0],
+            Field("end", Type.DATE, "inclusive; none means until withdrawn", not_before="start"),
+            Field("factor", Type.NUMBER, limits=(0, 1000)),
+            Field("quantity", Type.NUMBER, "the total over its days", limits=_NOT_NEGATIVE),
+            Field("reason", Type.TEXT),
+            _KNOWN,
+            *_STATUS,
         ),
     ),
     Kind.WAREHOUSES: Input(
@@ -145,15 +222,41 @@ INPUTS = {
     Kind.PRODUCTS: Input(
         "products' names and terms",
         Shape.KEYED,
-        key=("sku",),
+        key=("warehouse", "sku"),
         fields=(
             _SKU,
             Field("name", Type.TEXT),
             Field("unit", Type.TEXT),
             Field("shelf_life_days", Type.DAYS, "a bare `Shelf life` is in days", limits=_POSITIVE),
-            Field("lead_time_days", Type.DAYS, "a bare `Lead time` is in days", limits=_NOT_NEGATIVE),
+            _LEAD_TIME,
             Field("case_size", Type.NUMBER, limits=_POSITIVE),
+            _WAREHOUSE,
+            Field("supplier", Type.CODE),
+            Field("category", Type.CODE),
+            Field("unit_cost", Type.NUMBER, limits=_NOT_NEGATIVE),
+            Field("unit_price", Type.NUMBER, limits=_NOT_NEGATIVE),
+            Field("min_quantity", Type.NUMBER, limits=_NOT_NEGATIVE),
+            Field("min_remaining_days", Type.DAYS, "of life that customers want", limits=_NOT_NEGATIVE),
+            Field("service_level", Type.SHARE, limits=(0.5, 0.999)),
+            Field("replaces", Type.CODE, "the SKU whose history it starts from"),
+            Field("first_day", Type.DATE),
+            Field("last_day", Type.DATE),
         ),
+        merged=True,
+        compacted=True,
+    ),
+    Kind.SUPPLIERS: Input(
+        "suppliers' terms",
+        Shape.KEYED,
+        key=("warehouse", "supplier"),
+        fields=(
+            Field("supplier", Type.CODE, required=True),
+            _WAREHOUSE,
+            Field("delivery_days", Type.WEEKDAYS, "such as `Mon Thu`"),
+            _LEAD_TIME,
+            Field("min_order_value", Type.NUMBER, limits=_NOT_NEGATIVE),
+        ),
+        merged=True,
         compacted=True,
     ),
 }

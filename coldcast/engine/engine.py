@@ -138,8 +138,8 @@ class Engine:
         return rejected
 
     def _put_rows(self, kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:
-        self._state.rows[kind].put(rows)
-        self._invalidate(kind, self._state.catalog.named_by(rows))
+        if (changed := self._state.rows[kind].put(rows)).height:
+            self._invalidate(kind, self._state.catalog.named_by(changed))
         if kind is Kind.WAREHOUSES:
             self._state.balances.place_warehouses()
         return REJECTED.to_frame()

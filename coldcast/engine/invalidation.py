@@ -34,7 +34,8 @@ INVALIDATES: dict[Change | Kind, Result] = {
     Change.TIME: Result.OUTLOOK,
     Change.MODEL: Result.COMPUTED_FORECAST,
     Change.REPUBLISH: Result.EVERYTHING,
-    Kind.PRODUCTS: Result.OUTLOOK,
+    Kind.SUPPLIERS: Result.OUTLOOK,
+    Kind.PURCHASES: Result.OUTLOOK,
     Kind.WAREHOUSES: Result(0),
 }
 

@@ -58,12 +58,12 @@ def backtest(
 
 
 def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> Iterator[None]:
-    """Pauses at the end of each origin, and then goes on to `end`. Plans and catalogues count as known all along."""
+    """Pauses at the end of each origin, and then goes on to `end`. Rows with no time count as known all along."""
     site, waiting = engine.view().site, dict(events)
     for origin in origins:
         now = start_of(monday_of(origin + 1), site.zone)
         for kind, frame in waiting.items():
-            known = pl.col("time").dt.epoch("us") < now if "time" in frame else pl.lit(True)
+            known = (pl.col("time").dt.epoch("us") < now).fill_null(True) if "time" in frame else pl.lit(True)
             engine.apply(kind, frame.filter(known))
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)

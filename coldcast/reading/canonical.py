@@ -11,14 +11,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS
+from coldcast.domain.events import KEPT_AS, SCHEMAS
 from coldcast.domain.inputs import INPUTS, Kind, Type
 from coldcast.domain.settings import Site
 
 
 def _plain_type(kind: Kind, name: str) -> Any:
     dtype = SCHEMAS[kind].get(name, pl.String)
-    return float if dtype.is_float() else int if dtype.is_integer() else str
+    return float if dtype.is_float() else int if dtype.is_integer() else bool if dtype == pl.Boolean else str
 
 
 @cache
@@ -64,7 +64,8 @@ def encode(kind: Kind, events: pl.DataFrame, site: Site) -> pl.Series:
     """One JSON object per row, which decodes to the same event."""
     columns = {}
     for name, field in INPUTS[kind].public.items():
-        columns[name] = pl.when("cancelled").then(pl.lit("cancelled")) if field.type is Type.STATUS else pl.col(name)
+        status = KEPT_AS.get(field.type)
+        columns[name] = pl.when(status).then(pl.lit(status)) if status else pl.col(name)
         if field.type is Type.TIME:
             local = pl.col(name).dt.convert_time_zone(site.time_zone)
             columns[name] = local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")

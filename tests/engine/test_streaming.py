@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from coldcast.domain.events import Kind
+from coldcast.domain.inputs import TIMED
 from coldcast.domain.settings import Tuning
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
@@ -56,7 +57,7 @@ def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(repla
         for cut in [*cuts, None]:
             for kind, frame in waiting.items():
                 # A cancellation follows its line within minutes; sent ahead of the watermark, nothing is late.
-                due = pl.col("time") <= cut + timedelta(hours=1) if cut and "time" in frame else pl.lit(True)
+                due = pl.col("time") <= cut + timedelta(hours=1) if cut and kind in TIMED else pl.lit(True)
                 assert engine.apply(kind, frame.filter(due).sample(fraction=1, shuffle=True, seed=1)).is_empty()
                 waiting[kind] = frame.filter(~due)
             now = cut and int(cut.timestamp()) * 10**6

@@ -24,11 +24,15 @@ EXAMPLES = {
     Type.QUANTITY: 2.5,
     Type.NUMBER: 1.5,
     Type.DAYS: 3.0,
-    Type.SHARE: 0.25,
+    Type.SHARE: 0.75,
     Type.DEGREES: 22.5,
     Type.INTEGER: 7,
     Type.PRICE_TYPE: "promotion",
     Type.STATUS: "cancelled",
+    Type.BLOCKED: "blocked",
+    Type.FLAG: True,
+    Type.UNIT: "kg",
+    Type.WEEKDAYS: "Mon Thu",
 }
 
 

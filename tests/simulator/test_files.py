@@ -7,7 +7,6 @@ from typer.testing import CliRunner
 
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
 from coldcast.simulator.scenario import simulate
 from coldcast.simulator.settings import Scenario
 
@@ -24,7 +23,7 @@ def test_the_command_writes_six_files_and_says_how_to_replay_them(tmp_path):
     words = shlex.split(output.splitlines()[-1])
     assert "simulated" in output
     assert words[:3] == ["coldcast", "replay", str(folder / "orders.csv")]
-    assert {Path(word) for word in words if word.endswith(".csv")} == {folder / f"{kind}.csv" for kind in Kind}
+    assert {Path(word) for word in words if word.endswith(".csv")} == set(folder.glob("*.csv"))
     header, first, *_ = (folder / "orders.csv").read_text("utf-8").splitlines()
     assert header == "time,warehouse,sku,quantity,id,revision,price_type,unit_price,status"
     assert re.match(r"2026-04-13T\d\d:\d\d:\d\d\+08:00,", first)

@@ -20,6 +20,7 @@ from coldcast.state.store import StateStore
 
 SOURCES = OUTPUTS["balances"].schema["source"]
 _SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
+_BIN = ("location", "lot")
 # Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
 OnMeasured = Callable[[Index, Index, Array], None]
 
@@ -78,7 +79,9 @@ class HourlyBalances:
             self._hour(instant).cast(pl.Int32).alias("hour"),
             ((instant - self._phase - 1) % HOUR).cast(pl.UInt32).alias("moment"),
             "quantity",
-            "location",
+            location=pl.when(pl.any_horizontal(pl.col(_BIN).is_not_null())).then(
+                pl.concat_str(_BIN, separator="/", ignore_nulls=True)
+            ),
         )
         late = self._hours.measure(self._readings.add(readings, closed=self._closed)).sort("hour", "column")
         column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))

@@ -26,8 +26,11 @@ class Catalog:
         return self._series.value
 
     def described(self, series: Index) -> pl.DataFrame:
-        """The warehouse and SKU of these series, with what is known of the product."""
-        return self.series[series].join(self._rows[Kind.PRODUCTS].frame, on="sku", how="left", maintain_order="left")
+        """The warehouse and SKU of these series, with the product's terms, and its supplier's where it has none."""
+        products = _outranking(self.series[series], self._rows[Kind.PRODUCTS].frame, "sku")
+        suppliers = _outranking(products.select("warehouse", "supplier"), self._rows[Kind.SUPPLIERS].frame, "supplier")
+        lead_time = products["lead_time_days"].fill_null(suppliers["lead_time_days"])
+        return products.with_columns(lead_time, *suppliers.select("delivery_days", "min_order_value"))
 
     def named_by(self, rows: pl.DataFrame) -> Index | None:
         """The series of the SKUs that the rows name, or None if any of them holds for all."""
@@ -70,3 +73,13 @@ class Catalog:
         known = self.series.lazy().cast(pairs.schema).with_row_index("series")
         joined = pairs.lazy().join(known, on=KEY, how="left", maintain_order="left")
         return joined.select("series").collect(engine="streaming").to_series().rechunk()
+
+
+def _outranking(wanted: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Each field from the warehouse's own row, or else from the row that holds for all."""
+    general = rows.filter(pl.col("warehouse").is_null()).drop("warehouse")
+    found = wanted.join(general, on=name, how="left", maintain_order="left")
+    if general.height == rows.height:
+        return found
+    own = wanted.join(rows, on=("warehouse", name), how="left", maintain_order="left")
+    return found.with_columns(own[each].fill_null(found[each]) for each in general.columns)

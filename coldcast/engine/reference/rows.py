@@ -1,4 +1,4 @@
-"""An input of keyed rows: a later row replaces the one with its key, and a cancelled one deletes it."""
+"""An input of keyed rows: a later row replaces the one with its key, and a cancelled one withdraws it."""
 
 import polars as pl
 
@@ -9,18 +9,32 @@ from coldcast.state.store import StateStore
 
 class KeyedRows:
     def __init__(self, kind: Kind, store: StateStore) -> None:
-        self._key, empty = INPUTS[kind].key, SCHEMAS[kind].to_frame().drop("source", "row")
-        self._rows = store.value(kind.value, empty, optional=set(empty.columns).difference(INPUTS[kind].required))
+        self._spec, empty = INPUTS[kind], SCHEMAS[kind].to_frame().drop("source", "row")
+        self._rows = store.value(kind.value, empty, optional=set(empty.columns).difference(self._spec.required))
+        self._key = pl.struct(
+            *self._spec.key, *(pl.when(pl.col("id").is_null()).then(n) for n in self._spec.without_id)
+        )
+        self._cancelled = pl.col("cancelled").fill_null(False) if "cancelled" in empty else pl.lit(False)
+        self.frame = self._rows.value.remove(self._cancelled)
 
-    @property
-    def frame(self) -> pl.DataFrame:
-        return self._rows.value
-
-    def put(self, rows: pl.DataFrame) -> None:
-        known = pl.concat([self.frame, rows.select(self.frame.columns)])
-        self._rows.value = known.unique(self._key, keep="last", maintain_order=True)
-        if "cancelled" in known:
-            self.forget(pl.col("cancelled"))
+    def put(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Returns the rows that came or went."""
+        before, rows = self.frame, pl.concat([self._rows.value, rows.select(self.frame.columns)])
+        if self._spec.without_id:
+            place = pl.int_range(pl.len())
+            tombstone = self._cancelled & pl.col(self._spec.required[-1]).is_null()
+            rows = rows.remove(place <= pl.when(tombstone).then(place).max().over("id"))
+        if "revision" in rows:  # a cancelled row stays, so that an older revision cannot bring it back
+            rows = rows.sort("revision", maintain_order=True)
+        if self._spec.merged:
+            rows = rows.with_columns(pl.exclude(self._spec.key).forward_fill().over(self._spec.key))
+        rows = rows.filter(self._key.is_last_distinct())
+        self._keep(rows.remove(self._cancelled & (pl.col("revision").is_null() if "revision" in rows else True)))
+        both = pl.concat([before, self.frame])
+        return both.filter(both.is_unique())
 
     def forget(self, unwanted: pl.Expr) -> None:
-        self._rows.value = self.frame.remove(unwanted)
+        self._keep(self._rows.value.remove(unwanted))
+
+    def _keep(self, rows: pl.DataFrame) -> None:
+        self._rows.value, self.frame = rows, rows.remove(self._cancelled)

@@ -121,10 +121,6 @@ class RowChecker:
             codes = line_ids(texts) if field.type is Type.ID else per_value(texts, read, pl.String)
             self._take(name, codes.fill_null(field.default) if field.default and codes.has_nulls() else codes)
             self._fault(codes == "", name, lambda text: code_fault(bare(text)) or "is not a code")
-        if (lot := self._values.get("lot")) is not None:
-            place = self._values.get("location", lot.clear(len(lot)))
-            both = (place + "/" + lot).str.slice(-MAX_CODE_LENGTH)
-            self._values["location"] = both.fill_null(place).fill_null(lot)
 
     def _read_quantity(self, reverse: pl.Series) -> None:
         cells, numbers = self._cells, self._conventions.numbers["quantity"]
@@ -163,9 +159,13 @@ class RowChecker:
                     self._take(name, times.read_days(cells), times.why)
                 case Type.INTEGER:
                     self._take(name, _whole(cells), lambda _: "is not a whole number")
+                case Type.FLAG:
+                    self._take(name, cells.cast(pl.String).str.to_lowercase() == "true")
+                case Type.BLOCKED:
+                    self._take("blocked", self._matcher.rows([{"status": "blocked"}]))
                 case Type.PRICE_TYPE:
                     self._take(name, per_value(cells, self._price_type, pl.Enum(PRICE_TYPES)))
-                case Type.TEXT:
+                case Type.TEXT | Type.UNIT | Type.WEEKDAYS:
                     self._take(name, per_value(cells, _label, pl.String))
         for end in self._present(Type.DATE):
             if start := end.not_before:
