@@ -25,6 +25,8 @@ class Watchdog:
         self._app = app
         self._progressed = monotonic()
         self._waiting: dict[tuple[TP, int], float] = {}  # since when a partition has stood at an offset with work to do
+        self._caught_up = monotonic()  # all that Kafka held then is saved
+        self._goal: tuple[float, Mapping[TP, int]] = self._caught_up, {}  # the next such moment, and the ends at it
 
     def progress(self) -> None:
         self._progressed = monotonic()
@@ -44,11 +46,14 @@ class Watchdog:
 
         Thread(target=wait, daemon=True).start()
 
-    async def check(self, done: Mapping[TP, int], held: Iterable[AssignedShard]) -> None:
-        """Progress is that every partition has either moved or has nothing left. `done` is how far each is saved."""
+    async def check(self, done: Mapping[TP, int], held: Iterable[AssignedShard]) -> float | None:
+        """Progress is that every partition has either moved or has nothing left. `done` is how far each is saved.
+
+        Returns how many seconds the saved state is behind Kafka, or None if Kafka cannot say.
+        """
         _show(held)
         if self._app.rebalancing:
-            return
+            return None
         with suppress(KafkaError, TimeoutError):
             ends = await asyncio.wait_for(self._app.consumer.end_offsets(self._app.consumer.assignment()), UNWELL_S)
             metrics.LAG.clear()
@@ -60,6 +65,15 @@ class Watchdog:
             self._progressed = max(self._progressed, min(self._waiting.values(), default=now))
             if now - self._progressed > UNWELL_S / 2:
                 await self._app.consumer.perform_seek()  # in case Faust dropped a partition's last batch
+            return self._behind_s(done, ends, now)
+        return None
+
+    def _behind_s(self, done: Mapping[TP, int], ends: Mapping[TP, int], now: float) -> float:
+        """A busy worker is never at the ends, so this asks whether it has passed those of an earlier check."""
+        for at, wanted in (self._goal, (now, ends)):
+            if all(done.get(tp, 0) >= end for tp, end in wanted.items() if tp in ends):
+                self._caught_up, self._goal = at, (now, ends)
+        return now - self._caught_up
 
 
 def check_topics(servers: Servers, known: Topics) -> None:

@@ -129,7 +129,9 @@ class Worker:
     async def _check(self) -> None:
         await self._intake.remind()
         done = self._intake.done() | {partition: held.saved for partition, held in self._holdings.held.items()}
-        await self.watch.check(done, self._holdings.held.values())
+        if (behind_s := await self.watch.check(done, self._holdings.held.values())) is not None:
+            shards = [held.number for held in self._holdings.held.values()]
+            await asyncio.to_thread(self._store.heartbeats.write, shards, behind_s)
 
     def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         async def repeat() -> None:

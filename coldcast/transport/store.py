@@ -9,6 +9,7 @@ from coldcast.engine.view import View
 from coldcast.models.registry import Registry
 from coldcast.transport import kafka
 from coldcast.transport.checkpoints import Checkpoints
+from coldcast.transport.heartbeats import Heartbeats
 from coldcast.transport.order_days import OrderDays
 from coldcast.transport.progress import ProgressStore
 from coldcast.transport.redis import connect, key
@@ -36,6 +37,7 @@ class Store:
         self.topics = describe_topics(servers)
         self.shards = range(self.topics.own[Own.SHARDS].partitions)
         self.marks, self.order_days = ProgressStore(self.redis, servers), OrderDays(self.redis, servers)
+        self.heartbeats = Heartbeats(self.redis, servers)
         archive = _TopicArchive(servers, self.topics.own[Own.MODELS].name)
         self.registry = Registry(self.redis, key(servers, "models"), archive)
 
