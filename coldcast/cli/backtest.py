@@ -10,7 +10,7 @@ from coldcast.cli.progress import shown_progress
 from coldcast.cli.tables import print_scores
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
-from coldcast.offline.options import Writing
+from coldcast.offline.options import BACKTEST_TABLES, Writing
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
@@ -28,23 +28,27 @@ def backtest(
 ) -> None:
     """Forecast from past weeks with only what was known then, and score that beside simple rules."""
     from coldcast.offline import backtest as job
+    from coldcast.offline import replay
     from coldcast.offline.writing import Outputs
     from coldcast.reading.files import read_inputs
-    from coldcast.report.page import REPORT, page
+    from coldcast.report.page import REPORT, Backtest, page
+    from coldcast.report.workbook import PLAN
     from coldcast.rollup.read_model import read_model
 
     if not files.orders:
         raise ColdcastError("Give a file of orders to backtest on.")
-    outputs = Outputs(out, site, writing, inputs=files.all(), tables=job.TABLES, files=[REPORT])
+    outputs = Outputs(
+        out, site, writing, inputs=files.all(), tables=BACKTEST_TABLES, files=[REPORT], outdates=[*replay.TABLES, PLAN]
+    )
     given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
     with shown_progress() as progress, outputs:
         result = job.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly, progress=progress)
         outputs.add("forecasts", result.forecasts)
         outputs.add("scores", result.scores)
         outputs.add("rejected", given.rejected)
-        outputs.attach(
-            REPORT, page(read_model([result.engine.view()], result.model, buying, given.summary), result.lineage)
-        )
+        plan = read_model([result.engine.view()], result.model, buying, given.summary)
+        found = Backtest(scores=result.scores, record=result.record)
+        outputs.attach(REPORT, page(plan, result.lineage, backtest=found))
     origins = result.forecasts["origin"].unique().sort()
     print(*given.summary, sep="\n")
     if result.lineage.verdict:
@@ -55,4 +59,4 @@ def backtest(
     print(f"Forecasts from the weeks of {origins[0]} to {origins[-1]} ({site.time_zone}), against {actual}:")
     print_scores(result.scores.filter(result.scores["horizon"].is_null()))
     print("Coverage is the share of weeks between q10 and q90, and should be near 80%.")
-    print(f"Wrote {', '.join(job.TABLES)} and {REPORT} to {out}.")
+    print(f"Wrote {', '.join(BACKTEST_TABLES)} and {REPORT} to {out}.")

@@ -9,7 +9,7 @@ import typer
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
 from coldcast.domain.settings import Site, Tuning
-from coldcast.offline.options import Writing
+from coldcast.offline.options import BACKTEST_TABLES, Writing
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 
@@ -49,6 +49,7 @@ def replay(
         inputs=files.all(),
         tables=job.TABLES,
         files=[_MODEL, PLAN, REPORT],
+        outdates=BACKTEST_TABLES,
     )
     with shown_progress() as progress:
         done = progress("Reading", 1)

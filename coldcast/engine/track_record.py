@@ -1,6 +1,6 @@
 """The track record: forecasts of the coming week as they were first published, beside what then happened."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,24 @@ class Errors(NamedTuple):
     forecast: float  # absolute error of the median
     last_week: float  # absolute error of "same as last week"
     actual: float
+    four_weeks: float  # absolute error of the mean of the last four weeks
+    excess: float  # of the median over the actual; over `actual` it is the bias
+    covered: float  # how many actuals lay from q10 to q90
+    scored: float  # out of how many
+
+    @classmethod
+    def of(cls, *, actual: Array, forecast: Array, last_week: Array, four_weeks: Array) -> Self:
+        """`forecast` is (rows, LOW_MIDDLE_HIGH), and the others are (rows,)."""
+        low, middle, high = forecast.T
+        return cls(
+            forecast=float(abs(middle - actual).sum()),
+            last_week=float(abs(last_week - actual).sum()),
+            actual=float(actual.sum()),
+            four_weeks=float(abs(four_weeks - actual).sum()),
+            excess=float((middle - actual).sum()),
+            covered=float(((low <= actual) & (actual <= high)).sum()),
+            scored=float(len(actual)),
+        )
 
 
 class TrackRecord:
@@ -43,8 +61,13 @@ class TrackRecord:
         """For each complete week that was forecast."""
         series, scored = self._weeks.started(complete), {}
         for week in sorted(week for week in self._published.weeks if week in complete):
-            middle = self.published(series, range(week, week + 1))[:, 0, 1]
-            rows = ~np.isnan(middle)
-            last, actual = self._weeks.demand(series[rows], range(week - 1, week + 1)).sum(axis=-1, dtype=float).T
-            scored[week] = Errors(*(float(abs(each).sum()) for each in (middle[rows] - actual, last - actual, actual)))
+            forecast = self.published(series, range(week, week + 1))[:, 0]
+            rows, weeks = ~np.isnan(forecast[:, 0]), range(max(week - 4, complete.start), week + 1)
+            demand = self._weeks.demand(series[rows], weeks).sum(axis=-1, dtype=float)
+            scored[week] = Errors.of(
+                actual=demand[:, -1],
+                forecast=forecast[rows],
+                last_week=demand[:, -2],
+                four_weeks=np.nanmean(demand[:, :-1], axis=1),
+            )
         return scored

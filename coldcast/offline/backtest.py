@@ -14,13 +14,13 @@ from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import monday_of, start_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
+from coldcast.engine.track_record import Errors
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metrics import point_scores, quantile_scores
 from coldcast.offline.progress import Progress, silent
 from coldcast.offline.tuning import tuned
 from coldcast.report.page import Lineage
 
-TABLES = ("forecasts", "scores", "rejected")
 _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same as last week", "four": "four-week mean"}
 
 
@@ -28,6 +28,7 @@ _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same a
 class Backtested:
     forecasts: pl.DataFrame
     scores: pl.DataFrame  # a row for each method and horizon; a null horizon stands for all
+    record: pl.DataFrame  # the Errors of each week, one week ahead
     weeks: pl.DataFrame  # the complete ones, as known at the end
     engine: Engine  # at the end of the history
     model: Forecaster
@@ -53,8 +54,16 @@ def backtest(
         step()
     forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
     totals = engine.take_weeks().filter("complete").sort(*KEY, "week")
-    scores = _scores(forecasts, totals)
-    return Backtested(forecasts=forecasts, scores=scores, weeks=totals, engine=engine, model=model, lineage=lineage)
+    rows = _beside_actuals(forecasts, totals)
+    return Backtested(
+        forecasts=forecasts,
+        scores=_scores(rows),
+        record=_record(rows),
+        weeks=totals,
+        engine=engine,
+        model=model,
+        lineage=lineage,
+    )
 
 
 def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> Iterator[None]:
@@ -74,13 +83,28 @@ def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> I
     deque(engine.advance(end), 0)
 
 
-def _scores(forecasts: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
+def _beside_actuals(forecasts: pl.DataFrame, totals: pl.DataFrame) -> pl.DataFrame:
     """Against `demand`, which is what is forecast. Without balances that is just what was sold."""
     four = pl.col("demand").rolling_mean(4, min_samples=1).over(KEY)
     rules = totals.select(*KEY, origin="week", last="demand", four=four)
     rows = forecasts.join(totals, on=[*KEY, "week"]).join(rules, on=[*KEY, "origin"]).sort(*KEY, "origin", "horizon")
     if rows.is_empty():
         raise ColdcastError("No series had an order before the last complete week, so there is nothing to score.")
+    return rows
+
+
+def _record(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of every origin, where the engine's own track record keeps only the latest."""
+    record = []
+    for (week,), part in rows.filter(horizon=1).sort("week").group_by("week", maintain_order=True):
+        actual, last, four = (part[name].to_numpy() for name in ("demand", "last", "four"))
+        forecast = part.select("q10", "q50", "q90").to_numpy()
+        errors = Errors.of(actual=actual, forecast=forecast, last_week=last, four_weeks=four)
+        record.append({"week": week, **errors._asdict()})
+    return pl.DataFrame(record)
+
+
+def _scores(rows: pl.DataFrame) -> pl.DataFrame:
     scores = []
     for horizon in (None, *rows["horizon"].unique().sort()):
         part = rows.filter(horizon=horizon) if horizon else rows

@@ -22,7 +22,10 @@ _MAX_SHEETS = 5
 
 
 class Outputs:
-    """`tables` and `files` name all that the command may write. What only an earlier run wrote is removed as stale."""
+    """`tables` and `files` name all that the command may write. What only an earlier run wrote is removed as stale.
+
+    So are the tables and files of other commands that `outdates` names, unless they are among the inputs.
+    """
 
     def __init__(
         self,
@@ -33,6 +36,7 @@ class Outputs:
         inputs: Iterable[Path],
         tables: Sequence[str],
         files: Sequence[str] = (),
+        outdates: Sequence[str] = (),
     ) -> None:
         self._folder, self._zone, self._format = folder, site.time_zone, writing.format
         self._parts: dict[str, list[Path]] = {}
@@ -52,6 +56,9 @@ class Outputs:
                 raise ColdcastError(
                     f"{path} is not an output of coldcast, and one would replace it; give another --out."
                 )
+        outdated = {*outdates, *(f"{table}.{format}" for table in outdates for format in Format)}
+        others = [folder / name for name in self._ours & outdated]
+        self._earlier += [path for path in others if path.is_file() and not any(map(path.samefile, sources))]
 
     def __enter__(self) -> Self:
         self._folder.mkdir(parents=True, exist_ok=True)

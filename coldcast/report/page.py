@@ -38,7 +38,16 @@ class Lineage:
     verdict: str = ""  # of the tuner
 
 
-def page(plan: ReadModel, lineage: Lineage, *, made: datetime | None = None) -> bytes:
+@dataclass(frozen=True, kw_only=True)
+class Backtest:
+    """What a backtest found, as its files have it."""
+
+    scores: pl.DataFrame  # by method and horizon
+    record: pl.DataFrame  # Errors by week
+    buying: pl.DataFrame | None = None  # a row for each ordering rule
+
+
+def page(plan: ReadModel, lineage: Lineage, *, backtest: Backtest | None = None, made: datetime | None = None) -> bytes:
     """Only a page that is served has `made`, and it then keeps itself current."""
     blocks = list(details.blocks(plan))
     versions: list[object] = [*lineage.versions]
@@ -56,7 +65,7 @@ def page(plan: ReadModel, lineage: Lineage, *, made: datetime | None = None) -> 
         "items": _columns(plan.items.select(_ITEM_COLUMNS)),
         "exceptions": _columns(plan.exceptions),
         "warehouses": _columns(plan.warehouses),
-        "record": _columns(plan.record),
+        "record": _columns((backtest or plan).record),
         "notes": plan.notes,
         "model": plan.model and plan.model.name,
         "versions": versions,

@@ -8,10 +8,10 @@ def test_forecasts_are_scored_as_first_published():
     shop.close(14).engine.take_forecasts(Certain())
     shop.sell([13], {15: 25})  # late, so the forecast is made again
     assert shop.engine.take_forecasts(Certain())["q50"][0] == 95
-    assert shop.engine.view().errors() == (0, 0, 0)
+    assert shop.engine.view().errors().scored == 0
     shop.restart()
     shop.sell(range(14, 21), {12: 15})
-    assert shop.close(21).engine.view().errors() == (105 - 70, 105 - 95, 105)
+    assert shop.close(21).engine.view().errors() == (105 - 70, 105 - 95, 105, 105 - (70 + 95) / 2, 70 - 105, 0, 1)
 
 
 def test_the_record_is_bounded():

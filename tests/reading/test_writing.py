@@ -72,6 +72,17 @@ def test_an_attached_file_goes_when_it_is_stale(tmp_path):
     assert not (tmp_path / "page.html").exists()
 
 
+def test_what_another_command_wrote_goes_when_it_is_outdated_unless_it_is_an_input(tmp_path):
+    with outputs(tmp_path) as out:
+        out.add("weeks", ROWS)
+        out.add("balances", ROWS)
+        out.attach("page.html", b"page")
+    outdated, inputs = ["weeks", "balances", "page.html"], [tmp_path / "balances.csv"]
+    with Outputs(tmp_path, SITE, Writing(), inputs=inputs, tables=["scores"], outdates=outdated) as out:
+        out.add("scores", ROWS)
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["balances.csv", "scores.csv"]
+
+
 def test_a_file_that_we_did_not_write_is_never_lost(tmp_path):
     (tmp_path / "balances.xlsx").write_text("the user's")
     write(tmp_path)
