@@ -10,6 +10,7 @@ import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
+from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Servers, Site
 from coldcast.reading.options import Reading
 
@@ -30,6 +31,7 @@ def publish(
         step = progress("Publishing", sum(ceil(frame.height / job.SLICE_ROWS) for frame in given.events.values()))
         job.publish(given, site, servers, on_slice=step)
     count = sum(frame.height for frame in given.events.values())
+    count -= bool(given.events[Kind.PURCHASES].height)  # the marker that says that they are given
     print(*given.summary, f"Published {count:,} events, in time zone {site.time_zone}.", sep="\n")
 
 

@@ -137,6 +137,7 @@ INPUTS = {
             Field("lot", Type.CODE),
             Field("expires", Type.DATE),
             Field("status", Type.BLOCKED, "`blocked` stock cannot be sold"),
+            _STATUS[1],
             _UNIT,
             Field("full_count", Type.FLAG, "true if bins that are not listed at this time are empty"),
         ),
@@ -155,6 +156,7 @@ INPUTS = {
         without_id=("due", "quantity", "supplier", "expires"),
         fields=(
             _ID,
+            Field("order", Type.ID, "the number of a purchase order, which several rows may share", reader_only=True),
             Field("warehouse", Type.CODE, default=DEFAULT_WAREHOUSE),
             _SKU,
             Field("quantity", Type.QUANTITY, required=True, limits=_NOT_NEGATIVE),

@@ -43,6 +43,7 @@ class Checked:
     events: pl.DataFrame
     faulty: pl.DataFrame  # the cells, with the reason in `fault`
     passed: Counter[str]
+    blanked: Counter[str]  # the optional values that could not be read, by reason
 
 
 def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame:
@@ -70,7 +71,7 @@ def in_order(events: list[pl.DataFrame], kind: Kind) -> pl.DataFrame:
     """The events of one source's blocks, by row."""
     if len(events) == 1:
         return events[0]
-    whole = pl.concat([SCHEMAS[kind].to_frame(), *events])
+    whole = pl.concat([SCHEMAS[kind].to_frame(), *events], how="diagonal")
     return whole if whole["row"].is_sorted() else whole.sort("row", maintain_order=True)
 
 

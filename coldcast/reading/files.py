@@ -15,6 +15,7 @@ from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, printable
 from coldcast.reading.rules import whole_run
 from coldcast.reading.rules.overlap import distinct_files, resolve_overlap
+from coldcast.reading.rules.plans import with_marker
 from coldcast.reading.tables import read_file
 
 Paths = Mapping[Kind, Sequence[Path]]
@@ -52,6 +53,9 @@ def combine(reports: list[ReadReport], notes: list[str], site: Site, reading: Re
         for kind in Kind
     }
     notes = [*notes, *whole_run.check_events(events)]
+    whole_run.check_units(reports, events)
+    if given := [each.source for each in reports if each.kind is Kind.PURCHASES]:
+        events[Kind.PURCHASES] = with_marker(events[Kind.PURCHASES], given[0], 0)
     weekly = whole_run.is_weekly(events[Kind.ORDERS], site)
     if weekly and site.grain == Grain.AUTO:
         notes.append("the orders are all dated on one weekday, so they are read as weekly totals")

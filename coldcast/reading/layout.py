@@ -68,7 +68,7 @@ class ColumnMapper:
             raise best[2]
         return best[1], best[2]
 
-    def layout(self, names: Sequence[str]) -> Layout:
+    def layout(self, names: Sequence[str], *, of_one_row: bool = False) -> Layout:
         if len(names) > MAX_COLUMNS:
             raise Unfit(f"there are more than {MAX_COLUMNS:,} columns", len(ALL_FIELDS))
         header = _Header(names)
@@ -85,6 +85,10 @@ class ColumnMapper:
             found["warehouse"] = []
         self._override(found, header)
         found = {field: places for field, places in found.items() if places}
+        # A plan is withdrawn by its id and status alone, unless a column that is not read could be what it lacks.
+        withdraws = self.spec.without_id and "id" in found and found.keys() & {"status", "cancelled"}
+        if not (withdraws and (of_one_row or len(found) == len(names))):
+            self._check_required(found, profile)
         self._check(found, profile, names)
         return Layout(name, tuple(names), {field: places[0] for field, places in found.items()})
 
@@ -106,7 +110,7 @@ class ColumnMapper:
             found["kind"] = []
         found |= {field: places for field, places in given.items() if places or not self.named[field]}
 
-    def _check(self, found: dict[str, list[int]], profile: Profile, names: Sequence[str]) -> None:
+    def _check_required(self, found: dict[str, list[int]], profile: Profile) -> None:
         placed = {*found, *self.constants, *(["time"] if "date" in found else [])}
         rules = profile.rules(self.kind)
         tested = [field for test in rules.take for field, pattern in test.items() if not re.fullmatch(pattern, "")]
@@ -114,6 +118,8 @@ class ColumnMapper:
             options = " ".join(f"--column {field}=NAME" for field in missing)
             single = ", or --constant sku=NAME if all rows are of one item" if "sku" in missing else ""
             raise Unfit(f"no column is known as {' or '.join(missing)}; give {options}{single}", len(found))
+
+    def _check(self, found: dict[str, list[int]], profile: Profile, names: Sequence[str]) -> None:
         if not profile.covers(self.kind):
             raise Unfit(f"these are the columns of {profile.title}, which holds no {self.kind}", len(found))
         for field, places in found.items():

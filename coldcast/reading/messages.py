@@ -11,12 +11,14 @@ import polars as pl
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
+from coldcast.reading.formats.envelopes import identity
 from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
 from coldcast.reading.rules.each_row import RowChecker
+from coldcast.reading.rules.plans import kept_apart, with_marker
 from coldcast.reading.values.conventions import Conventions
 
 
@@ -44,7 +46,7 @@ class Decoder:
         self._rows = JsonRows(self._mapper)
 
     def decode(self, messages: Sequence[Message], *, source: str, now: datetime) -> Decoded:
-        """`row` is the message's offset. A tombstone gives nothing."""
+        """`row` is the message's offset. A tombstone withdraws a plan, and gives nothing else."""
         # A message that may be more than its value is blanked here, so that it is left to `_add`.
         values = [b"" if each.headers and _attributes(each) else each.value or b"" for each in messages]
         if max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
@@ -63,12 +65,16 @@ class Decoder:
             events.append(checked.events)
             if checked.faulty.height:
                 faulty += as_text(checked.faulty)
-        return Decoded(in_order(events, self._kind), rejections(faulty, source))
+        taken = in_order(events, self._kind)
+        if self._kind is Kind.PURCHASES and messages:
+            taken = with_marker(kept_apart(taken, "row"), source, messages[-1].offset)
+        return Decoded(taken, rejections(faulty, source))
 
     def _add(self, message: Message) -> None:
         if message.value is None:
-            return
-        if len(message.value) > MAX_MESSAGE_BYTES:
+            if self._mapper.spec.without_id:
+                self._rows.withdraw(message.offset, identity(None, message.key))
+        elif len(message.value) > MAX_MESSAGE_BYTES:
             self._rows.refuse(message.offset, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
         else:
             value = message.value.removeprefix(BOM_UTF8)

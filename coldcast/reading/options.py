@@ -29,6 +29,16 @@ class Overlap(StrEnum):
     ADD = "add"
 
 
+class Meaning(StrEnum):
+    """Of a status or a kind of row. Each is the name of a profile's rule."""
+
+    COUNT = "count"
+    SKIP = "skip"
+    CANCEL = "cancel"
+    REVERSE = "reverse"
+    BLOCK = "block"
+
+
 @dataclass(frozen=True)
 class Reading:
     """How to read the inputs. Whatever is left unset is told from the data, or asked for."""
@@ -44,6 +54,9 @@ class Reading:
     overlap: Overlap | None = setting(None, "Whether rows with no id that two files share count once or add up.")
     sheet: tuple[str, ...] = setting((), "A sheet to read, or balances=NAME for one input.", metavar="NAME")
     encoding: str | None = setting(None, "The encoding of text files, such as gb18030.", metavar="NAME")
+    word: tuple[str, ...] = setting(
+        (), "What a status or kind of row means: 'On hold=skip', or count, cancel, reverse, block.", metavar="WORD=RULE"
+    )
 
     def __post_init__(self) -> None:
         # Python callers write "negative" for Sign.NEGATIVE, and one text for a list of one.
@@ -57,12 +70,15 @@ class Reading:
                 if value not in list(choices):
                     raise ColdcastError(f"The setting {name} is one of {', '.join(choices)}, not {value!r}.")
                 object.__setattr__(self, name, choices(value))
-        for name in ("column", "constant", "sheet"):
+        for name in ("column", "constant", "sheet", "word"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         for pair in (*self.column, *self.constant):
             if "=" not in pair:
                 raise ColdcastError(f"--column and --constant take FIELD=TEXT, such as sku=Article, not {pair!r}.")
+        for pair in self.word:
+            if pair.rpartition("=")[2].strip() not in list(Meaning):
+                raise ColdcastError(f"--word takes WORD=RULE with one of {', '.join(Meaning)}, not {pair!r}.")
         try:
             "a".encode(self.encoding or "utf-8")
         except LookupError:

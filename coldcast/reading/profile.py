@@ -19,6 +19,8 @@ ALL_FIELDS = {field.name for field in _COLUMNS}
 NUMBERS = {field.name for field in _COLUMNS if field.type in (Type.QUANTITY, Type.NUMBER, Type.DAYS)}
 DATES = {field.name for field in _COLUMNS if field.type in (Type.TIME, Type.DATE)}
 
+RULES = ("take", "count", "reverse", "skip", "cancel", "void", "block")
+
 Names = list[str | list[str]]
 Rule = list[dict[str, str]]  # holds for a row if, in any one table, every field matches its pattern
 
@@ -29,10 +31,12 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     columns: dict[str, Names] = {}
     sign: Sign = Sign.POSITIVE
     take: Rule = []
+    count: Rule = []
     reverse: Rule = []
     skip: Rule = []
     cancel: Rule = []
     void: Rule = []
+    block: Rule = []
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,13 +60,14 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def names(self, kind: Kind, field: str) -> Names | None:
         """The profile's own names for a field, best first. An empty list forbids the plain names too."""
-        lists = [each.columns[field] for each in (self.section(kind), self) if each and field in each.columns]
+        shared = None if field == "time" and kind not in TIMED else self  # a plan's time is no time of sale
+        lists = [each.columns[field] for each in (self.section(kind), shared) if each and field in each.columns]
         return [name for names in lists for name in names] if lists else None
 
     def rules(self, kind: Kind) -> Section:
         """The section, with the plain rules wherever it has none. Naming the rows to take leaves nothing to assume."""
         own, plain = self.section(kind) or Section(), load("plain").section(kind) or Section()
-        assumed = ("cancel", "void") if own.take else ("cancel", "void", "skip", "reverse")
+        assumed = ("cancel", "void", "block", "count", *(() if own.take else ("skip", "reverse")))
         return msgspec.structs.replace(own, **{name: getattr(own, name) or getattr(plain, name) for name in assumed})
 
 
@@ -86,7 +91,7 @@ def load(name: str) -> Profile:
 def _prepare(profile: Profile, words: dict[str, str]) -> None:
     """Checks the fields and patterns, and puts in those that are given by name."""
     sections = [section for kind in Kind if (section := profile.section(kind))]
-    tests = [test for each in sections for test in (*each.take, *each.reverse, *each.skip, *each.cancel, *each.void)]
+    tests = [test for each in sections for rule in RULES for test in getattr(each, rule)]
     named = set(profile.columns).union(*(each.columns for each in sections), *tests)
     if unknown := sorted({*named, *profile.per_order} - ALL_FIELDS):
         raise ValueError(f"{unknown[0]!r} is not a field")

@@ -5,11 +5,12 @@ from collections import Counter
 import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS
-from coldcast.domain.inputs import INPUTS, Kind, Shape
+from coldcast.domain.inputs import Kind
+from coldcast.domain.units import canonical
 from coldcast.reading.blocks import Checked
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
-from coldcast.reading.values.cells import bare, distinct_of
+from coldcast.reading.values.cells import bare, distinct_of, is_blank, sku_code
 from coldcast.reading.values.conventions import Conventions
 
 
@@ -19,16 +20,18 @@ class ReadReport:
         self.events = SCHEMAS[kind].to_frame()
         self.rejected = REJECTED.to_frame()
         self.passed: Counter[str] = Counter()
+        self.blanked: Counter[str] = Counter()
         self.notes: list[str] = []
         self.layout: Layout | None = None
         self.blank_warehouses = False
         self.sheet: str | None = None
         self.examples: dict[str, str] = {}  # the first row taken, as it was written
         self.labels: dict[str, set[str]] = {}  # the kinds and statuses of the rows taken
-        self.units: set[tuple[str, str]] = set()  # (sku, unit)
+        self.units: set[tuple[str | None, str | None]] = set()  # (sku, unit)
 
     def note(self, layout: Layout, cells: pl.DataFrame, checked: Checked) -> None:
         self.passed += checked.passed
+        self.blanked += checked.blanked
         if not self.layout or len(layout.columns) > len(self.layout.columns):
             self.layout = layout
         if checked.events.is_empty():
@@ -38,13 +41,18 @@ class ReadReport:
             first = cells.filter(pl.col("row") == checked.events["row"][0]).cast(pl.String).row(0, named=True)
             self.examples = {field: text for field, text in first.items() if text}
         fields = [field for field in ("kind", "status", "unit") if field in cells]
-        if fields and INPUTS[self.kind].shape is Shape.LINES:
+        if fields:
             taken = cells
             if checked.events.height < cells.height:
                 taken = cells.filter(pl.col("row").is_in(checked.events["row"].implode()))
             for field in fields:
                 if field == "unit":
-                    self.units.update(taken.select("sku", "unit").drop_nulls().unique().iter_rows())
+                    pairs = taken.select("sku", "unit").drop_nulls().unique().iter_rows()
+                    self.units.update(
+                        (sku_code(load(layout.profile).sku_pattern, sku), canonical(bare(unit)))
+                        for sku, unit in pairs
+                        if not is_blank(unit)
+                    )
                 else:
                     self.labels.setdefault(field, set()).update(
                         bare(text) for text in distinct_of(taken[field]) if text
@@ -59,9 +67,10 @@ class ReadReport:
             counts.append(f"{self.passed.total():,} passed over ({commonest(self.passed)})")
         if self.rejected.height:
             counts.append(f"{self.rejected.height:,} rejected ({commonest(Counter(self.rejected['reason']))})")
+        notes = [*self.notes, *(f"left blank in {count:,} rows: {why}" for why, count in self.blanked.most_common())]
         return [
             printable(line)
-            for line in (f"{self.source}{known_as}: {', '.join(counts)}", *(f"  {note}" for note in self.notes))
+            for line in (f"{self.source}{known_as}: {', '.join(counts)}", *(f"  {note}" for note in notes))
         ]
 
 

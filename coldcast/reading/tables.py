@@ -27,6 +27,7 @@ from coldcast.reading.report import ReadReport
 from coldcast.reading.rules import whole_table
 from coldcast.reading.rules.clutter import Cleaner
 from coldcast.reading.rules.each_row import RowChecker
+from coldcast.reading.rules.plans import kept_apart
 from coldcast.reading.values.conventions import Conventions
 
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
@@ -60,6 +61,7 @@ def _read(
     if site.time_zone != "UTC" and _headed_utc(report, site):
         report = _read_decided(table, source, mapper, replace(site, time_zone="UTC"), reading, now)
         report.notes.append("times with no offset are read as UTC, as their column's name says")
+    whole_table.refuse_unknown_words(report)
     whole_table.check(report, site, named=mapper.named)
     return report
 
@@ -109,6 +111,8 @@ def _read_blocks(
         if len(faulty) > max(_HOPELESS, sum(map(len, events))):
             break
     report.events, report.rejected = in_order(events, mapper.kind), rejections(faulty, source)
+    if mapper.kind is Kind.PURCHASES:
+        report.events = kept_apart(report.events)
     if cleaner:
         report.passed += cleaner.passed
         if cleaner.filled:

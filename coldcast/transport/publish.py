@@ -12,6 +12,7 @@ from coldcast.domain.watermark import Watermark
 from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
 from coldcast.reading.made_ids import with_ids
+from coldcast.reading.rules.plans import IS_MARKER
 from coldcast.transport import encoding, kafka
 from coldcast.transport.progress import BACKFILL, END
 from coldcast.transport.topics import Own, agree, ensure_topics
@@ -41,6 +42,10 @@ def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[
 
 
 def _messages(kind: Kind, rows: pl.DataFrame, site: Site) -> Iterator[tuple[bytes | None, bytes]]:
+    if kind is Kind.PURCHASES:
+        yield None, b"[]"
+        if (rows := rows.remove(IS_MARKER)).is_empty():
+            return
     objects = encode(kind, rows, site)
     if INPUTS[kind].compacted:
         keys = rows.select(pl.concat_str(INPUTS[kind].key, separator=_KEY_SEPARATOR, ignore_nulls=True)).to_series()

@@ -11,6 +11,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.messages import Decoder
 from coldcast.reading.options import Reading
+from coldcast.reading.rules.plans import IS_MARKER
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 SITE = Site("Asia/Shanghai")
@@ -22,9 +23,14 @@ def local(events, zone=SITE.time_zone):
     return events.with_columns(pl.col("time").dt.convert_time_zone(zone).dt.to_string("%Y-%m-%d %H:%M"))
 
 
+def less_marker(events):
+    return events.remove(IS_MARKER) if "received" in events else events
+
+
 def lines(inputs, *fields, kind=Kind.ORDERS):
     """The events as tuples, with local times to the minute; or as values, for one field."""
     events = inputs.events[kind] if isinstance(inputs.events, dict) else inputs.events
+    events = less_marker(events)
     chosen = (local(events) if "time" in events else events).select(fields or ("time", "warehouse", "sku", "quantity"))
     return chosen.to_series().to_list() if len(fields) == 1 else chosen.rows()
 

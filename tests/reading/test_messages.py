@@ -12,7 +12,7 @@ from coldcast.reading.canonical import encode
 from coldcast.reading.files import read_inputs
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import DateOrder, DecimalMark, Reading
-from tests.reading.feeds import EXAMPLES, NOW, decode, lines, record
+from tests.reading.feeds import EXAMPLES, NOW, decode, less_marker, lines, record
 
 ORDER = {"time": "2026-03-08T20:00:00", "warehouse": "north", "sku": "A", "quantity": 12.5}
 LINE = ("2026-03-08 20:00", "north", "A", 12.5)
@@ -149,7 +149,7 @@ def test_encoded_events_decode_to_themselves(kind, zone):
         times = ("2026-09-06", "2026-04-04T23:30:00.000001-04:00", "2026-04-04T23:30:00-03:00")
         more = [ORDER | {"time": time, "quantity": 0.1 + 0.2, "id": '"\\榴', "revision": 2**62} for time in times]
         events = pl.concat([events, decode(more, kind=kind, site=site).events])
-    back = decode(f"[{','.join(encode(kind, events, site))}]".encode(), kind=kind, site=site)
+    back = decode(f"[{','.join(encode(kind, less_marker(events), site))}]".encode(), kind=kind, site=site)
     assert back.events.drop("source", "row").equals(events.drop("source", "row"))
 
 
@@ -217,5 +217,5 @@ def test_no_bytes_crash_the_decoder_and_no_message_sways_another(messages, kind)
     together = decode(*messages, kind=kind)
     alone = [decode(each, kind=kind, first_offset=offset) for offset, each in enumerate(messages)]
     assert (together.events.schema, together.rejected.schema) == (SCHEMAS[kind], REJECTED)
-    assert together.events.equals(pl.concat(each.events for each in alone))
+    assert less_marker(together.events).equals(pl.concat(less_marker(each.events) for each in alone))
     assert together.rejected.equals(pl.concat(each.rejected for each in alone))

@@ -84,7 +84,7 @@ def test_a_chinese_till(read, back):
 def test_erpnext(read):
     assert lines(read(ERPNEXT), "quantity", "cancelled") == [(12, False), (-2, False), (7, True)]
     assert lines(read(ERPNEXT, kind=Kind.RECEIPTS), "quantity", kind=Kind.RECEIPTS) == [100]
-    assert lines(read(ERPNEXT, kind=Kind.BALANCES), "quantity", kind=Kind.BALANCES) == [100, 88, 58, 60, 60]
+    assert lines(read(ERPNEXT, kind=Kind.BALANCES), "quantity", kind=Kind.BALANCES) == [100, 88, 58, 60]
 
 
 def test_odoo(read):

@@ -40,10 +40,12 @@ EXAMPLES = {
 @pytest.mark.parametrize("whole", [True, False])
 def test_each_field_comes_through_a_file_and_a_message(tmp_path, kind, whole):
     row = {name: EXAMPLES[field.type] for name, field in INPUTS[kind].public.items() if whole or field.required}
+    if kind is Kind.ADJUSTMENTS and not whole:
+        row["factor"] = 2.0
     pl.DataFrame([row]).write_csv(tmp_path / "rows.csv")
     events = read_inputs({kind: [tmp_path / "rows.csv"]}, SITE, Reading(), now=NOW).events[kind]
     assert events.schema == SCHEMAS[kind]
-    (message,) = encode(kind, events, SITE)
+    (message,) = encode(kind, events[:1], SITE)
     defaults = {field.name: field.default for field in INPUTS[kind].fields if field.default}
     assert json.loads(message) == defaults | row
     decoded = decode(message.encode(), kind=kind).events

@@ -107,7 +107,7 @@ def _change(item: Fields, lay_out: LayOut, key: bytes | None) -> Iterator[Row]:
             types = _types(item.get("schema"), name)
             names = {field: layout.names[place] for field, place in layout.columns.items()}
             fields = {field: _logical(field, value, types.get(names[field])) for field, value in fields.items()}
-            fields |= {"id": _identity(fields.get("id"), key), "revision": _position(change)}
+            fields |= {"id": identity(fields.get("id"), key), "revision": _position(change)}
         except (*_UNREADABLE, ArithmeticError, AttributeError, LookupError, TypeError):
             raise ColdcastError("the Debezium change does not fit its schema") from None
         return layout, fields
@@ -118,7 +118,7 @@ def _change(item: Fields, lay_out: LayOut, key: bytes | None) -> Iterator[Row]:
     layout, fields = side("before" if deleted else "after")
     if fields["id"] is None and change["op"] in ("u", "d"):
         raise ColdcastError("the Debezium change has neither a key nor an id, so its row is unknown")
-    yield layout, fields | ({"cancelled": True} if deleted else {})
+    yield layout, fields | ({"cancelled": True, "deleted": True} if deleted else {})
     if change["op"] == "u":
         # A cancellation would be for good, and the row may yet move back, so its old self is revised to nothing.
         with suppress(ColdcastError):
@@ -155,7 +155,7 @@ def _logical(field: str, value: Any, schema: Fields | None) -> Any:
     return (local.date() if name == "Date" else local).isoformat()
 
 
-def _identity(own: Any, key: bytes | None) -> Any:
+def identity(own: Any, key: bytes | None) -> Any:
     """The table's key. The row's own id stands in if there is none, or if the topic is keyed by something else."""
     try:
         parts = parse(key or b"")

@@ -51,12 +51,23 @@ class JsonRows:
                 refused.add(found)
                 continue
             layout, fields = found
-            if "status" not in self._spec.columns and fields.get("cancelled"):
+            if fields.get("deleted") and self._spec.without_id:
+                self.withdraw(row, fields["id"])
+            elif fields.get("deleted") and self._spec.shape is not Shape.LINES:
                 refused.add(f"{self._mapper.kind} cannot be deleted, only replaced")
             elif self._spec.shape is Shape.LINES or not fields.get("retracted"):
                 self._keep(row, layout, fields)
+            elif self._spec.without_id:
+                self._keep(row, layout, fields | {"cancelled": True})
         for reason in sorted(refused):
             self.refuse(row, reason)
+
+    def withdraw(self, row: int, id: Any) -> None:
+        """Every row of a plan that has this id."""
+        if id is None:
+            self.refuse(row, "the tombstone has no key, so its row is unknown")
+        else:
+            self._keep(row, _NO_LAYOUT, {"id": id, "cancelled": True})
 
     def refuse(self, row: int, reason: str) -> None:
         self._keep(row, _NO_LAYOUT, {"fault": reason})
@@ -89,7 +100,7 @@ class JsonRows:
 
     def _find(self, names: tuple[str, ...]) -> Layout | str:
         try:
-            return self._mapper.layout(names)
+            return self._mapper.layout(names, of_one_row=True)
         except Unfit as unfit:
             return str(unfit)
 

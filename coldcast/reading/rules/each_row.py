@@ -1,6 +1,7 @@
 """The rules for single rows, the same for files and messages: cells go in, and events and rejections come out."""
 
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -10,12 +11,13 @@ from operator import or_
 
 import polars as pl
 
+from coldcast.domain import units
 from coldcast.domain.events import SCHEMAS
-from coldcast.domain.inputs import INPUTS, MAX_QUANTITY, PRICE_TYPES, TIMED, Field, Kind, Shape, Type
+from coldcast.domain.inputs import INPUTS, MAX_QUANTITY, PRICE_TYPES, TIMED, Field, Input, Kind, Shape, Type
 from coldcast.reading.blocks import Checked
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD, MAX_CODE_LENGTH
 from coldcast.reading.profile import Profile, load
-from coldcast.reading.rules.matching import Matcher
+from coldcast.reading.rules.matching import LABELS, Matcher
 from coldcast.reading.values.cells import (
     bare,
     code,
@@ -26,10 +28,15 @@ from coldcast.reading.values.cells import (
     line_ids,
     null_where,
     per_value,
+    sku_code,
+    word,
 )
 from coldcast.reading.values.conventions import Conventions
 from coldcast.reading.values.numbers import degrees, share
+from coldcast.reading.values.spellings import weekdays
 
+UNKNOWN = "is not a known word"
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _WITHOUT_THOUSANDS = {Type.SHARE: share, Type.DEGREES: degrees}
 
 Why = Callable[[str], str | None]
@@ -39,8 +46,12 @@ class RowChecker:
     """Checks one block of cells."""
 
     def __init__(self, kind: Kind, profile: Profile, conventions: Conventions, cells: pl.DataFrame) -> None:
-        self._kind, self._profile, self._conventions, self._cells = kind, profile, conventions, cells
-        self._spec, self._rules, self._matcher = INPUTS[kind], profile.rules(kind), Matcher(cells)
+        self._kind, self._profile, self._conventions = kind, profile, conventions
+        self._spec, self._rules = INPUTS[kind], profile.rules(kind)
+        absent = [field for field in self._spec.required if field not in cells]
+        self._cells = cells.with_columns(**dict.fromkeys(absent, pl.lit(None, pl.String))) if absent else cells
+        self._matcher = Matcher(self._cells, self._rules, conventions.words)
+        self._blanked: Counter[str] = Counter()
         self._values: dict[str, pl.Series] = {}
         self._faults: list[tuple[pl.Series, str, Why]] = []
         self._passed: Counter[str] = Counter()
@@ -48,15 +59,22 @@ class RowChecker:
     def check(self, *, source: str, now: datetime) -> Checked:
         reverse = self._keep_movements()
         if self._cells.is_empty():
-            return Checked(SCHEMAS[self._kind].to_frame(), self._cells.with_columns(fault=pl.lit("")), self._passed)
+            return Checked(
+                SCHEMAS[self._kind].to_frame(), self._cells.with_columns(fault=pl.lit("")), self._passed, self._blanked
+            )
         if "fault" in self._cells:
             self._fault(self._cells["fault"].is_not_null(), "fault", str)
+        self._cancelled = self._matcher.rows("cancel")
+        for name, rows in sorted(self._matcher.unknown(), key=lambda pair: pair[0]):
+            self._fault(rows & ~self._cancelled, name, partial(_unknown, self._spec))
         for field in self._present(Type.TIME):
             self._read_time(field.name, now)
         self._read_codes(reverse)
         if self._present(Type.QUANTITY):
             self._read_quantity(reverse)
         self._read_details()
+        if self._spec.without_id:
+            self._check_plans()
         checked = self._split(source)
         if self._kind is Kind.ORDERS and not reverse.all():
             self._conventions.signs.count(checked.events["quantity"])
@@ -67,32 +85,27 @@ class RowChecker:
 
     def _keep_movements(self) -> pl.Series:
         """Drop the rows that are not of this kind of input. Returns which of the rest are returns or reversals."""
-        cells, rules = self._cells, self._rules
-        reverse = self._matcher.rows(rules.reverse)
-        other = self._matcher.rows(rules.skip)
-        if rules.take:
-            other |= ~(self._matcher.rows(rules.take) | reverse)
-        if self._spec.shape is Shape.READINGS and (unknown := self._unknown_balances()) is not None:
-            self._pass_over(unknown, "blank balance")
-            return reverse.filter(~unknown)
-        if not other.any():
-            return reverse
-        if "fault" in cells:
-            other &= cells["fault"].is_null()
-        labels = [field for field in ("kind", "status") if field in cells]
-        self._pass_over(other, f"not {self._kind}", *labels)
-        return reverse.filter(~other)
+        if self._spec.shape is Shape.READINGS:
+            self._pass_over(self._blank_balances(), "blank balance")
+            self._pass_over(self._matcher.rows("cancel"), "cancelled")
+        other = self._matcher.rows("skip")
+        if self._rules.take:
+            other |= ~(self._matcher.rows("take") | self._matcher.rows("reverse"))
+        self._pass_over(other, f"not {self._kind}", *(field for field in LABELS if field in self._cells))
+        return self._matcher.rows("reverse")
 
-    def _unknown_balances(self) -> pl.Series | None:
+    def _blank_balances(self) -> pl.Series:
         quantity = self._cells["quantity"]
         unknown = quantity.cast(pl.Float64, strict=False).is_nan().fill_null(True)
         if unknown.any() and quantity.dtype == pl.String:
             unknown.scatter(unknown.arg_true(), per_value(quantity.filter(unknown), is_blank, pl.Boolean))
-        if "fault" in self._cells:
-            unknown &= self._cells["fault"].is_null()
-        return unknown if unknown.any() else None
+        return unknown
 
     def _pass_over(self, rows: pl.Series, why: str, *fields: str) -> None:
+        if "fault" in self._cells:
+            rows &= self._cells["fault"].is_null()
+        if not rows.any():
+            return
         passed = self._cells.filter(rows)
         if self._kind in TIMED:
             self._conventions.times.observe(passed["time"])
@@ -100,7 +113,7 @@ class RowChecker:
         for *texts, count in passed.group_by(pl.lit(why), *fields).len().iter_rows():
             self._passed[", ".join(filter(None, (bare(text or "")[:40] for text in texts)))] += count
         self._cells = self._cells.filter(~rows)
-        self._matcher = Matcher(self._cells)
+        self._matcher = Matcher(self._cells, self._rules, self._conventions.words)
 
     def _read_time(self, field: str, now: datetime) -> None:
         times = self._conventions.times
@@ -117,9 +130,11 @@ class RowChecker:
             name, texts = field.name, cells[field.name]
             if name == "warehouse" and "counterpart" in cells:
                 texts = cells["counterpart"].zip_with(reverse, texts)
-            read = partial(_sku, pattern) if name == "sku" and pattern else code
+            read = partial(sku_code, pattern) if name == "sku" else code
             codes = line_ids(texts) if field.type is Type.ID else per_value(texts, read, pl.String)
-            self._take(name, codes.fill_null(field.default) if field.default and codes.has_nulls() else codes)
+            self._values[name] = codes.fill_null(field.default) if field.default and codes.has_nulls() else codes
+            if field.required:
+                self._take(name, codes)
             self._fault(codes == "", name, lambda text: code_fault(bare(text)) or "is not a code")
 
     def _read_quantity(self, reverse: pl.Series) -> None:
@@ -131,7 +146,7 @@ class RowChecker:
             self._fault(quantity.is_null() & _written(cells["quantity"]), "quantity", numbers.why)
             quantity = (quantity + plus).fill_null(quantity).fill_null(plus)
         if self._spec.shape is Shape.LINES:
-            cancelled, void = self._matcher.rows(self._rules.cancel), self._matcher.rows(self._rules.void)
+            cancelled, void = self._cancelled, self._matcher.rows("void")
             if quantity.has_nulls():
                 quantity = quantity.set((cancelled | void) & quantity.is_null(), 0.0)
             quantity, at_odds = self._conventions.signs.turn(quantity, reverse, self._rules)
@@ -139,6 +154,8 @@ class RowChecker:
             self._values["cancelled"] = cancelled | (void & (quantity >= 0))
             self._fault(at_odds, "quantity", lambda _: "has the wrong sign for its kind; give --sign")
         self._take("quantity", quantity, numbers.why)
+        if self._spec.shape is Shape.KEYED:
+            self._fault(quantity < 0, "quantity", lambda _: "is negative")
         absurd = (quantity >= MAX_QUANTITY) | (quantity <= -MAX_QUANTITY)  # polars puts NaN above every number
         self._fault(absurd, "quantity", lambda _: "is a billion or more")
 
@@ -152,37 +169,67 @@ class RowChecker:
                         values = per_value(cells.cast(pl.String), read, pl.Float64)
                     else:
                         values = conventions.numbers[name].read(cells)
+                    unset = (values == 0).fill_null(False) & (field.limits[0] > 0)  # as systems write "none"
                     values = null_where(values, (values < field.limits[0]) | (values > field.limits[1]))
-                    self._take(name, values, lambda _: "is not a number in its range")
+                    self._take(name, values, partial(_out_of_range, field), unset=unset)
                 case Type.DATE:
-                    times = conventions.times if field.required or field.not_before else conventions.optional_times
+                    times = conventions.times if self._spec.shape is Shape.KEYED else conventions.optional_times
                     self._take(name, times.read_days(cells), times.why)
                 case Type.INTEGER:
                     self._take(name, _whole(cells), lambda _: "is not a whole number")
                 case Type.FLAG:
-                    self._take(name, cells.cast(pl.String).str.to_lowercase() == "true")
+                    flags = per_value(cells.cast(pl.String), lambda text: _FLAGS.get(word(text)), pl.Boolean)
+                    self._take(name, flags, lambda _: "is neither true nor false")
                 case Type.BLOCKED:
-                    self._take("blocked", self._matcher.rows([{"status": "blocked"}]))
+                    self._values["blocked"] = self._matcher.rows("block")
                 case Type.PRICE_TYPE:
-                    self._take(name, per_value(cells, self._price_type, pl.Enum(PRICE_TYPES)))
-                case Type.TEXT | Type.UNIT | Type.WEEKDAYS:
-                    self._take(name, per_value(cells, _label, pl.String))
+                    self._take(
+                        name,
+                        per_value(cells, self._price_type, pl.Enum(PRICE_TYPES)),
+                        lambda _: f"is none of {', '.join(PRICE_TYPES)}",
+                    )
+                case Type.WEEKDAYS:
+                    self._take(
+                        name, per_value(cells, weekdays, pl.String), lambda _: "is no list of days such as Mon Thu"
+                    )
+                case Type.TEXT | Type.UNIT:
+                    self._values[name] = per_value(cells, _label if field.type is Type.TEXT else _unit, pl.String)
         for end in self._present(Type.DATE):
             if start := end.not_before:
                 self._fault(self._values[end.name] < self._values[start], end.name, lambda _: "is before the start")
                 self._fault(self._values[start] < EARLIEST.date(), start, lambda _: f"is before {EARLIEST.year}")
-        if self._spec.shape is Shape.KEYED:
-            self._values["cancelled"] = self._matcher.rows(self._rules.cancel)
+
+    def _check_plans(self) -> None:
+        values, none = self._values, filled(None, pl.Float64, self._cells.height)
+        values["cancelled"] = self._cancelled
+        if self._kind is Kind.ADJUSTMENTS:
+            factor, quantity, end = (values.get(name, none).is_not_null() for name in ("factor", "quantity", "end"))
+            self._fault(~self._cancelled & (factor == quantity), "row", lambda _: "needs either a factor or a quantity")
+            self._fault(~self._cancelled & quantity & ~end, "quantity", lambda _: "needs an end")
 
     def _price_type(self, text: str) -> str | None:
-        word = folded(text[:200]).removesuffix(".")
         patterns = [*self._profile.price_types.items(), *load("plain").price_types.items()]
-        return next((name for name, each in patterns if name in PRICE_TYPES and re.fullmatch(each, word, re.I)), None)
+        return next(
+            (name for name, each in patterns if name in PRICE_TYPES and re.fullmatch(each, word(text), re.I)), None
+        )
 
-    def _take(self, field: str, values: pl.Series, why: Why = lambda _: "is missing") -> None:
-        self._values[field] = values
+    def _take(
+        self, field: str, values: pl.Series, why: Why = lambda _: "is missing", unset: pl.Series | bool = False
+    ) -> None:
+        """An optional value that cannot be read costs a plan or a term its row. A sale or a stock counts without it."""
+        self._values[field], cells = values, self._cells[field]
         if field in self._spec.required and values.has_nulls():
-            self._fault(values.is_null(), field, why)
+            named = self._spec.without_id and "id" in self._cells
+            withdrawn = self._cancelled & line_ids(self._cells["id"]).is_not_null() if named else False
+            self._fault(values.is_null() & ~(withdrawn & ~_written(cells)), field, why)
+        elif values.null_count() > cells.null_count():
+            lost = values.is_null() & _written(cells) & (unset ^ True)
+            if self._spec.shape is Shape.KEYED:
+                self._fault(lost, field, why)
+            else:
+                self._blanked.update(
+                    per_value(cells.filter(lost).cast(pl.String), partial(_reason, field, why), pl.String)
+                )
 
     def _fault(self, rows: pl.Series, field: str, why: Why) -> None:
         if rows.any():
@@ -200,8 +247,15 @@ class RowChecker:
                 for field, dtype in schema.items()
             }
         )
+        if self._spec.without_id:
+            bare_id = pl.all_horizontal(pl.col(self._spec.required).is_null())
+            given = _written(cells["warehouse"]) if "warehouse" in cells else False
+            events = events.with_columns(
+                pl.when(~bare_id | given).then("warehouse"),
+                **{name: values[name] for name in values.keys() & {"order"}},
+            )
         if not self._faults:
-            return Checked(events, pl.DataFrame(), self._passed)
+            return Checked(events, pl.DataFrame(), self._passed, self._blanked)
         bad = reduce(or_, (rows for rows, _, _ in self._faults))
         faulty = cells.filter(bad)
         reasons = filled(None, pl.String, faulty.height)
@@ -209,7 +263,7 @@ class RowChecker:
             here = rows.filter(bad) & reasons.is_null()
             texts = faulty[field].filter(here).cast(pl.String)
             reasons.scatter(here.arg_true(), per_value(texts, partial(_reason, field, why), pl.String))
-        return Checked(events.filter(~bad), faulty.with_columns(fault=reasons), self._passed)
+        return Checked(events.filter(~bad), faulty.with_columns(fault=reasons), self._passed, self._blanked)
 
 
 def _reason(field: str, why: Why, text: str) -> str | None:
@@ -229,9 +283,17 @@ def _whole(cells: pl.Series) -> pl.Series:
     return cells.str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
 
-def _sku(pattern: str, text: str) -> str | None:
-    match = re.match(pattern, bare(text[:1000]))
-    return code(match[1] or text if match else text)
+def _unknown(spec: Input, text: str) -> str:
+    rules = {Shape.LINES: "skip, cancel or reverse", Shape.READINGS: "block or skip", Shape.KEYED: "cancel"}[spec.shape]
+    return f"{bare(text)[:40]!r} {UNKNOWN}; give --word {shlex.quote(f'{bare(text)[:40]}=count')}, or {rules} for count"
+
+
+def _out_of_range(field: Field, _: str) -> str:
+    return f"is not a number from {round(field.limits[0], 3):,g} to {field.limits[1]:,.0f}"
+
+
+def _unit(text: str) -> str | None:
+    return None if is_blank(text) else units.canonical(bare(text)[:MAX_CODE_LENGTH])
 
 
 def _label(text: str) -> str | None:

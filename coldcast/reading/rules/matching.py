@@ -1,44 +1,69 @@
 """Which rows a profile's rules hold for."""
 
 import re
+from collections.abc import Iterator, Mapping
 from functools import reduce
 from operator import and_, or_
 
 import polars as pl
 
-from coldcast.reading.profile import Rule
-from coldcast.reading.values.cells import distinct_of, filled, folded
+from coldcast.reading.options import Meaning
+from coldcast.reading.profile import RULES, Section
+from coldcast.reading.values.cells import distinct_of, filled, is_blank, word
+
+LABELS = ("kind", "status")
 
 
 class Matcher:
     """Tries patterns on the distinct values of a column, which it finds once for all rules."""
 
-    def __init__(self, cells: pl.DataFrame) -> None:
-        self._cells = cells
+    def __init__(self, cells: pl.DataFrame, rules: Section, said: Mapping[str, Meaning]) -> None:
+        """What the user `said` that a kind or status means outranks every rule."""
+        self._cells, self._rules, self._said = cells, rules, said
+        self._none = filled(False, pl.Boolean, cells.height)
         self._distinct: dict[str, list[str | None]] = {}
 
-    def rows(self, rule: Rule) -> pl.Series:
-        none = filled(False, pl.Boolean, self._cells.height)
-        tests = []
-        for test in rule:
-            fitting = {field: self._fitting(field, pattern) for field, pattern in test.items()}
-            if all(fitting.values()):
-                masks = (self._among(field, texts) for field, texts in fitting.items() if field in self._cells)
-                tests.append(reduce(and_, masks, ~none))
-        return reduce(or_, tests, none)
+    def rows(self, rule: str) -> pl.Series:
+        tests = [
+            {
+                field: [text for text in self._texts(field) if self._fits(field, text, pattern, rule)]
+                for field, pattern in test.items()
+            }
+            for test in getattr(self._rules, rule)
+        ]
+        tests += [
+            {field: [text for text in self._texts(field) if self._said.get(word(text)) == rule]}
+            for field in LABELS
+            if self._said and rule != "take"
+        ]
+        masks = ([self._among(*pair) for pair in test.items()] for test in tests if all(test.values()))
+        return reduce(or_, (reduce(and_, each, ~self._none) for each in masks), self._none)
 
-    def _fitting(self, field: str, pattern: str) -> list[str | None]:
+    def unknown(self) -> Iterator[tuple[str, pl.Series]]:
+        """The rows whose kind or status no rule knows. Naming the values to take leaves none of that field unknown."""
+        for field in set(LABELS).intersection(self._cells.columns).difference(*self._rules.take):
+            patterns = [test[field] for rule in RULES for test in getattr(self._rules, rule) if field in test]
+            texts = [text for text in self._texts(field) if not is_blank(text or "") and word(text) not in self._said]
+            if texts := [text for text in texts if not any(_matches(each, text) for each in patterns)]:
+                yield field, self._among(field, texts)
+
+    def _fits(self, field: str, text: str | None, pattern: str, rule: str) -> bool:
+        if field in LABELS and (meaning := self._said.get(word(text))):
+            return rule == "take" and meaning is not Meaning.SKIP
+        return _matches(pattern, text)
+
+    def _texts(self, field: str) -> list[str | None]:
         """A column that is not there is blank."""
         if field not in self._distinct:
-            self._distinct[field] = distinct_of(self._texts(field)).to_list() if field in self._cells else [None]
-        return [text for text in self._distinct[field] if _matches(pattern, text or "")]
+            cells = self._cells.get_column(field, default=pl.Series([None]))
+            self._distinct[field] = distinct_of(cells.cast(pl.String)).to_list()
+        return self._distinct[field]
 
     def _among(self, field: str, texts: list[str | None]) -> pl.Series:
-        return self._texts(field).is_in(pl.Series(texts, dtype=pl.String).implode(), nulls_equal=True)
+        if len(texts) == len(self._texts(field)):
+            return ~self._none
+        return self._cells[field].cast(pl.String).is_in(pl.Series(texts, dtype=pl.String).implode(), nulls_equal=True)
 
-    def _texts(self, field: str) -> pl.Series:
-        return self._cells[field].cast(pl.String)
 
-
-def _matches(pattern: str, text: str) -> bool:
-    return bool(re.fullmatch(pattern, folded(text[:200]).removesuffix("."), re.IGNORECASE))
+def _matches(pattern: str, text: str | None) -> bool:
+    return bool(re.fullmatch(pattern, word(text), re.IGNORECASE))

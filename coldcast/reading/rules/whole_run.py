@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS, Events
-from coldcast.domain.inputs import INPUTS, TIMED, Kind
+from coldcast.domain.inputs import CASE, INPUTS, TIMED, Kind
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.formats.workbook import named_sheets
 from coldcast.reading.layout import ColumnMapper, key
@@ -18,6 +18,7 @@ from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
 _FEW_REJECTED, _MAX_REJECTED_SHARE = 20, 0.05  # above both, the fault is in how the file is read, not in its rows
+_CONVERTED = (Kind.BALANCES, Kind.RECEIPTS, Kind.PURCHASES)
 _MIN_WEEKS = 3  # two dates may share a weekday by chance
 
 SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
@@ -35,6 +36,26 @@ def check_events(events: Events) -> list[str]:
     notes = _merge_warehouses(events, series)
     _check_limits(events, series)
     return [*notes, *_twin_items(series), *_unmatched(series)]
+
+
+def check_units(reports: list[ReadReport], events: Events) -> None:
+    """An item has one unit. Only cases of stock, receipts and purchases are converted, by the case size."""
+    found: dict[str | None, dict[str | None, ReadReport]] = {}
+    for report in sorted(reports, key=lambda each: each.kind not in _CONVERTED):
+        for sku, unit in sorted(report.units):
+            found.setdefault(sku, {})[unit] = report
+    sized = set(events[Kind.PRODUCTS].drop_nulls("case_size")["sku"])
+    for sku, units in found.items():
+        converts = CASE in units and units[CASE].kind in _CONVERTED
+        if len(units) > 1 + (converts and sku in sized):
+            both = " and ".join(f"{unit!r} ({report.source})" for unit, report in list(units.items())[:3])
+            fix = "give its case_size in --products" if converts and len(units) == 2 else "convert one of them"
+            raise ColdcastError(
+                printable(f"The item {sku!r} comes in {both}; {fix}, or give --column unit= to take them as one unit.")
+            )
+    sold_by_case = [sku for sku, units in found.items() if CASE in units and units[CASE].kind is Kind.ORDERS]
+    for kind in _CONVERTED if sold_by_case else ():
+        events[kind] = events[kind].with_columns(pl.when(~pl.col("sku").is_in(sold_by_case)).then("unit"))
 
 
 def _check_named_columns(reports: list[ReadReport], reading: Reading) -> None:

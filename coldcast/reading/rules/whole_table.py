@@ -12,9 +12,9 @@ from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Shape
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.profile import load
-from coldcast.reading.report import ReadReport
+from coldcast.reading.report import ReadReport, printable
 from coldcast.reading.rules.clutter import TOTAL
-from coldcast.reading.rules.matching import Matcher
+from coldcast.reading.rules.each_row import UNKNOWN
 from coldcast.reading.values.cells import folded
 from coldcast.reading.values.times import instants
 
@@ -23,7 +23,9 @@ _LONE_ONE_IN = 1000  # rows; more than that, far from the rest, are history
 _SAMPLE_ROWS = 200_000  # a habit of the whole table shows in its first rows
 _ROUNDING = 1e-3  # relative; a report rounds its rows and its totals apart
 _WEEK_START = r"week.?(start|begin|commenc)"
+_PART = ("location", "lot", "expires", "blocked", "unit")  # of an item's stock
 _LEVELS = 3  # of totals in one report
+_KEPT_PER_SKIPPED = 4  # even in a full count a bin is emptied and filled again now and then
 _MANY = 20  # rows; fewer may be corrections
 
 
@@ -34,9 +36,9 @@ def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
     _refuse_swapped_dates(report, site)
     _reject_lone_times(report)
     _pass_over_dated_totals(report)
-    _refuse_mixed_units(report)
     _note_assumptions(report)
     if INPUTS[report.kind].shape is Shape.READINGS:
+        _mark_full_counts(report)
         _refuse_unnamed_warehouses(report)
         if "location" not in named:
             _refuse_unnamed_bins(report)
@@ -45,6 +47,13 @@ def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
         _mark_daily_totals(report, site)
         _move_weekend_starts(report, site)
         _check_repeated_ids(report, named="id" in named)
+
+
+def refuse_unknown_words(report: ReadReport) -> None:
+    """However few its rows, a word that is not known may stand for most of the quantity."""
+    if reasons := sorted({reason for reason in report.rejected["reason"] if UNKNOWN in reason}):
+        others = ", ".join(reason.partition(UNKNOWN)[0].strip() for reason in reasons[1:_MANY])
+        raise ColdcastError(printable(f"the {reasons[0]}" + (f", and so for {others}" if others else "")))
 
 
 def count_series(events: pl.DataFrame) -> pl.DataFrame:
@@ -110,31 +119,33 @@ def _pass_over_dated_totals(report: ReadReport) -> None:
                 report.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
 
 
-def _refuse_mixed_units(report: ReadReport) -> None:
-    seen: dict[str, str] = {}
-    for sku, unit in sorted((sku, folded(unit).rstrip("s.")) for sku, unit in report.units):
-        if unit and seen.setdefault(sku, unit) != unit:
-            raise ColdcastError(
-                f"the item {sku!r} comes in both {seen[sku]!r} and {unit!r}; name a column of one unit with "
-                "--column quantity=NAME, or give --column unit= to add them up as they are"
-            )
-
-
 def _note_assumptions(report: ReadReport) -> None:
-    layout = report.layout
     if report.blank_warehouses and (report.events["warehouse"] == DEFAULT_WAREHOUSE).any():
         report.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
-    if layout and "kind" in report.labels and not (rules := load(layout.profile).rules(report.kind)).take:
-        seen = pl.Series("kind", sorted(report.labels["kind"]), pl.String)
-        if len(kinds := seen.filter(~Matcher(seen.to_frame()).rows(rules.reverse + rules.void))) > 1:
-            report.notes.append(f"these kinds of row all count as {report.kind}: {', '.join(kinds[:8])}")
+
+
+def _mark_full_counts(report: ReadReport) -> None:
+    """A full count lists a bin each time until it is empty. A feed of single bins passes over some that hold stock."""
+    events, item = report.events, ["warehouse", "sku"]
+    if events["full_count"].count() or not (events["location"].count() or events["lot"].count()):
+        return
+    place, step, quantity = pl.struct("location", "lot"), pl.col("time").rank("dense").over(item), pl.col("quantity")
+    bins = events.head(_SAMPLE_ROWS).filter(place.n_unique().over(item) > 1).sort("time")
+    bins = bins.with_columns(step=step.cast(pl.Int64), together=pl.len().over(*item, "time") > 1)
+    gap, before = (each.over(*item, place) for each in (pl.col("step").diff(), quantity.shift()))
+    kept, skipped = bins.select(
+        kept=((gap == 1) & (before > 0) & ((quantity == before) | pl.col("together"))).sum(),
+        skipped=((gap > 1) & (before > 0)).sum(),
+    ).row(0)
+    if kept > _KEPT_PER_SKIPPED * skipped or skipped > kept:
+        report.events = events.with_columns(full_count=kept > skipped)
 
 
 def _refuse_unnamed_warehouses(report: ReadReport) -> None:
     """Balances of several places, taken for one place's, would overwrite each other."""
     if report.layout and "warehouse" not in report.layout.columns:
         sample = report.events.head(_SAMPLE_ROWS)
-        readings = sample.group_by("time", "sku", "location").agg(pl.col("quantity").n_unique())
+        readings = sample.group_by("time", "sku", *_PART).agg(pl.col("quantity").n_unique())
         if sample["warehouse"][0] == DEFAULT_WAREHOUSE and (readings["quantity"] > 1).sum() * 2 > readings.height:
             raise ColdcastError(
                 "most items have several balances at one time, and no column is known as the warehouse or bin; "
@@ -146,7 +157,7 @@ def _refuse_unnamed_bins(report: ReadReport) -> None:
     """Likewise those of several pallets or hours, which a column that is not read tells apart. Ledgers may repeat."""
     layout = report.layout
     if layout and len(layout.names) > len(set(layout.columns.values())) and not load(layout.profile).detect:
-        readings = report.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", "location")
+        readings = report.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", *_PART)
         several = readings.agg(pl.col("quantity").n_unique() > 1)["quantity"]
         if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
             raise ColdcastError(

@@ -64,6 +64,11 @@ def folded(text: str) -> str:
     return bare(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def word(text: str | None) -> str:
+    """As a profile's patterns see a cell."""
+    return " ".join(folded((text or "")[:MAX_CODE_LENGTH]).split()).removesuffix(".")
+
+
 def is_blank(text: str) -> bool:
     return bool(re.fullmatch(_NOTHING, folded(text)))
 
@@ -79,6 +84,11 @@ def code_fault(text: str) -> str | None:
 def code(text: str) -> str | None:
     """A code stays text: 00420 is not 420, and NA is a code. Null if it is empty, the empty text if it is faulty."""
     return "" if len(text) > 2 * MAX_CODE_LENGTH else _code(text)
+
+
+def sku_code(pattern: str | None, text: str) -> str | None:
+    match = re.match(pattern, bare(text[:1000])) if pattern else None
+    return code(match[1] or text if match else text)
 
 
 @remembered

@@ -2,8 +2,9 @@
 
 from coldcast.domain.inputs import INPUTS, Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.options import DecimalMark, Reading
+from coldcast.reading.options import DecimalMark, Meaning, Reading
 from coldcast.reading.profile import DATES, NUMBERS
+from coldcast.reading.values.cells import word
 from coldcast.reading.values.numbers import Numbers
 from coldcast.reading.values.signs import Signs
 from coldcast.reading.values.times import Times
@@ -16,6 +17,8 @@ class Conventions:
         self, kind: Kind, site: Site, reading: Reading, *, learn: bool, mark: DecimalMark | None, point_is_usual: bool
     ) -> None:
         self._kind, self._spec, self.grain = kind, INPUTS[kind], site.grain
+        pairs = (pair.rpartition("=") for pair in reading.word)
+        self.words = {word(text): Meaning(meaning.strip()) for text, _, meaning in pairs}
         self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)
         self.numbers = {
             field: Numbers(reading.decimal or mark, learn=learn, point_is_usual=point_is_usual)
@@ -29,7 +32,9 @@ class Conventions:
         clues = {clue for numbers in self.numbers.values() for clue in numbers.clues}
         required = self._spec.required
         again = [
-            self.times.decide(needed_as="the " + " or ".join(field for field in required if field in DATES)),
+            self.times.decide(
+                needed_as="the " + (" or ".join(field for field in required if field in DATES) or "date")
+            ),
             self.optional_times.decide(needed_as=None),
             *(
                 numbers.decide(clues, needed_as=f"the {field}" if field in required else None)

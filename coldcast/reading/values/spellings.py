@@ -5,9 +5,11 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
+from coldcast.domain.inputs import WEEKDAYS
 from coldcast.domain.time import DAY, SECOND
 from coldcast.reading.options import DateOrder
-from coldcast.reading.values.cells import folded
+from coldcast.reading.profile import load
+from coldcast.reading.values.cells import folded, word
 from coldcast.reading.values.zones import named_offset
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -60,6 +62,22 @@ def iso_week(text: str) -> str | None:
     if match := re.fullmatch(rf"{_YEAR}[-/. ]?{_WEEK}", text) or re.fullmatch(rf"{_WEEK}[-/., ]+{_YEAR}", text):
         return f"{match['year']}-W{match['week']:0>2}"
     return None
+
+
+def weekdays(text: str) -> str | None:
+    """As "Mon Thu", from "Thursdays and Mondays", "Mo-Fr" or "daily"."""
+    words, text, found = load("plain").words, word(text), set[int]()
+    for name, meaning in {"@daily": "mon-sun", "@workdays": "mon-fri", "@to": "-", "@and": " "}.items():
+        text = re.sub(rf"(?<![a-zà-ÿ])({words[name]})(?![a-zà-ÿ])", meaning, text)
+    for part in re.findall(r"[^\s,;/|&+.、-]+(?:[\s.]*-\s*[^\s,;/|&+.、-]+)?", re.sub("(?=周|星期)", " ", text)):
+        ends = [
+            [n for n, day in enumerate(WEEKDAYS) if re.fullmatch(words[f"@{day}"], end.strip(" ."))]
+            for end in part.split("-")
+        ]
+        if not all(ends):
+            return None
+        found.update((ends[0][0] + step) % 7 for step in range((ends[-1][0] - ends[0][0]) % 7 + 1))
+    return " ".join(WEEKDAYS[day] for day in sorted(found)) or None
 
 
 def stamp(text: str) -> Moment:
