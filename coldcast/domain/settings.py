@@ -9,6 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.inputs import Kind
 
 
 def setting(default: Any, help: str, **option: Any) -> Any:
@@ -84,6 +85,9 @@ class Servers:
     kafka: str = setting("127.0.0.1:9092", "Kafka's brokers, with commas between.", metavar="HOST:PORT")
     redis: str = setting("redis://127.0.0.1:6379", "Redis, as redis://:PASSWORD@HOST or rediss://.", metavar="URL")
     prefix: str = setting("", "Goes before every topic, group and key, to keep installations apart.")
+    topic: tuple[str, ...] = setting(
+        (), "An input topic with a name of your own: orders=shop.public.sales.", metavar="KIND=NAME"
+    )
     partitions: int = setting(4, "Partitions of each topic that must be created.", min=1, max=1024)
     kafka_tls: bool = setting(False, "Use TLS to Kafka. Any certificate or user name below turns it on too.")
     kafka_ca: Path | None = setting(None, "Certificates to trust instead of the system's.", exists=True)
@@ -96,6 +100,10 @@ class Servers:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[\w.-]{0,100}", self.prefix, re.ASCII):
             raise ColdcastError("The prefix may hold up to 100 letters, digits, dots, dashes and underscores.")
+        if not all(re.fullmatch(rf"({'|'.join(Kind)})=[\w.-]{{1,249}}", pair, re.ASCII) for pair in self.topic):
+            raise ColdcastError("--topic takes an input and a topic's name, such as orders=shop.public.sales.")
+        if any(len(set(side)) < len(side) for side in zip(*(pair.split("=") for pair in self.topic), strict=True)):
+            raise ColdcastError("--topic gives each input one topic, and each topic one input.")
         if not re.fullmatch(r"([\w.:\[\]-]+:\d{1,5},?)+", self.kafka):
             raise ColdcastError("Give Kafka as HOST:PORT, or several of them with commas between.")
         if not re.fullmatch(r"(rediss?|unix)://([^/?#\[\]]*@)?([\w.-]*|\[[\d:a-f]+\])(:\d+)?([/?][^@]*)?", self.redis):

@@ -45,7 +45,7 @@ _OWN_CONFIGS = {
 
 
 def input_topic(servers: Servers, kind: Kind) -> str:
-    return f"{servers.prefix}wms.{kind}"
+    return dict(pair.split("=") for pair in servers.topic).get(kind, f"{servers.prefix}wms.{kind}")
 
 
 def own_topic(servers: Servers, own: Own) -> str:
