@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import SCHEMAS, Events
+from coldcast.domain.events import Events
 from coldcast.domain.inputs import CASE, INPUTS, TIMED, Kind
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.formats.workbook import named_sheets
@@ -14,6 +14,7 @@ from coldcast.reading.layout import ColumnMapper, key
 from coldcast.reading.limits import MAX_SERIES
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, commonest, printable
+from coldcast.reading.rules.warehouses import commonest_first, respelled, respellings, usual_spellings
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
@@ -106,20 +107,15 @@ def _check_rejections(reports: list[ReadReport]) -> None:
 
 
 def _merge_warehouses(events: Events, series: SeriesCounts) -> list[str]:
-    """No firm has both a North and a north, so the commonest spelling stands for all. Items may differ by case."""
     counts: Counter[str] = Counter()
     for frame in (frame for frame in series.values() if "warehouse" in frame):
         counts.update(dict(frame.drop_nulls("warehouse").group_by("warehouse").agg(pl.sum("len")).iter_rows()))
-    usual: dict[str, str] = {}
-    ranked = sorted(counts, key=lambda name: (-counts[name], len(name), name.isupper(), name))
-    spelling = {name: usual.setdefault(folded(name).rstrip("."), name) for name in ranked}
-    if not (changes := {name: other for name, other in spelling.items() if name != other}):
+    ranked = commonest_first(counts)
+    if not (changes := respellings(ranked, usual_spellings(ranked))):
         return []
     for kind in series:
-        if "warehouse" in events[kind]:
-            merged = pl.col("warehouse").cast(pl.String).replace(changes).cast(SCHEMAS[kind]["warehouse"])
-            events[kind] = events[kind].with_columns(merged)
-            series[kind] = count_series(events[kind])
+        events[kind] = respelled(events[kind], changes)
+        series[kind] = count_series(events[kind])
     return [f"the warehouse {name!r} is read as {other!r}" for name, other in list(changes.items())[:5]]
 
 

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from coldcast.domain import strays
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Shape
 from coldcast.domain.settings import Site
@@ -18,8 +19,6 @@ from coldcast.reading.rules.each_row import UNKNOWN
 from coldcast.reading.values.cells import folded
 from coldcast.reading.values.times import instants
 
-_FAR_DAYS = 550  # a seasonal item is back within a year, so a longer gap rounds to "years"
-_LONE_ONE_IN = 1000  # rows; more than that, far from the rest, are history
 _SAMPLE_ROWS = 200_000  # a habit of the whole table shows in its first rows
 _ROUNDING = 1e-3  # relative; a report rounds its rows and its totals apart
 _WEEK_START = r"week.?(start|begin|commenc)"
@@ -82,20 +81,16 @@ def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
 
 
 def _reject_lone_times(report: ReadReport) -> None:
-    """A few rows years from all others are slips of the pen."""
     events = report.events
-    if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=_FAR_DAYS):
+    if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=strays.FAR_DAYS):
         return
     day = pl.col("time").dt.date()
-    eras = events.group_by(day=day).len().sort("day")
-    eras = eras.with_columns(era=(pl.col("day").diff().dt.total_days() > _FAR_DAYS).fill_null(False).cum_sum())
-    size = pl.col("len").sum().over("era")
-    lone = eras.filter(size <= max(1, events.height // _LONE_ONE_IN), size < size.max())["day"]
+    lone = strays.lone_days(events.group_by(day=day).len())
     if lone.is_empty():
         return
     is_lone = day.is_in(lone.implode())
     faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
-    faulty = faulty.with_columns(fault=pl.lit("time is years from those of all other rows"))
+    faulty = faulty.with_columns(fault=pl.lit(strays.REASON))
     report.rejected = pl.concat([report.rejected, rejections(as_text(faulty), report.source)]).sort("row")
     report.events = events.filter(~is_lone)
 
