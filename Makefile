@@ -15,7 +15,7 @@ install: .venv/.installed
 demo: install
 	$(BIN)/coldcast simulate --out $(DEMO)/simulated
 	$(BIN)/coldcast replay $(DEMO)/simulated/orders.csv \
-		$(foreach kind,balances receipts promotions warehouses products,--$(kind) $(DEMO)/simulated/$(kind).csv) \
+		$(foreach kind,balances receipts purchases promotions warehouses products suppliers,--$(kind) $(DEMO)/simulated/$(kind).csv) \
 		--country CN --time-zone Asia/Shanghai --out $(DEMO)
 
 test: install

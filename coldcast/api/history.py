@@ -1,18 +1,18 @@
 """Replay or backtest history from paths or frames, with the rules and results of the commands."""
 
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import TypedDict, Unpack
 
 import polars as pl
 
-from coldcast.api.tables import Table, read_tables
+from coldcast.api.tables import Table, named, read_tables
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site, Tuning
-from coldcast.engine.outlook import OUTLOOK
 from coldcast.offline import replay as replaying
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
+from coldcast.rollup.read_model import read_model
 
 __all__ = ["Backtest", "Buying", "ColdcastError", "Reading", "Replay", "Site", "Tuning", "backtest", "replay"]
 
@@ -36,9 +36,11 @@ class Replay:
 
     forecasts: pl.DataFrame
     outlook: pl.DataFrame
+    buying: pl.DataFrame
     weeks: pl.DataFrame
     balances: pl.DataFrame
     rejected: pl.DataFrame
+    as_of: datetime | None  # the moment of the plan
     summary: list[str]  # what became of the input's rows
 
 
@@ -55,6 +57,7 @@ class Backtest:
 def replay(
     orders: Table | None = None,
     *,
+    as_of: datetime | date | str | None = None,
     site: Site = Site(),
     tuning: Tuning = Tuning(),
     buying: Buying = Buying(),
@@ -64,16 +67,13 @@ def replay(
     """Fill balances, add up weeks, tune, forecast and plan. Input that cannot be read raises ColdcastError."""
     given = read_tables({"orders": orders, **tables}, site, reading)
     balances: list[pl.DataFrame] = []
-    done = replaying.replay(given.events, site, tuning, weekly=given.weekly, on_balances=balances.append)
-    outlook = done.engine.take_outlook(done.model, buying) if done.model else OUTLOOK.to_frame()
+    done = replaying.replay(given.events, site, tuning, weekly=given.weekly, as_of=as_of, on_balances=balances.append)
+    plan = read_model([done.engine.view()], done.model, buying)
+    found = done.tables(plan, given.rejected) | {"balances": pl.concat(balances)}
+    found["rejected"] = named(found["rejected"])
     local = pl.col(pl.Datetime).dt.convert_time_zone(site.time_zone)
     return Replay(
-        forecasts=done.forecasts,
-        outlook=outlook.sort(KEY).with_columns(local),
-        weeks=done.weeks,
-        balances=pl.concat(balances).with_columns(local),
-        rejected=given.rejected,
-        summary=given.summary,
+        **{name: each.with_columns(local) for name, each in found.items()}, as_of=done.as_of, summary=given.summary
     )
 
 

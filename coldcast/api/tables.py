@@ -23,6 +23,7 @@ class PandasFrame(Protocol):
     def to_parquet(self, *args: Any, **options: Any) -> Any: ...
 
 
+_SUFFIX = "-coldcast-tables"  # of the folder that tables in memory are written to
 File = str | PathLike[str]
 Table = File | Sequence[File] | Sequence[Mapping[str, Any]] | pl.DataFrame | pl.LazyFrame | PandasFrame
 
@@ -30,15 +31,19 @@ Table = File | Sequence[File] | Sequence[Mapping[str, Any]] | pl.DataFrame | pl.
 def read_tables(tables: Mapping[str, Any], site: Site, reading: Reading) -> Inputs:
     if unknown := sorted(tables.keys() - set(Kind)):
         raise TypeError(f"There is no argument {unknown[0]!r}; the tables are {', '.join(Kind)}.")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(suffix=_SUFFIX) as folder:
         paths = {Kind(kind): _paths(table, Path(folder, kind)) for kind, table in tables.items() if table is not None}
         hidden = str(Path(folder, "_"))[:-1]
         try:
             given = read_inputs(paths, site, reading, now=datetime.now(UTC))
         except ColdcastError as error:
             raise ColdcastError(str(error).replace(hidden, "")) from None
-    rejected = given.rejected.with_columns(pl.col("source").str.strip_prefix(hidden))
-    return replace(given, rejected=rejected, summary=[line.replace(hidden, "") for line in given.summary])
+    return replace(given, rejected=named(given.rejected), summary=[line.replace(hidden, "") for line in given.summary])
+
+
+def named(rejected: pl.DataFrame) -> pl.DataFrame:
+    """With the argument's name as the source of a table that was in memory."""
+    return rejected.with_columns(pl.col("source").str.replace(f"^.*{_SUFFIX}.", ""))
 
 
 def _paths(table: Any, spare: Path) -> list[Path]:

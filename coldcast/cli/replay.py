@@ -15,12 +15,19 @@ from coldcast.reading.options import Reading
 
 _MODEL = "model.safetensors"
 Model = Annotated[Path | None, typer.Option(help="A model to start from instead of the starter.", dir_okay=False)]
+AsOf = Annotated[
+    str | None,
+    typer.Option(
+        help="The moment of the plan; later events are ignored. By default, where the files end.", metavar="TIME"
+    ),
+]
 
 
 def replay(
     *,
     files: inputs.Files,
     out: inputs.Out,
+    as_of: AsOf = None,
     model: Model = None,
     site: Site,
     tuning: Tuning,
@@ -61,6 +68,7 @@ def replay(
                 site,
                 tuning,
                 weekly=given.weekly,
+                as_of=as_of,
                 model=start,
                 on_balances=lambda rows: outputs.add("balances", rows),
                 progress=progress,
@@ -70,10 +78,8 @@ def replay(
             outputs.attach(PLAN, workbook(plan))
             outputs.attach(REPORT, page(plan, replayed.lineage))
             done()
-            outputs.add("outlook", plan.outlook())
-            outputs.add("forecasts", replayed.forecasts)
-            outputs.add("weeks", replayed.weeks)
-            outputs.add("rejected", given.rejected)
+            for name, table in replayed.tables(plan, given.rejected).items():
+                outputs.add(name, table)
             if kept := replayed.model or start:  # the start may be this folder's own, and must not go as stale
                 outputs.attach(_MODEL, kept.to_bytes())
     wrote = f"Wrote {', '.join(job.TABLES)} and {PLAN} to {out}. Open {out / REPORT} to see it all."

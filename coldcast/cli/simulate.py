@@ -7,7 +7,7 @@ from coldcast.simulator.settings import NANNING, Scenario
 
 
 def simulate(out: Out, scenario: Scenario) -> None:
-    """Write a simulated cold chain: orders, balances, receipts, promotions, warehouses and products."""
+    """Write a simulated cold chain: orders, balances, receipts, purchases, promotions, products and more."""
     from coldcast.domain.events import Kind
     from coldcast.simulator.scenario import simulate as play
 

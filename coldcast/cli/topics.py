@@ -36,7 +36,10 @@ def publish(
 
 
 def tail(
-    topic: Annotated[str, typer.Argument(help="Such as forecasts, weeks, balances, rejected or a topic's full name.")],
+    wanted: Annotated[
+        str,
+        typer.Argument(metavar="TOPIC", help="Such as forecasts, weeks, balances, rejected or a topic's full name."),
+    ],
     *,
     follow: Annotated[bool, typer.Option(help="Wait for more, or stop at the topic's present end.")] = True,
     new: Annotated[bool, typer.Option("--new", help="Skip what the topic already holds.")] = False,
@@ -47,8 +50,8 @@ def tail(
     from coldcast.transport import kafka
     from coldcast.transport.topics import Own, own_topic
 
-    short = topic.removeprefix("coldcast.")
-    name = own_topic(servers, Own(short)) if short in list(Own) else topic
+    short = wanted.removeprefix("coldcast.")
+    name = own_topic(servers, Own(short)) if short in list(Own) else wanted
     for record in islice(kafka.read(servers, name, follow=follow, from_end=new), limit):
         sys.stdout.buffer.write((record.value or b"null") + b"\n")
         sys.stdout.buffer.flush()

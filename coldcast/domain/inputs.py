@@ -78,6 +78,11 @@ class Input:
         return {name: field for name, field in self.columns.items() if not field.reader_only}
 
     @cached_property
+    def counted(self) -> bool:
+        """Whether its quantities may come in a unit of their own."""
+        return any(field.type is Type.UNIT for field in self.public.values())
+
+    @cached_property
     def required(self) -> list[str]:
         return [field.name for field in self.fields if field.required]
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from coldcast.domain.events import INSTANT
 
+Date = date  # for a message with a field of that name
 SCHEMA = 1
 KEY = ("warehouse", "sku")  # of a series
 QUANTILES = [f"q{level}" for level in range(10, 100, 10)]
@@ -117,6 +118,20 @@ class Outlook(Message, frozen=True):
     day12: float | None
     day13: float | None
     day14: float | None
+    on_order: float | None = None
+    booked: float | None = None
+    arrives: Date | None = None
+    run_out_date: Date | None = None
+    top_up_to: float | None = None
+    supplier: str | None = None
+    next_arrives: Date | None = None
+    cover_demand: float | None = None
+    safety_stock: float | None = None
+    expected_waste: float | None = None
+    arriving: float | None = None
+    overdue: float | None = None
+    unusable: float | None = None
+    read_at: datetime | None = None
 
 
 class Rejected(Message, frozen=True):

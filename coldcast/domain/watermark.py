@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import polars as pl
 
+from coldcast.domain.as_of import orders_reach
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, hour_phase, monday_of, start_of, week_of
 
@@ -28,13 +29,19 @@ class Watermark(msgspec.Struct, frozen=True, kw_only=True):
     outages: tuple[Outage, ...] = msgspec.field(name="silences", default=())
 
     @classmethod
-    def at_end(cls, events: Events, zone: ZoneInfo, *, weekly: bool) -> Self:
-        """The end of a file closes the day of its last order and the hour of its last reading."""
+    def at_end(
+        cls, events: Events, zone: ZoneInfo, *, weekly: bool, as_of: int | None = None, now: int | None = None
+    ) -> Self:
+        """Files close the hour of their last reading, and the orders up to `as_of` or as far as they seem to reach."""
         first, last = _span(events[Kind.ORDERS])
         _, read = _span(events[Kind.BALANCES])
-        orders = last and start_of(day_of(last, zone) + 1, zone)
-        watermark = cls(first_order=first, orders=orders, balances=read and read + (hour_phase(zone) - read) % HOUR)
-        return watermark.in_whole_weeks(zone) if weekly else watermark
+        watermark = cls(first_order=first, balances=read and read + (hour_phase(zone) - read) % HOUR)
+        if weekly:
+            watermark = msgspec.structs.replace(watermark, orders=last and last + 1).in_whole_weeks(zone)
+            end = watermark.orders  # the week after it has no total yet, so it may begin and not end
+            return msgspec.structs.replace(watermark, orders=end and min(max(end, as_of or 0), end + 6 * DAY))
+        orders = last and (as_of or orders_reach(events[Kind.ORDERS], zone, read_at=read, now=now))
+        return msgspec.structs.replace(watermark, orders=orders)
 
     def in_whole_weeks(self, zone: ZoneInfo) -> Self:
         """For weekly totals, each of which speaks for its whole week, whatever day it is dated."""

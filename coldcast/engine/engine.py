@@ -8,11 +8,13 @@ engines gives the same rows as one engine would.
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from coldcast.domain.calendar import day_marks
 from coldcast.domain.events import REJECTED
 from coldcast.domain.inputs import INPUTS, TIMED, Kind, Shape
+from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, week_of
 from coldcast.domain.watermark import Watermark
@@ -20,6 +22,7 @@ from coldcast.engine.demand.lines import reject
 from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.holders import Holders
 from coldcast.engine.invalidation import Change, Result
+from coldcast.engine.reference.units import in_selling_units
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.planning.settings import Buying
@@ -51,13 +54,17 @@ class Engine:
         return self._state.complete_weeks
 
     def apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
-        """Take a batch of events. Returns those that are too old or of one series too many, as rejected rows."""
+        """Take a batch of events. Returns as rejected rows those too old, in another unit, or of a series too many."""
         rejected, catalog, limit = [REJECTED.to_frame()], self._state.catalog, self._max_series
         for piece in events.iter_slices(_ROWS_AT_ONCE):
             if kind in TIMED and len(catalog) + piece.height > limit:
                 surplus = pl.lit(catalog.surplus(piece, limit))
                 piece, beyond = reject(kind, piece, surplus, f"its shard is at the limit of {limit:,} series")
                 rejected.append(beyond)
+            if INPUTS[kind].counted and piece["unit"].count():
+                piece, fault = in_selling_units(piece, catalog.products(piece))
+                piece, unconverted = reject(kind, piece, pl.lit(fault.is_not_null()), fault)
+                rejected.append(unconverted)
             if piece.height:
                 rejected.append(self._handlers[INPUTS[kind].shape](kind, piece))
         return pl.concat(rejected)
@@ -77,6 +84,7 @@ class Engine:
         if state.last_week != was_last:
             state.weeks.invalidate(was_last + 1)
             state.promotions.forget(before_week=state.last_week - 2 * KEPT_WEEKS)
+            state.receipts.forget(state.last_week)
         if watermark.first_order and (complete.start, state.last_week) != (was_complete.start, was_last):
             state.lines.advance(complete.start - 1, state.last_week)
 
@@ -102,9 +110,9 @@ class Engine:
         return self._revised().forecasts.take(model, self.watermark)
 
     def take_outlook(self, model: "Forecaster", buying: Buying = _USUAL_BUYING) -> pl.DataFrame:
-        """Every row changes when an hour or a day closes; between those, only the rows that late events touch."""
+        """Every row changes when an hour or a day closes; between those, those of SKUs with news but today's sales."""
         view = self.view()
-        return view.outlook(model, self._state.dirty.take(Result.OUTLOOK, view.started()), buying)
+        return view.outlook(model, self._state.dirty.take(Result.OUTLOOK, np.arange(view.count)), buying)
 
     def view(self) -> View:
         """Holds until the next `apply` or `advance`."""
@@ -127,17 +135,22 @@ class Engine:
                 state.lost_sales.add(week, own)
             self._invalidate(Change.COMPLETE_WEEK, series[entries["week"].to_numpy() < state.complete_weeks.stop])
             self._invalidate(Change.PAST_DAY, series[past])
+            self._invalidate(Change.BOOKING, series[entries["due"].is_not_null().to_numpy() & ~past])
         else:
-            self._invalidate(Change.STOCK, series[past | (entries["time"].to_numpy() <= state.balances.closed_at)])
+            self._invalidate(Change.STOCK, series)
         return rejected
 
     def _add_readings(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         balances = self._state.balances
         events, rejected = reject(kind, events, balances.too_old(), f"too old: over {STALE_HOURS // 24} days late")
-        self._invalidate(Change.STOCK, balances.add(events.with_columns(series=self._state.catalog.number(events))))
+        series = self._state.catalog.number(events)
+        balances.add(events.with_columns(series=series))
+        self._invalidate(Change.STOCK, series.unique().to_numpy())
         return rejected
 
     def _put_rows(self, kind: Kind, rows: pl.DataFrame) -> pl.DataFrame:
+        if kind is Kind.PURCHASES:
+            self._state.catalog.number(rows.drop_nulls(KEY))
         if (changed := self._state.rows[kind].put(rows)).height:
             self._invalidate(kind, self._state.catalog.named_by(changed))
         if kind is Kind.WAREHOUSES:
@@ -151,7 +164,7 @@ class Engine:
         if balances.closed_at != was_closed:
             self._invalidate(Change.TIME)
         if (week := week_of(day_of(balances.closed_at, zone))) != week_of(day_of(was_closed, zone)):
-            self._state.lines.forget_receipts(week)
+            self._state.receipts.forget(week)
 
     def _revised(self) -> Holders:
         """With lost sales up to date. Weekly totals do not say when traffic comes, so they have none."""

@@ -9,7 +9,7 @@ from coldcast.domain.arrays import Array, Index
 from coldcast.domain.calendar import day_marks
 from coldcast.domain.outputs import OUTPUTS, QUANTILES
 from coldcast.domain.settings import Site
-from coldcast.domain.time import date_of, monday_of
+from coldcast.domain.time import date_of, days_of, monday_of, week_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.by_week import padded
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
@@ -19,6 +19,8 @@ from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.track_record import TrackRecord
 from coldcast.models.history import Forecast, History
 from coldcast.models.spec import WEEKLY
+from coldcast.planning.days import PAST_WEEKS, Days, split
+from coldcast.planning.ratio import ratio
 from coldcast.state.store import StateStore
 
 if TYPE_CHECKING:
@@ -64,6 +66,25 @@ class Forecasts:
             forecast = model.forecast(self.history(rows, watermark, model.spec.horizons))
             self._latest[rows] = np.dstack([forecast.mean, forecast.quantiles]).astype(float).round(4)
         return Forecast(mean=self._latest[series, :, 0], quantiles=self._latest[series, :, 1:])
+
+    def days(self, model: "Forecaster", series: Index, watermark: Watermark, count: int) -> Days:
+        """The baseline of any series, for so many days from the first that is not over. 0 if it has never sold."""
+        complete, today = watermark.complete_weeks(self._site.zone), watermark.today(self._site.zone)
+        week, started = week_of(today), np.isin(series, self._weeks.started(complete))
+        weeks = range(week - PAST_WEEKS, week + 1)
+        known = (days_of(weeks) >= monday_of(complete.start)) & (days_of(weeks) < today) & (not watermark.weekly)
+        past = np.where(known, self._weeks.demand(series, weeks).astype(float), np.nan)
+        selling = np.nan_to_num(past).reshape(len(series), -1).cumsum(axis=1) > 0
+        mean = (7 * ratio(np.nansum(past, axis=(1, 2)), selling[:, : 7 * PAST_WEEKS + today - monday_of(week)].sum(1)))[
+            :, None
+        ].repeat(model.spec.horizons, axis=1)
+        quantiles = 2 * mean[..., None] * model.spec.levels
+        latest = self.latest(model, series[started], watermark)
+        mean[started], quantiles[started] = latest.mean, latest.quantiles
+        promoted = self._promotions.promoted(
+            self._catalog.series[series], range(weeks.start, week + model.spec.horizons)
+        )
+        return split(Forecast(mean=mean, quantiles=quantiles), past, promoted, today - monday_of(week), count)
 
     def take(self, model: "Forecaster", watermark: Watermark) -> pl.DataFrame:
         complete = watermark.complete_weeks(self._site.zone)

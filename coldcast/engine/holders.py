@@ -12,6 +12,8 @@ from coldcast.engine.demand.weeks import Weeks
 from coldcast.engine.forecasts import Forecasts
 from coldcast.engine.invalidation import DirtySets
 from coldcast.engine.inventory.balances import HourlyBalances
+from coldcast.engine.inventory.receipts import Receipts
+from coldcast.engine.overlay import Overlay
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.reference.rows import KeyedRows
@@ -29,6 +31,8 @@ class Holders:
         self.lines = Lines(site.zone, self.catalog, self.last_week, store)
         self.lost_sales = LostSales(self.catalog, self.weeks, self.today, store)
         self.balances = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.lost_sales.read, store)
+        self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
+        self.overlay = Overlay(self.rows, self.catalog, self.weeks)
         self.forecasts = Forecasts(site, self.catalog, self.weeks, self.promotions, self.dirty, store)
         store.check_claimed()
         self.balances.restore()

@@ -20,7 +20,8 @@ class Result(Flag):
 class Change(Enum):
     COMPLETE_WEEK = auto()  # the demand of one changed, or another became complete
     PAST_DAY = auto()  # the demand of a day of the open week
-    STOCK = auto()  # a reading or a receipt that the latest stock holds
+    BOOKING = auto()  # an order that is due on a day to come
+    STOCK = auto()  # a reading or a receipt
     TIME = auto()  # an hour or a day closed
     MODEL = auto()  # it has made no forecast of the series yet
     REPUBLISH = auto()
@@ -30,6 +31,7 @@ class Change(Enum):
 INVALIDATES: dict[Change | Kind, Result] = {
     Change.COMPLETE_WEEK: Result.EVERYTHING,
     Change.PAST_DAY: Result.OUTLOOK,
+    Change.BOOKING: Result.PUBLISHED_FORECAST | Result.OUTLOOK,
     Change.STOCK: Result.OUTLOOK,
     Change.TIME: Result.OUTLOOK,
     Change.MODEL: Result.COMPUTED_FORECAST,

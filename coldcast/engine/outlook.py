@@ -1,124 +1,161 @@
-"""Gathers what the outlook is made from: the stock now, the deliveries it came in, and the days just past."""
+"""Gathers what a plan is made from: the terms, the stock now, what is on its way, and the demand to come."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
-from coldcast.domain.events import INSTANT, Kind
-from coldcast.domain.outputs import KEY, OUTPUTS
-from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, days_of, monday_of, start_of
-from coldcast.engine.demand.journal import MICRO, SIGNED
+from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.domain.inputs import MAX_LEAD_DAYS, WEEKDAYS
+from coldcast.domain.outputs import OUTPUTS
+from coldcast.domain.time import DAY, HOUR, day_of, start_of, week_of
 from coldcast.engine.holders import Holders
-from coldcast.engine.inventory.balances import SOURCES
-from coldcast.planning.days import PAST_WEEKS, Days, split
-from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
+from coldcast.engine.inventory.stock import CARRIED, TRADING_HOURS, stock
+from coldcast.planning.demand import Demand
+from coldcast.planning.lots import Lots
+from coldcast.planning.outlook import SHOWN_DAYS, Position, outlook, timely
+from coldcast.planning.projection import EXPIRY_DAYS
+from coldcast.planning.schedule import REACH, next_day, schedule
 from coldcast.planning.settings import Buying
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-_FIGURES = ("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy")
 OUTLOOK = OUTPUTS["outlook"].schema
-_CARRIED = 2 * DAY  # balances that end longer before the orders do not say what is there now
-_KEEPS_DAYS = (-365, 3650)  # an expiry further from its delivery, such as 1900-01-01 or 9999-12-31, stands for none
-_SERIES_AT_ONCE = 1_000  # their sample paths of demand stay in the processor's cache
+OLD_ORDERS = "the orders end too long before the stock readings"
+_SETTINGS = ("lead_time_days", "shelf_life_days", "case_size", "service_level")
+_OF_DEMAND = (
+    *("days_of_cover", "run_out_chance", "shortfall", "expiring", "buy", "run_out_date", "top_up_to", *SHOWN_DAYS),
+    *("cover_demand", "safety_stock", "expected_waste"),
+)
+_UNREPORTED_DAYS = 28  # at most, from the orders' end to the plan
+_LATE_SHARE = 0.25  # an overdue purchase is counted on for this share of the lead time, and at least a day
+_TRAFFIC_WEEKS = 12
 
 
 def today(state: Holders) -> int:
     """The first day planned: the later of the orders' day and the stock's."""
-    zone = state.site.zone
-    return max(state.today, day_of(state.balances.closed_at, zone))
-
-
-def days(state: Holders, model: "Forecaster", series: Index) -> Days:
-    forecast = state.forecasts.latest(model, series, state.watermark)
-    week = state.complete_weeks.stop
-    promoted = state.promotions.promoted(
-        state.catalog.series[series], range(week - PAST_WEEKS, week + model.spec.horizons)
-    )
-    return split(forecast, _past(state, series), promoted, today(state) - monday_of(week))
+    return max(state.today, day_of(state.balances.closed_at, state.site.zone))
 
 
 def rows(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
-    if not len(series):
+    if not (len(series) and state.today):
         return OUTLOOK.to_frame()
-    first_day, ahead = today(state), days(state, model, series)
-    held_at = max(state.balances.closed_at, start_of(first_day, state.site.zone))
-    stock = _stock(state, series, held_at)
-    items = pl.concat([state.catalog.described(series).select(*KEY, *TERMS), stock], how="horizontal")
-    deliveries, frames = _deliveries(state, first_day, held_at), []
-    for start in range(0, len(series), _SERIES_AT_ONCE):
-        part = slice(start, start + _SERIES_AT_ONCE)
-        lots, left = _lots(deliveries, series[part]), _day_left(state, series[part], first_day)
-        frames.append(outlook(items[part], lots, ahead.select(part), left, buying))
-    table = pl.concat(frames).with_columns(date=pl.lit(first_day).cast(pl.Date))
-    if first_day >= monday_of(state.complete_weeks.stop + model.spec.horizons):
-        note = "the orders end too long before the stock readings"
-        table = table.with_columns(**dict.fromkeys((*_FIGURES, *SHOWN_DAYS), pl.lit(None)), note=pl.lit(note))
+    table = outlook(position(state, model, series, buying))
+    if today(state) - state.today > _UNREPORTED_DAYS:
+        table = table.with_columns(**dict.fromkeys(_OF_DEMAND, pl.lit(None)), note=pl.lit(OLD_ORDERS))
     return table.select(OUTLOOK.names()).cast(OUTLOOK)
 
 
-def _stock(state: Holders, series: Index, held_at: int) -> pl.DataFrame:
-    """The last closed hour's, plus the receipts and less the sales from then until the plan starts."""
-    stock, closed_at = state.balances.latest(series), state.balances.closed_at
-    if closed_at < held_at - _CARRIED:
-        return stock.clear(len(series))
-    change = np.zeros(len(state.catalog))
-    for kind, direction in ((Kind.RECEIPTS, 1), (Kind.ORDERS, -1)):
-        # A line with only a date stands at its day's start, so a reading on that day is taken to include it.
-        for since in state.lines.journals[kind].between(closed_at, held_at - 1):
-            np.add.at(change, since["series"].to_numpy(), direction * since["quantity"].to_numpy())
-    moved, on_hand = pl.Series(change[series] / MICRO), pl.col("on_hand")
-    carried = pl.when(on_hand.is_not_null() & (moved != 0))
-    return stock.with_columns(
-        stock_time=carried.then(pl.lit(held_at).cast(INSTANT)).otherwise("stock_time"),
-        on_hand=carried.then((on_hand + moved).clip(0).round(4)).otherwise(on_hand),
-        source=carried.then(pl.lit("imputed", SOURCES)).otherwise("source"),
+def position(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> Position:
+    first_day, every = today(state), buying.order_every_days
+    items = state.catalog.described(series).with_columns(
+        pl.col(name).fill_null(pl.lit(getattr(buying, name), pl.Float64)) for name in _SETTINGS
+    )
+    shelf_life = np.floor(items["shelf_life_days"].fill_null(np.inf).to_numpy()).clip(1)
+    spare_days = np.minimum(np.ceil(items["min_remaining_days"].fill_null(0).to_numpy()), shelf_life - 1)
+    lead_days = np.ceil(items["lead_time_days"].fill_null(0).to_numpy()).clip(0, MAX_LEAD_DAYS).astype(int)
+    days = range(first_day - every, first_day + REACH)
+    open_days = ~state.overlay.shut(items, days)
+    arrivals = schedule(open_days & _delivery_days(items, days), lead_days, every)
+
+    held, lots = stock(state, series, first_day, shelf_life=shelf_life, spare_days=spare_days)
+    ordered, coming = _purchases(state, series, first_day, lead_days, next_day(open_days[:, every:]), shelf_life)
+    coming = replace(coming, spoils=coming.spoils - spare_days[coming.row])
+    # An order arrives at the start of its day, so any reading after that holds it.
+    read_after = (held["read_at"].dt.epoch("us").fill_null(0).to_numpy() - start_of(first_day, state.site.zone)) / DAY
+    known = state.receipts.purchases_given | (arrivals.previous < read_after)
+
+    count = int((arrivals.following * timely(items, arrivals)).max()) + 2 * EXPIRY_DAYS
+    whole, left = (
+        _demand(state, model, series, range(first_day, first_day + count)),
+        _day_left(state, series, held["now"]),
+    )
+    factor, firm = whole.factor.copy(), whole.firm.copy()
+    factor[:, 0] *= left
+    firm[:, 0] *= left >= 0.5  # nothing says when a booked order leaves; by then it more likely has
+    items = (
+        items.hstack(held)
+        .hstack(ordered)
+        .hstack(pl.DataFrame(whole.mean[:, : len(SHOWN_DAYS)].round(4), SHOWN_DAYS, orient="row"))
+    )
+    return Position(
+        today=first_day,
+        items=items.with_columns(
+            date=pl.lit(first_day).cast(pl.Date),
+            booked=state.weeks.booked(series, range(first_day, first_day + REACH), today=state.today)
+            .sum(axis=1)
+            .round(6),
+            note=_notes(state, series),
+        ),
+        lots=lots + coming,
+        pipeline_known=known,
+        schedule=arrivals,
+        life=shelf_life - spare_days,
+        demand=replace(whole, factor=factor, firm=firm),
+        day_left=left,
     )
 
 
-def _past(state: Holders, series: Index) -> Array:
-    week = state.complete_weeks.stop
-    weeks = range(week - PAST_WEEKS, week + 1)
-    past = state.weeks.demand(series, weeks).astype(float)
-    days = days_of(weeks)
-    known = (days >= monday_of(state.complete_weeks.start)) & (days < state.today)
-    return np.where(known & (not state.watermark.weekly), past, np.nan)
+def _notes(state: Holders, series: Index) -> pl.Expr:
+    ordered, started = (
+        pl.Series(np.isin(series, each)) for each in (state.weeks.ordered(), state.weeks.started(state.complete_weeks))
+    )
+    old = (pl.col("now") - pl.col("read_at").dt.epoch("us") > CARRIED) & pl.col("on_hand").is_not_null()
+    notes: dict[str, pl.Series | pl.Expr] = {
+        "never sold": ~ordered,
+        "no complete week of orders yet": ordered & ~started,
+        "the stock is an estimate from a reading over two days old": old,
+        "no receipts, so the stock is taken to be fresh": pl.col("ageless"),
+        "an overdue purchase is no longer counted on": pl.col("given_up"),
+    }
+    said = (pl.when(rows).then(pl.lit(text)) for text, rows in notes.items())
+    return pl.concat_str(said, separator="; ", ignore_nulls=True).replace("", None)
 
 
-def _day_left(state: Holders, series: Index, day: int) -> Array:
-    hour = max(state.balances.closed_at - start_of(day, state.site.zone), 0) // HOUR
-    week = state.complete_weeks.stop
-    by_hour = state.lost_sales.by_hour(series, range(week - PAST_WEEKS, week)).clip(0) + 1e-6
-    left: Array = by_hour[:, hour:].sum(axis=1) / by_hour.sum(axis=1)
+def _delivery_days(items: pl.DataFrame, days: range) -> Mask:
+    """(items, days)."""
+    weekdays = items.select(pl.col("delivery_days").str.contains(name).fill_null(True).alias(name) for name in WEEKDAYS)
+    delivers: Mask = weekdays.to_numpy()[:, (np.array(days) + 3) % 7]
+    return delivers
+
+
+def _purchases(
+    state: Holders, series: Index, day: int, lead_days: Index, next_open: Index, shelf_life: Array
+) -> tuple[pl.DataFrame, Lots]:
+    """`on_order`, `overdue` and `given_up`, and the lots that are counted on. An overdue one is expected tomorrow."""
+    purchases = state.receipts.open_purchases()
+    purchases = purchases.filter(np.isin(purchases["series"].to_numpy(), series))
+    row, quantity = np.searchsorted(series, purchases["series"].to_numpy()), purchases["quantity"].to_numpy()
+    due, last_day = (purchases[name].cast(pl.Int32).cast(pl.Float64).to_numpy() - day for name in ("due", "expires"))
+    arrives = next_open[row, np.where(due < 0, 1, due).clip(0, REACH - 1).astype(int)].astype(int)
+    spoils = np.where(abs(last_day - due) <= 3650, last_day + 1, arrives + shelf_life[row])
+    lots, counted = (
+        Lots(row=row, quantity=quantity, arrives=arrives, spoils=spoils),
+        -due <= np.maximum(_LATE_SHARE * lead_days[row], 1),
+    )
+    unknown = 0 if state.receipts.purchases_given else np.nan
+    columns = {
+        "on_order": lots.total(len(series)).round(6) + unknown,
+        "overdue": lots.where(due < 0).total(len(series)).round(6) + unknown,
+        "given_up": lots.where(~counted).total(len(series)) > 0,
+    }
+    return pl.DataFrame(columns, nan_to_null=True), lots.where(counted & (due < REACH))
+
+
+def _demand(state: Holders, model: "Forecaster", series: Index, days: range) -> Demand:
+    first = min(days.start - state.today, _UNREPORTED_DAYS)
+    baseline = state.forecasts.days(model, series, state.watermark, first + len(days))
+    factor, firm = state.overlay.days(series, days, baseline.mean[:, first:], today=state.today)
+    return Demand(baseline=baseline, first=first, factor=factor, firm=firm)
+
+
+def _day_left(state: Holders, series: Index, now: pl.Series) -> Array:
+    """The share of a usual day's sales that comes after each series' `now`."""
+    day = today(state)
+    hours, week = (now.to_numpy() - start_of(day, state.site.zone)) / HOUR, week_of(day)
+    by_hour = state.lost_sales.by_hour(series, range(week - _TRAFFIC_WEEKS, week)).clip(0)
+    by_hour[:, TRADING_HOURS] += 1e-6
+    left: Array = (by_hour * (np.arange(1, 25) - hours[:, None]).clip(0, 1)).sum(axis=1) / by_hour.sum(axis=1)
     return left
-
-
-def _deliveries(state: Holders, day: int, held_at: int) -> pl.DataFrame:
-    """Those that the latest stock can hold, newest first."""
-    time, expires = pl.col("time"), pl.col("expires").cast(pl.Int32)
-    held = pl.col("day") > day - 7 * REVISABLE_WEEKS, (time <= state.balances.closed_at) | (time < held_at)
-    last_day = pl.when((expires - pl.col("day")).is_between(*_KEEPS_DAYS)).then(expires - day)
-    entries = [each.lazy().filter(*held) for each in state.lines.journals[Kind.RECEIPTS].entries()]
-    if not entries:
-        return pl.DataFrame(schema=dict.fromkeys(("series", "quantity", "received", "last_day"), pl.Int64))
-    return (
-        pl.concat(entries)
-        .group_by("series", received=pl.col("day") - day, last_day=last_day)
-        .agg(SIGNED.sum() / MICRO)
-        .filter(pl.col("quantity") > 0)
-        .sort("series", "received", "last_day", descending=[False, True, True])
-        .collect()
-    )
-
-
-def _lots(deliveries: pl.DataFrame, series: Index) -> Lots:
-    own = deliveries.filter(np.isin(deliveries["series"].to_numpy(), series))
-    return Lots(
-        row=np.searchsorted(series, own["series"].to_numpy()),
-        quantity=own["quantity"].cast(pl.Float64).to_numpy(),
-        received=own["received"].to_numpy(),
-        last_day=own["last_day"].cast(pl.Float64).to_numpy(),
-    )

@@ -8,9 +8,12 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.outputs import KEY
 from coldcast.engine import outlook
+from coldcast.engine.causes import causes
 from coldcast.engine.holders import Holders
+from coldcast.engine.inventory.stock import stock
 from coldcast.engine.track_record import Errors
 from coldcast.models.history import Forecast, History
+from coldcast.planning.projection import expected_course
 from coldcast.planning.settings import Buying
 
 if TYPE_CHECKING:
@@ -26,7 +29,7 @@ class View:
         self.described, self.outage_days = state.catalog.described, state.lost_sales.outages.frame
         self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.forecasts.record.published
         self.closed_at, self.ever_read = state.balances.closed_at, state.balances.ever_read
-        self.recent_hours, self.latest_hour = state.balances.recent, state.balances.latest
+        self.recent_hours, self.open_purchases = state.balances.recent, state.receipts.open_purchases
 
     def started(self) -> Index:
         """The series that have a complete week."""
@@ -50,6 +53,24 @@ class View:
 
     def outlook(self, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
         return outlook.rows(self._state, model, series, buying)
+
+    def projection(self, model: "Forecaster", series: Index, buying: Buying, days: int = 28) -> dict[str, Array]:
+        """The `stock`, `deliveries`, `waste` and `unmet` demand of each day at mean demand, with no new order."""
+        position = outlook.position(self._state, model, series, buying)
+        unknown = np.where(position.items["on_hand"].is_null(), np.nan, 0)[:, None]
+        return {
+            name: each + unknown
+            for name, each in expected_course(position.lots, position.demand.mean[:, :days]).items()
+        }
+
+    def causes(self, series: Index, week: int) -> pl.Series:
+        return causes(self._state, series, week)
+
+    def latest_stock(self, series: Index) -> pl.DataFrame:
+        """`on_hand`, `stock_time` and `source`, for when there is no outlook."""
+        none = np.zeros(len(series))
+        found, _ = stock(self._state, series, self.today, shelf_life=none + np.inf, spare_days=none)
+        return found.select("on_hand", "stock_time", "source", "read_at")
 
     def errors_by_week(self) -> dict[int, Errors]:
         """Of the forecasts one week ahead, as first taken, over the weeks on record."""

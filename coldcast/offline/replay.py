@@ -2,31 +2,37 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import date, datetime
+from time import time_ns
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from coldcast.domain.as_of import known_at, moment
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.settings import Site, Tuning
-from coldcast.domain.time import HOUR
+from coldcast.domain.time import HOUR, SECOND
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.inventory.hours import STRIDE
 from coldcast.offline.progress import Progress, silent
 from coldcast.report.page import Lineage
+from coldcast.rollup.read_model import ReadModel
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-TABLES = tuple(OUTPUTS)
+TABLES = (*OUTPUTS, "buying")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Replayed:
     engine: Engine  # at the end of the history
+    as_of: datetime | None  # the moment of the plan; None if there are no orders
+    rejected: pl.DataFrame  # by the engine
     weeks: pl.DataFrame
     forecasts: pl.DataFrame
     waiting: pl.DataFrame  # series with no complete week, and so no forecast
@@ -35,6 +41,16 @@ class Replayed:
     model: "Forecaster | None"  # None when there was nothing to forecast
     lineage: Lineage
 
+    def tables(self, plan: ReadModel, rejected: pl.DataFrame) -> dict[str, pl.DataFrame]:
+        """All but the balances. `rejected` holds the rows that could not be read."""
+        return {
+            "forecasts": self.forecasts,
+            "outlook": plan.outlook(),
+            "buying": plan.buying.drop("item"),
+            "weeks": self.weeks,
+            "rejected": pl.concat([rejected, self.rejected]),
+        }
+
 
 def replay(
     events: Events,
@@ -42,19 +58,24 @@ def replay(
     tuning: Tuning,
     *,
     weekly: bool = False,
+    as_of: datetime | date | str | None = None,
     model: "Forecaster | None" = None,
     on_balances: Callable[[pl.DataFrame], None] = lambda rows: None,
     progress: Progress = silent,
 ) -> Replayed:
     """Tuning starts from `model`, or from the starter. Balances may be too many to hold, so they come in pieces."""
+    instant = None if as_of is None else moment(as_of, site.zone)
+    events = known_at(events, instant, site.zone, weekly=weekly) if instant else events
     if events[Kind.ORDERS].is_empty() and events[Kind.BALANCES].is_empty():
-        raise ColdcastError("The input holds no order and no balance, so there is nothing to replay.")
+        raise ColdcastError(
+            f"The input holds no order and no balance{' before --as-of' * bool(as_of)}, so there is nothing to replay."
+        )
     engine = Engine(site)
-    for kind, frame in events.items():
-        engine.apply(kind, frame)
+    rejected = pl.concat([engine.apply(kind, frame) for kind, frame in events.items()])
+    end = Watermark.at_end(events, site.zone, weekly=weekly, as_of=instant, now=time_ns() // 1000)
 
     measured = imputed = 0
-    for rows in _close(engine, Watermark.at_end(events, site.zone, weekly=weekly), events[Kind.BALANCES], progress):
+    for rows in _close(engine, end, events[Kind.BALANCES], progress):
         filled = int((rows["source"] == "imputed").sum())
         measured, imputed = measured + rows.height - filled, imputed + filled
         on_balances(rows.sort("time", *KEY))
@@ -66,14 +87,25 @@ def replay(
 
         model, lineage = tuned(history, model, tuning, progress)
         forecasts = engine.take_forecasts(model)
+    elif end.orders and end.balances:  # the first week's days are enough for a plan
+        from coldcast.models.forecaster import Forecaster
+
+        model = model or Forecaster.starter()
+    else:
+        model = None
+    read_at = events[Kind.BALANCES].select(pl.col("time").max().dt.epoch("us")).item() or 0
     return Replayed(
         engine=engine,
+        as_of=datetime.fromtimestamp(max(end.orders, instant or 0, read_at) // SECOND, site.zone)
+        if end.orders
+        else None,
+        rejected=rejected,
         weeks=weeks.sort(*KEY, "week"),
         forecasts=forecasts.sort(*KEY, "horizon"),
         waiting=engine.view().waiting(),
         measured_hours=measured,
         imputed_hours=imputed,
-        model=model if history else None,
+        model=model,
         lineage=lineage,
     )
 

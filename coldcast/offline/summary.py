@@ -6,6 +6,7 @@ import polars as pl
 
 from coldcast.domain.outputs import KEY
 from coldcast.offline.replay import Replayed
+from coldcast.rollup.exceptions import BUY
 from coldcast.rollup.read_model import ReadModel
 
 _NAMED = 5
@@ -23,7 +24,7 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
         if (weeks["demand"] > weeks["sold"]).any():
             lost = weeks.select(1 - pl.sum("sold") / pl.sum("demand")).item()
             yield f"Stock-outs: an estimated {lost:.1%} of demand was lost, and counts as demand."
-    if replayed.model:
+    if replayed.model and forecasts.height:
         if replayed.lineage.verdict:
             yield f"Tuning: {replayed.lineage.verdict}"
         first = forecasts.filter(horizon=1).sort("mean", descending=True, maintain_order=True)
@@ -31,7 +32,11 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
         yield f"The largest in the week of {first['week'][0]}:"
         for warehouse, sku, low, mean, high in first.select(*KEY, "q10", "mean", "q90").head(_NAMED).iter_rows():
             yield f"  {mean:>10,.1f}  (80% within {low:,.1f} to {high:,.1f})  {sku} at {warehouse}"
+    if replayed.model and replayed.as_of:
+        yield f"As of {replayed.as_of:%A %Y-%m-%d %H:%M}; give --as-of for another moment."
         yield _plan(plan)
+    for reason, count in replayed.rejected.group_by("reason").len().sort("reason").head(_NAMED).iter_rows():
+        yield f"Rejected rows, because {reason}: {count:,}."
     if count := replayed.waiting.height:
         names = replayed.waiting.select(pl.format("{} at {}", "sku", "warehouse")).to_series().head(_NAMED)
         more = f" and {count - _NAMED:,} more (in the weeks table)" if count > _NAMED else ""
@@ -43,8 +48,8 @@ def _plan(plan: ReadModel) -> str:
     kinds = plan.exceptions.group_by("kind", maintain_order=True).len()
     parts = [f"{count:,} {kind.lower()}" for kind, count in kinds.iter_rows()]
     if planned := outlook["buy"].count():
-        parts.insert(0, f"{(outlook['buy'] > 0).sum():,} to buy")
+        parts.insert(0, f"{plan.buying.height:,} to buy in {plan.suppliers.height:,} orders")
     if unplanned := outlook.height - planned:
-        reason = outlook.filter(pl.col("buy").is_null())["note"].mode().min()
-        parts.append(f"no quantity to buy for {unplanned:,} (most often: {reason!s})")
+        reason = plan.unassessed.filter(kind=BUY).sort("count")["reason"][-1]
+        parts.append(f"no quantity to buy for {unplanned:,} (most often: {reason})")
     return f"Plan for {plan.today}: {', '.join(parts)}."

@@ -13,7 +13,6 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.models.history import Forecast
 from coldcast.planning.ratio import ratio
 
-DAYS = 28  # planned ahead
 PAST_WEEKS = 12
 LOW_MIDDLE_HIGH = [0, 4, 8]  # q10, q50 and q90 among the quantiles
 _Q10_TO_Q90 = 2.563  # in standard deviations
@@ -24,7 +23,7 @@ _FADING_PER_DAY = 0.95  # of past errors, and of what the latest days say about 
 
 @dataclass(frozen=True, kw_only=True)
 class Days:
-    """Demand from today on. All are (series, DAYS)."""
+    """Demand from today on. All are (series, days)."""
 
     mean: Array
     level_variance: Array  # of the error that the days share
@@ -34,7 +33,7 @@ class Days:
         return Days(**{name: values[rows] for name, values in vars(self).items()})
 
 
-def split(forecast: Forecast, past: Array, promoted: Mask, today: int) -> Days:
+def split(forecast: Forecast, past: Array, promoted: Mask, today: int, count: int) -> Days:
     """`past` is demand, (series, PAST_WEEKS and the first forecast week, 7), NaN where unknown or still to come.
 
     `promoted` is (series, PAST_WEEKS + horizons, 7), and `today` counts from the first forecast week's Monday.
@@ -44,7 +43,7 @@ def split(forecast: Forecast, past: Array, promoted: Mask, today: int) -> Days:
     usual = forecast.mean / factors[:, PAST_WEEKS:].sum(axis=2)
     gain, level, dispersion = _follow(past, factors, usual[:, 0])
 
-    ahead, days = np.arange(DAYS), today + np.arange(DAYS)
+    ahead, days = np.arange(count), today + np.arange(count)
     week = np.minimum(days // 7, forecast.mean.shape[1] - 1)
     unseen = np.isnan(past[:, -1]).all(axis=1, keepdims=True)
     # What the last days say counts for less in a later week, which has a forecast of its own.

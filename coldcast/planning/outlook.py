@@ -5,92 +5,109 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
-from coldcast.planning.days import DAYS, Days
-from coldcast.planning.policy import order
-from coldcast.planning.projection import InventoryState, project
+from coldcast.domain.arrays import Array, Mask
+from coldcast.domain.inputs import MAX_LEAD_DAYS
+from coldcast.planning.demand import Demand
+from coldcast.planning.lots import ON_HAND, Lots
+from coldcast.planning.order import Terms, order
+from coldcast.planning.policy import waste_cost
+from coldcast.planning.projection import EXPIRY_DAYS, TRACE, Cycle, expected_course
 from coldcast.planning.ratio import ratio
-from coldcast.planning.settings import Buying
+from coldcast.planning.schedule import REACH, Schedule
 
 SHOWN_DAYS = [f"day{number}" for number in range(1, 15)]
-TERMS = {"lead_time_days": "lead time", "shelf_life_days": "shelf life", "case_size": "case size"}
+NO_STOCK = "no recent stock reading"
+NO_LEAD_TIME = "no lead time"
+NO_CASE_SIZE = "no case size"
+NO_PURCHASES = "no purchases given, and an earlier order may be on its way"
+TOO_FAR = f"no delivery within reach; a lead time may be up to {MAX_LEAD_DAYS} days"
+_PARTS = ("cover_demand", "safety_stock", "expected_waste")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lots:
-    """Recent deliveries, by row and then newest first. Arrays are (lots,), and days count from today."""
+class Position:
+    """All that a plan is made from. Arrays are (series,), and days count from today."""
 
-    row: Index
-    quantity: Array
-    received: Index
-    last_day: Array  # on which it can be sold; NaN where the receipt did not say
+    today: int
+    items: pl.DataFrame  # the terms, `on_hand`, and `out_of_date`: null where unknown
+    lots: Lots
+    pipeline_known: Mask  # whether `lots` holds all that is on its way
+    schedule: Schedule
+    life: Array  # the days on which a delivery can be sold; infinite for goods that do not spoil
+    demand: Demand  # what is still to come of it
+    day_left: Array  # the share of today's traffic that is still to come
+
+    @property
+    def cycle(self) -> Cycle:
+        arrival = self.schedule.arrival * self.timely
+        spoils = arrival + self.life
+        end = np.minimum(self.schedule.following * self.timely, spoils).astype(int)
+        return Cycle(arrival=arrival, end=end, spoils=np.where(self.timely, spoils, 0))
+
+    @property
+    def timely(self) -> Mask:
+        return timely(self.items, self.schedule)
 
 
-def outlook(items: pl.DataFrame, lots: Lots, days: Days, day_left: Array, buying: Buying) -> pl.DataFrame:
-    """`items` has `on_hand` and TERMS, null where unknown. `day_left` is the share of today's traffic yet to come."""
-    items = items.with_columns(pl.col(name).fill_null(pl.lit(getattr(buying, name), pl.Float64)) for name in TERMS)
-    on_hand, lead, life, case = (items[name].to_numpy() for name in ("on_hand", *TERMS))
-    on_hand, life = np.maximum(on_hand, 0), np.maximum(np.floor(life), 1)
-    left = np.where(np.arange(DAYS) == 0, day_left[:, None], 1)
-    ahead = Days(
-        mean=days.mean * left, level_variance=days.level_variance * left**2, noise_variance=days.noise_variance * left
-    )
-    stocked = ~np.isnan(on_hand)
-    arrival = np.ceil(np.nan_to_num(lead)).clip(0, DAYS).astype(int) * stocked
-    keeps = np.fmin(life, DAYS).astype(int) * stocked
-    stock = InventoryState(
-        on_hand=np.nan_to_num(on_hand),
-        expiring=_expiring(np.nan_to_num(on_hand), lots, life),
-        arrival=arrival,
-        next_arrival=arrival + np.minimum(buying.order_every_days, keeps),
-        spoils=arrival + keeps,
-    )
-    projection = project(stock, ahead)
-    buy, held_back = order(projection, np.where(case > 0, case, 1), buying.service_level)
-    too_far = stock.next_arrival > DAYS
-    timely = stocked & (lead <= DAYS)
-    dated = ~np.isnan(life) | (np.bincount(lots.row, ~np.isnan(lots.last_day), len(life)) > 0)
-    buyable = timely & ~np.isnan(life) & (case > 0) & ~too_far
-    columns = {
-        "days_of_cover": _cover(on_hand, ahead.mean, day_left),
-        "run_out_chance": np.where(timely, projection.run_out_chance, np.nan),
-        "shortfall": np.where(timely, projection.shortfall, np.nan),
-        "expiring": np.where(stocked & dated, projection.expiring, np.nan),
-        "buy": np.where(buyable, buy, np.nan),
+def timely(items: pl.DataFrame, schedule: Schedule) -> Mask:
+    """Whether it is known when an order would arrive, and the one after it."""
+    return (items["lead_time_days"].to_numpy() <= MAX_LEAD_DAYS) & (schedule.following < REACH)
+
+
+def outlook(position: Position) -> pl.DataFrame:
+    items, lots, cycle, known = position.items, position.lots, position.cycle, position.pipeline_known
+    on_hand, case, level = (items[name].to_numpy() for name in ("on_hand", "case_size", "service_level"))
+    cost = waste_cost(cost=items["unit_cost"].to_numpy(), price=items["unit_price"].to_numpy(), service_level=level)
+    minimum = items["min_quantity"].fill_null(0).to_numpy()
+    terms = Terms(service_level=level, case_size=np.nan_to_num(case, nan=1), minimum=minimum, waste_cost=cost)
+    stocked, mean = ~np.isnan(on_hand), position.demand.mean
+    found = order(lots, position.demand, cycle, terms, wanted=np.flatnonzero(stocked), known=known)
+
+    foreseen = stocked & position.timely & known
+    buyable = foreseen & (case > 0)
+    dated = np.isfinite(position.life) | (items["out_of_date"].to_numpy() > 0)
+    dated[lots.row[np.isfinite(lots.spoils) & (lots.arrives == ON_HAND)]] = True
+    short = expected_course(lots, mean)["unmet"] > TRACE * mean
+    short &= np.arange(mean.shape[1]) < np.maximum(cycle.end, EXPIRY_DAYS)[:, None]
+    figures = {
+        "days_of_cover": _cover(np.maximum(on_hand, 0), mean[:, :EXPIRY_DAYS], position.day_left),
+        "expiring": np.where(dated, found["expiring"] + items["out_of_date"].to_numpy(), np.nan),
+        "buy": np.where(buyable, found["buy"], np.nan),
+        "top_up_to": np.where(position.timely, sum(found[name] for name in _PARTS), np.nan),
+        **{name: np.where(position.timely, found[name], np.nan) for name in _PARTS},
+        **{name: np.where(foreseen, found[name], np.nan) for name in ("run_out_chance", "shortfall", "arriving")},
     }
-    figures = pl.DataFrame({name: each.astype(float).round(4) for name, each in columns.items()}, nan_to_null=True)
-    ageless = (on_hand > 0) & ~np.isnan(life) & (np.bincount(lots.row, minlength=len(life)) == 0)
-    notes = [
-        pl.when(pl.col("on_hand").is_null()).then(pl.lit("no recent stock reading")),
-        *(pl.when(pl.col(name).is_null()).then(pl.lit(f"no {label}")) for name, label in TERMS.items()),
-        pl.when(pl.Series(too_far)).then(pl.lit(f"the lead time reaches past the {DAYS} days forecast")),
-        pl.when(pl.Series(buyable & held_back)).then(pl.lit("one more case would risk too much waste")),
-        pl.when(pl.Series(ageless)).then(pl.lit("no receipts, so the stock is taken to be fresh")),
-    ]
+    days = {
+        "arrives": np.where(position.timely, cycle.arrival, np.nan),
+        "next_arrives": np.where(position.timely, position.schedule.following, np.nan),
+        "run_out_date": np.where(foreseen & short.any(axis=1), short.argmax(axis=1), np.nan),
+    }
+    has_lead_time = items["lead_time_days"].is_not_null().to_numpy()
+    notes = {
+        NO_STOCK: ~stocked,
+        NO_LEAD_TIME: ~has_lead_time,
+        NO_CASE_SIZE: np.isnan(case),
+        TOO_FAR: has_lead_time & ~position.timely,
+        NO_PURCHASES: stocked & position.timely & ~known,
+        "the next order makes the same delivery": buyable & (cycle.end == cycle.arrival),
+        "one more case would risk too much waste": buyable & (found["held_back"] > 0),
+    }
+    said = [pl.when(pl.Series(rows)).then(pl.lit(text)) for text, rows in notes.items()]
     return items.with_columns(
-        *figures,
-        service_level=pl.lit(buying.service_level),
-        note=pl.concat_str(notes, separator="; ", ignore_nulls=True).replace("", None),
-    ).hstack(pl.DataFrame(days.mean[:, : len(SHOWN_DAYS)].round(4), SHOWN_DAYS, orient="row"))
-
-
-def _expiring(on_hand: Array, lots: Lots, life: Array) -> Array:
-    """What is on hand is what came last. Stock that no delivery explains counts as new."""
-    total = np.bincount(lots.row, lots.quantity, len(on_hand))
-    newer = lots.quantity.cumsum() - lots.quantity - (total.cumsum() - total)[lots.row]
-    held = np.clip(on_hand[lots.row] - newer, 0, lots.quantity)
-    spoils = np.where(np.isnan(lots.last_day), lots.received + life[lots.row], lots.last_day + 1)
-    by_day = np.zeros((len(on_hand), DAYS + 2))  # the last column is for what outlasts the plan
-    for row, day, quantity in ((lots.row, spoils, held), (np.arange(len(life)), life, np.maximum(on_hand - total, 0))):
-        np.add.at(by_day, (row, np.fmin(day, DAYS + 1).clip(0).astype(int)), quantity)
-    return by_day[:, :-1].cumsum(axis=1)
+        *pl.DataFrame({name: each.round(4) + 0.0 for name, each in figures.items()}, nan_to_null=True),
+        *pl.DataFrame({name: each + position.today for name, each in days.items()}, nan_to_null=True)
+        .cast(pl.Int32)
+        .cast(pl.Date),
+        note=pl.concat_str(*said, "note", separator="; ", ignore_nulls=True).replace("", None),
+    )
 
 
 def _cover(on_hand: Array, mean: Array, day_left: Array) -> Array:
     """Days until mean demand has used up the stock, at the mean pace beyond the forecast. NaN if it never would."""
+    on_hand = on_hand[:, None]
     before = mean.cumsum(axis=1) - mean
-    used = np.where(mean > 0, ratio(on_hand[:, None] - before, mean).clip(0, 1), on_hand[:, None] > before)
+    used = np.where(mean > 0, ratio(on_hand - before, mean).clip(0, 1), on_hand > before)
     used[:, 0] *= day_left
     pace = mean.mean(axis=1)
-    days = used.sum(axis=1) + ratio(np.maximum(on_hand - mean.sum(axis=1), 0), pace)
-    return np.where((pace > 1e-4) | (on_hand == 0), days, np.nan)
+    days = used.sum(axis=1) + ratio(np.maximum(on_hand[:, 0] - mean.sum(axis=1), 0), pace)
+    return np.where(((pace > 1e-4) | (on_hand[:, 0] == 0)) & ~np.isnan(on_hand[:, 0]), days, np.nan)

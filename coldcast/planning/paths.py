@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.planning.days import DAYS, Days
+from coldcast.planning.days import Days
 from coldcast.planning.ratio import ratio
 
 PATHS = 256
+MAX_DAYS = 256  # from the first day that is not over
 
 
 def demand(days: Days, rows: Index, day: int) -> Array:
@@ -33,6 +34,6 @@ def _normals() -> Array:
     """(the level and then each day, paths)."""
     from scipy.stats import qmc  # slow to load, and only stock needs it
 
-    points = qmc.Sobol(DAYS + 1, scramble=False).random(PATHS) + 0.5 / PATHS
+    points = qmc.Sobol(MAX_DAYS + 1, seed=0).random(PATHS)  # unscrambled, the first would be the worst on every day
     normals: Array = ndtri(points.T).astype(np.float32)
     return normals

@@ -7,10 +7,10 @@ from coldcast.domain.settings import check_bounds, setting
 
 @dataclass(frozen=True)
 class Buying:
-    """A product's own terms outrank the ones given here."""
+    """A product's own terms outrank its supplier's, and those the ones given here."""
 
     service_level: float = setting(
-        0.95, "The wanted chance that a purchase lasts until the next one arrives.", min=0.5, max=0.99
+        0.95, "The wanted chance that a purchase lasts until the next one arrives.", min=0.5, max=0.999
     )
     order_every_days: int = setting(1, "Days from one purchase to the next.", min=1, max=14)
     lead_time_days: float | None = setting(None, "For products that give none: days until an order arrives.", min=0)

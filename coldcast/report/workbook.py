@@ -1,7 +1,8 @@
-"""plan.xlsx: the buying list, the exceptions and the state of the data."""
+"""plan.xlsx: the orders by supplier, the parts of every quantity, the exceptions and the state of the data."""
 
 from collections.abc import Sequence
 from datetime import datetime, time
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -10,15 +11,52 @@ import xlsxwriter
 
 from coldcast.domain.outputs import KEY
 from coldcast.domain.time import date_of, monday_of
+from coldcast.rollup.exceptions import BUY
 from coldcast.rollup.read_model import LAST_WEEKS, ReadModel
 
 PLAN = "plan.xlsx"
 _LISTED = 50  # exceptions of each kind
 _TEXT, _WHOLE, _AMOUNT, _EXACT, _SHARE = "@", "#,##0", "#,##0.0", "General", "0%"
+_MONEY, _DATE = "#,##0.00", "ddd yyyy-mm-dd"
 _TITLE = {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E3EEF0", "bottom": 1}
 _TITLE_ROW = 1
 _Columns = dict[str, tuple[str, int, str]]  # for each column of a frame: its title, width and number format
 _ITEM: _Columns = {"warehouse": ("Warehouse", 13, _TEXT), "sku": ("SKU", 17, _TEXT), "name": ("Name", 30, _TEXT)}
+_ORDER: _Columns = {
+    "supplier": ("Supplier", 22, _TEXT),
+    "warehouse": _ITEM["warehouse"],
+    "arrives": ("Arrives", 15, _DATE),
+}
+_SUPPLIERS: _Columns = {
+    **_ORDER,
+    "lines": ("Lines", 8, _WHOLE),
+    "cases": ("Cases", 8, _WHOLE),
+    "value": ("Value", 12, _MONEY),
+    "min_order_value": ("Supplier's minimum", 12, _MONEY),
+    "gap": ("Short of the minimum", 12, _MONEY),
+}
+_PARTS: _Columns = {
+    "next_arrives": ("Delivery after this one", 15, _DATE),
+    "cover_demand": ("Demand until then", 10, _AMOUNT),
+    "safety_stock": ("+ Safety stock", 10, _AMOUNT),
+    "expected_waste": ("+ Expected waste", 10, _AMOUNT),
+    "on_hand": ("- Usable stock", 10, _AMOUNT),
+    "arriving": ("- On order, in time", 10, _AMOUNT),
+    "shortfall": ("- Lost before it arrives", 11, _AMOUNT),
+    "needed": ("= Needed", 10, _AMOUNT),
+    "case_size": ("Case size", 8, _EXACT),
+    "min_quantity": ("Minimum", 10, _EXACT),
+}
+_LINES: _Columns = {
+    **_ORDER,
+    **_ITEM,
+    "buy": ("Quantity", 10, _EXACT),
+    "unit": ("Unit", 8, _TEXT),
+    "cases": _SUPPLIERS["cases"],
+    "value": _SUPPLIERS["value"],
+    **_PARTS,
+    "note": ("Note", 50, _TEXT),
+}
 _DATA: _Columns = {
     "warehouse": _ITEM["warehouse"],
     "items": ("Items", 10, _WHOLE),
@@ -32,32 +70,40 @@ _DATA: _Columns = {
 }
 
 
-def workbook(plan: ReadModel) -> bytes:
+def workbook(plan: ReadModel, notice: str = "") -> bytes:
+    """`notice` leads every sheet."""
     items, file = plan.items, BytesIO()
+    needed = pl.col("top_up_to") - pl.col("on_hand").clip(0) - pl.col("arriving") - pl.col("shortfall")
+    lines = plan.buying.select("item", "cases", "value").join(items, on="item", maintain_order="left")
+    missing = "".join(
+        f" No quantity for {count:,}: {reason}." for _, reason, count in plan.unassessed.filter(kind=BUY).iter_rows()
+    )
     exceptions = plan.exceptions.filter(pl.int_range(pl.len()).over("kind") < _LISTED)
     exceptions = exceptions.join(items.select("item", "sku", "name"), on="item", how="left", maintain_order="left")
     local = pl.col("last_reading").dt.convert_time_zone(plan.site.time_zone).dt.replace_time_zone(None)
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         # Dated by the data, so that the same input gives the same file.
         book.set_properties({"title": "Buying plan", "created": datetime.combine(plan.today, time())})
-        _sheet(
-            book,
+        sheet = partial(_sheet, book, notice)
+        lead = f"To order on {plan.today}. Each quantity is what is needed, rounded up to cases and to the minimum."
+        sheet("Orders", lines.with_columns(needed=needed), _LINES, lead + missing)
+        sheet("Suppliers", plan.suppliers, _SUPPLIERS, f"One order for each supplier, warehouse and delivery.{missing}")
+        sheet(
             "Buying list",
             items.sort(-pl.col("buy").sign(), *KEY, nulls_last=True).with_columns(
                 cases=(pl.col("buy") / pl.col("case_size")).round()
             ),
             _buying_columns(plan),
-            f"What to buy on {plan.today}. Orders that are already on their way are not known: allow for them.",
+            f"Every item on {plan.today}. Buy already allows for what is on order.",
         )
-        _sheet(
-            book,
+        sheet(
             "Exceptions",
             exceptions,
             {"kind": ("Exception", 17, _TEXT), **_ITEM, "text": ("Detail", 70, _TEXT)},
             f"{plan.exceptions.height:,} in all. Of each kind, up to {_LISTED} are listed, the worst first.",
         )
         about = f"Time zone {plan.site.time_zone}; {plan.model.name if plan.model else 'no forecasts'}."
-        _sheet(book, "Data", plan.warehouses.with_columns(local), _DATA, about, plan.notes)
+        sheet("Data", plan.warehouses.with_columns(local), _DATA, about, plan.notes)
     return file.getvalue()
 
 
@@ -71,6 +117,8 @@ def _buying_columns(plan: ReadModel) -> _Columns:
         "cases": ("Cases", 8, _WHOLE),
         "on_hand": ("On hand", 10, _AMOUNT),
         "source": ("Stock is", 10, _TEXT),
+        "on_order": ("On order", 10, _AMOUNT),
+        "top_up_to": ("Top up to", 10, _AMOUNT),
         "days_of_cover": ("Days of cover", 9, _AMOUNT),
         "run_out_chance": ("Chance of running out", 12, _SHARE),
         "expiring": ("Likely to expire", 10, _AMOUNT),
@@ -80,10 +128,12 @@ def _buying_columns(plan: ReadModel) -> _Columns:
     }
 
 
-def _sheet(book: Any, name: str, frame: pl.DataFrame, columns: _Columns, lead: str, notes: Sequence[str] = ()) -> None:
+def _sheet(
+    book: Any, notice: str, name: str, frame: pl.DataFrame, columns: _Columns, lead: str, notes: Sequence[str] = ()
+) -> None:
     """The lead and the titles stay in view. Notes can be many, so they go below the table."""
     sheet = book.add_worksheet(name)
-    sheet.write_string(0, 0, lead)
+    sheet.write_string(0, 0, f"{notice} {lead}".strip(), book.add_format({"bold": bool(notice)}))
     for row, line in enumerate(notes, _TITLE_ROW + frame.height + 2):
         sheet.write_string(row, 0, line)
     for place, (column, (title, width, number_format)) in enumerate(columns.items()):

@@ -20,14 +20,18 @@ from coldcast.imputation.online import STALE_HOURS
 from coldcast.models.spec import WEEKLY
 from coldcast.planning.days import LOW_MIDDLE_HIGH
 from coldcast.planning.settings import Buying
-from coldcast.rollup.exceptions import exceptions
+from coldcast.rollup.buying import buying_lines, supplier_orders
+from coldcast.rollup.exceptions import exceptions, unassessed
 from coldcast.state.codec import Arrays
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
 LAST_WEEKS = ["four_ago", "three_ago", "two_ago", "last"]
+_COMING = ("mean", "low", "middle", "high")  # of the coming week
+_TERMS = ("name", "unit", "category", "unit_cost", "unit_price", "min_quantity", "min_order_value")
 _USUAL_WEEKS = 8  # before the last
+_FEWEST_USUAL_WEEKS = 3
 _SERIES_AT_ONCE = 5_000
 
 
@@ -36,26 +40,20 @@ class ReadModel:
     views: Sequence[View]  # all at the same complete week
     model: "Forecaster | None"  # None when there is nothing to forecast
     items: pl.DataFrame  # a row for every series of each view in turn: its outlook, names, demand and feeds
+    buying: pl.DataFrame  # the lines to order now
+    suppliers: pl.DataFrame  # the orders that they make
     exceptions: pl.DataFrame
+    unassessed: pl.DataFrame
     warehouses: pl.DataFrame  # the state of each one's data
     record: pl.DataFrame  # Errors by week
     notes: Sequence[str]  # on how the data was read
-
-    @property
-    def site(self) -> Site:
-        return self.views[0].site
-
-    @property
-    def weeks(self) -> range:
-        return self.views[0].complete_weeks
+    site: Site
+    weeks: range  # the complete ones
+    today: date
 
     @property
     def horizons(self) -> int:
         return (self.model.spec if self.model else WEEKLY).horizons
-
-    @property
-    def today(self) -> date:
-        return date_of(max(view.today for view in self.views))
 
     def outlook(self) -> pl.DataFrame:
         return self.items.filter(pl.col("date").is_not_null()).select(OUTLOOK.names()).sort(KEY)
@@ -67,7 +65,14 @@ def read_model(
     items = pl.concat(_items(view, model, buying) for view in views).with_row_index("item")
     scored = [(date_of(monday_of(week)), *errors) for view in views for week, errors in view.errors_by_week().items()]
     record = pl.DataFrame(scored, {"week": pl.Date} | dict.fromkeys(Errors._fields, pl.Float64), orient="row")
+    lines = buying_lines(items)
     return ReadModel(
+        site=views[0].site,
+        weeks=views[0].complete_weeks,
+        today=date_of(max(view.today for view in views)),
+        buying=lines,
+        suppliers=supplier_orders(lines, items),
+        unassessed=unassessed(items),
         views=views,
         model=model,
         items=items,
@@ -80,22 +85,29 @@ def read_model(
 
 def _items(view: View, model: "Forecaster | None", buying: Buying) -> pl.DataFrame:
     everything, started = np.arange(view.count), view.started()
-    coming, planned = np.full((len(everything), len(LOW_MIDDLE_HIGH)), np.nan), OUTLOOK.to_frame()
+    coming, planned = np.full((len(everything), len(_COMING)), np.nan), OUTLOOK.to_frame()
     if model and len(started):
-        coming[started] = view.forecast(model, started).quantiles[:, 0, LOW_MIDDLE_HIGH]
-        planned = view.outlook(model, started, buying)
+        forecast = view.forecast(model, started)
+        coming[started] = np.column_stack([forecast.mean[:, 0], forecast.quantiles[:, 0, LOW_MIDDLE_HIGH]])
+    if model:
+        planned = view.outlook(model, everything, buying)
     pieces = np.array_split(everything, len(everything) // _SERIES_AT_ONCE + 1)
     figures = pl.concat(
         pl.DataFrame(_demand(view, series) | _feed(view, series), nan_to_null=True) for series in pieces
     )
-    unplanned, stock = pl.col("date").is_null(), view.latest_hour(everything)
+    unplanned, stock = pl.col("date").is_null(), view.latest_stock(everything)
     return (
         view.described(everything)
-        .select(*KEY, "name", "unit")
-        .hstack(pl.DataFrame(dict(zip(("low", "middle", "high"), coming.T, strict=True)), nan_to_null=True))
+        .select(*KEY, *_TERMS)
+        .hstack(pl.DataFrame(dict(zip(_COMING, coming.T, strict=True)), nan_to_null=True))
         .hstack(figures)
         .join(planned, on=KEY, how="left", maintain_order="left")
+        .join(
+            view.open_purchases().group_by(KEY).agg(due_since=pl.min("due")), on=KEY, how="left", maintain_order="left"
+        )
         .with_columns(
+            view.causes(everything, view.complete_weeks.stop - 1).alias("last_cause"),
+            view.causes(everything, view.complete_weeks.stop).alias("coming_cause"),
             *(pl.when(unplanned).then(each).otherwise(each.name).alias(each.name) for each in stock),
             pl.col("last_order").cast(pl.Int32).cast(pl.Date),
             (view.closed_at - pl.col("unread_hours").cast(pl.Int64) * HOUR).cast(INSTANT).alias("last_reading"),
@@ -110,12 +122,16 @@ def _demand(view: View, series: Index) -> dict[str, Array]:
     sold, last = view.sold(series, weeks), complete[-len(LAST_WEEKS) :]
     demand = view.demand(series, weeks).sum(axis=2, dtype=float)
     demand = np.where(np.array(weeks) >= complete.start, demand, np.nan)[:, :-1]
+    enough = np.isfinite(demand[:, :-1]).sum(axis=1) >= _FEWEST_USUAL_WEEKS
+    before = np.where(enough[:, None], demand[:, :-1], 0)
     return {
         **dict(zip(LAST_WEEKS, demand[:, -len(LAST_WEEKS) :].T.round(4), strict=True)),
-        "usual": demand[:, :-1].mean(axis=1),
-        "scatter": demand[:, :-1].std(axis=1, ddof=1),
+        "usual": np.where(enough, np.nanmean(before, axis=1), np.nan),
+        "scatter": np.where(enough, np.nanstd(before, axis=1, ddof=1), np.nan),
         "lost": np.nansum(view.demand(series, last) - view.sold(series, last), axis=(1, 2)),
-        "last_order": np.fmax.reduce(np.where(sold > 0, days_of(weeks), np.nan), axis=(1, 2)),
+        "last_order": np.fmax.reduce(
+            np.where((sold > 0) & (days_of(weeks) <= view.today), days_of(weeks), np.nan), axis=(1, 2)
+        ),
     }
 
 

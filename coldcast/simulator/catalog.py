@@ -31,6 +31,19 @@ _PRODUCTS = (
     _Product("choy-sum", "菜心 Choy sum", "bag", 3, 1, 10, 1, 4.0, 5.5, 350, 0.15, -0.15),
     _Product("yoghurt", "酸奶 Yoghurt", "cup", 18, 3, 24, 1, 8.0, 6.0, 200, 0.2, -0.1),
 )
+_SUPPLIERS = {"Simulated Orchards": 5000.0, "Simulated Dairy": 1500.0, "Simulated Market": 2000.0}  # minimum orders
+_CATEGORIES = (
+    "fruit",
+    "fruit",
+    "fruit",
+    "dairy",
+    "seafood",
+    "fruit",
+    "vegetables",
+    "dairy",
+)  # of the products, in turn
+_SUPPLIER_OF = dict(zip(("fruit", "dairy", "seafood", "vegetables"), [*_SUPPLIERS, "Simulated Market"], strict=True))
+_COST_SHARE = 0.6  # of the price
 _CITY_CENTRE = (22.817, 108.366)
 _CITY_RADIUS_DEGREES = 0.12
 
@@ -52,5 +65,17 @@ def draw_products(rng: np.random.Generator, count: int) -> pl.DataFrame:
         pl.col("sku", "name") + suffix,
         pl.col("price") * np.where(variant, rng.lognormal(0, 0.2, count), 1),
         pl.col("peak_day") + variant * rng.integers(-45, 46, count),
+        category=pl.Series(_CATEGORIES).gather(original),
+        supplier=pl.Series(_CATEGORIES).replace(_SUPPLIER_OF).gather(original),
         popularity=np.where(variant, rng.lognormal(-1.4, 0.7, count), 1),
     )
+
+
+def products_table(products: pl.DataFrame) -> pl.DataFrame:
+    terms = "shelf_life_days", "lead_time_days", "case_size", "supplier", "category"
+    price = pl.col("price").round(1)
+    return products.select("sku", "name", "unit", *terms, unit_cost=(_COST_SHARE * price).round(2), unit_price=price)
+
+
+def suppliers_table() -> pl.DataFrame:
+    return pl.DataFrame({"supplier": list(_SUPPLIERS), "min_order_value": list(_SUPPLIERS.values())})

@@ -31,6 +31,11 @@ class Depot:
     def stock(self) -> Index:
         return np.asarray(self._lots.sum(axis=1))
 
+    def open_purchases(self, day: int) -> pl.DataFrame:
+        """The `series`, `day` and `portions` of what is due from this day on."""
+        ahead, series = np.nonzero(self._due[day:])
+        return pl.DataFrame({"series": series, "day": day + ahead, "portions": self._due[day + ahead, series]})
+
     def cull(self) -> Index:
         """Throw out bruised goods, which nobody records."""
         bruised = self._rng.binomial(self.stock, _BRUISED)

@@ -58,6 +58,14 @@ def receipts_table(rows: pl.DataFrame, series: pl.DataFrame, start: datetime) ->
     )
 
 
+def purchases_table(rows: pl.DataFrame, series: pl.DataFrame, start: datetime) -> pl.DataFrame:
+    """Those that are open when the history ends."""
+    time, *line = _movement(series, start)
+    return rows.with_columns(second=pl.col("day") * 24 * HOUR_S).select(
+        pl.format("P{}", pl.int_range(pl.len()) + 1).alias("id"), *line, _of(series, "supplier"), due=time.dt.date()
+    )
+
+
 def after(start: datetime, seconds: pl.Expr) -> pl.Expr:
     return (pl.lit(start) + pl.duration(seconds=seconds)).alias("time")
 

@@ -14,10 +14,10 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.simulator.catalog import draw_products, draw_warehouses
+from coldcast.simulator.catalog import draw_products, draw_warehouses, products_table, suppliers_table
 from coldcast.simulator.depot import Depot
 from coldcast.simulator.market import CLOSES, HOUR_S, OPENS, DayOrders, draw_lines, draw_market
-from coldcast.simulator.records import after, day_rows, order_rows, orders_table, receipts_table
+from coldcast.simulator.records import after, day_rows, order_rows, orders_table, purchases_table, receipts_table
 from coldcast.simulator.settings import NANNING, Scenario
 
 _CHECK_HOUR = 3
@@ -96,7 +96,9 @@ def simulate(scenario: Scenario) -> Simulated:
     names = series.select("warehouse", "sku")
     tables = {
         Kind.WAREHOUSES: warehouses.drop("traffic"),
-        Kind.PRODUCTS: products.select("sku", "name", "unit", "shelf_life_days", "lead_time_days", "case_size"),
+        Kind.PRODUCTS: products_table(products),
+        Kind.SUPPLIERS: suppliers_table(),
+        Kind.PURCHASES: purchases_table(depot.open_purchases(scenario.days), series, start),
         Kind.PROMOTIONS: market.promotions,
         Kind.ORDERS: orders_table(pl.concat(orders), series, start),
         Kind.RECEIPTS: receipts_table(pl.concat(receipts), series, start),

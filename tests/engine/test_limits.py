@@ -1,11 +1,12 @@
 import tracemalloc
+from datetime import timedelta
 
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.state.codec import decode
-from tests.events import batch, event, instant
+from tests.events import at, batch, event, instant
 from tests.planning.shop import Shop
 
 
@@ -40,9 +41,9 @@ def test_a_checkpoint_holds_only_the_week_that_changed():
     assert sorted(name.partition("/")[0] for name in weekly) == ["by-hour", "selling", "week"]
 
 
-def test_receipts_are_forgotten_even_with_no_orders():
-    engine = Engine(Site())
-    engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-01-06T08:00", 1), event("2026-01-13T08:00", 2)))
+def test_all_but_the_latest_deliveries_are_forgotten_even_with_no_orders():
+    engine, days = Engine(Site()), [at("2025-01-01T08:00") + timedelta(days=day) for day in range(100)]
+    engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, *(event(day.isoformat(), 1) for day in days)))
     list(engine.advance(Watermark(balances=instant("2026-03-10"))))
     [kept] = (decode(part) for name, part in engine.snapshot().items() if name.startswith("receipts/"))
-    assert kept["time"].to_list() == [instant("2026-01-13T08:00")]
+    assert kept["time"].to_list() == [instant(day.isoformat()) for day in days[-90:]]

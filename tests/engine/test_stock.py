@@ -91,3 +91,29 @@ def test_a_late_receipt_after_the_last_reading_changes_the_outlook():
     assert books.engine.take_outlook(model)["on_hand"].item() == 20
     books.engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-03-08T15:00", 5)))
     assert books.engine.take_outlook(model)["on_hand"].item() == 25
+
+
+@pytest.mark.parametrize(
+    ("readings", "full_count", "last"),
+    [
+        ("8 dock 60, 9 dock 60, 10 shelf 60", None, 60),  # only a full list repeats a bin that has not changed
+        ("8 dock 60, 9 dock 50, 10 shelf 60", None, 110),
+        ("8 dock 60, 9 dock 50, 10 shelf 60", True, 60),
+        ("8 dock 60, 9 dock 60, 10 shelf 60", False, 120),
+        ("8 a 1, 8 b 2, 9 b 1, 9 c 4", None, 5),
+        ("6 a 1, 7 b 2, 8 a 1, 9 a 1, 10 a 1", None, 3),  # a bin that was left out has come back before
+    ],
+)
+def test_a_full_count_empties_the_bins_that_it_leaves_out(readings, full_count, last):
+    books = Books()
+    for hour, name, quantity in map(str.split, readings.split(",")):
+        books.read(event(f"2026-03-03T{int(hour):02}:00", quantity, location=name, full_count=full_count))
+        rows = books.close(f"2026-03-03T{int(hour):02}:00")
+    assert rows["quantity"][-1] == last
+
+
+def test_blocked_and_expired_stock_is_not_on_hand():
+    books, day = Books(), at("2026-03-03").date()
+    lots = [{"expires": day}, {"expires": day, "blocked": True}, {"expires": day.replace(day=2)}]
+    books.read(*(event("2026-03-03T08:00", 10**number, **lot) for number, lot in enumerate(lots)))
+    assert books.close("2026-03-03T08:00")["quantity"].item() == 1

@@ -5,6 +5,7 @@ from collections import defaultdict
 from types import SimpleNamespace
 
 import msgspec
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -65,6 +66,13 @@ def tables(request, run):
     return run([*stored("log"), AGAIN, *LATER], from_checkpoint=False), wanted
 
 
+@pytest.fixture
+def view(redis):
+    redis.delete("coldcast:shard:0")
+    redis.hset("coldcast:shard:0", mapping=stored("checkpoint"))
+    return Shard(Checkpoints(redis, Servers(), 0).load()).engine.view()
+
+
 def assert_exact(got, wanted, *columns):
     assert wanted.height
     assert_frame_equal(got.select(columns), wanted.select(columns), check_exact=True, check_dtypes=False)
@@ -74,9 +82,16 @@ def test_old_lines_sent_again_change_no_total(run):
     assert_exact(run([AGAIN])["weeks"], expected("log", "weeks"), *KEYS["weeks"], "sold", "returned", "complete")
 
 
-def test_the_stock_and_the_terms_of_products_are_as_saved(run):
-    columns = ("stock_time", "on_hand", "source", "lead_time_days", "shelf_life_days", "case_size")
+def test_the_terms_of_products_are_as_saved(run):
+    columns = ("lead_time_days", "shelf_life_days", "case_size")
     assert_exact(run([AGAIN])["outlook"], expected("log", "outlook"), *KEYS["outlook"], *columns)
+
+
+def test_the_stock_of_the_last_closed_hour_is_as_saved(view):
+    series = np.arange(view.count)
+    hour = pl.DataFrame({name: each[:, 0] for name, each in view.recent_hours(series, 1).items()}, nan_to_null=True)
+    found = view.described(series).hstack(hour).with_columns(on_hand=pl.coalesce("reading", pl.col("revised").round(4)))
+    assert_exact(found.sort(KEYS["outlook"]), expected("log", "outlook"), *KEYS["outlook"], "on_hand")
 
 
 def test_later_lines_add_to_the_totals(tables):
@@ -104,10 +119,8 @@ def test_estimates_go_on_from_what_was_learnt(tables, table):
     assert_same(table, got.select(wanted.columns), wanted)
 
 
-def test_the_record_of_past_forecasts_is_kept(redis):
-    redis.delete("coldcast:shard:0")
-    redis.hset("coldcast:shard:0", mapping=stored("checkpoint"))
-    errors = Shard(Checkpoints(redis, Servers(), 0).load()).errors
+def test_the_record_of_past_forecasts_is_kept(view):
+    errors = view.errors()
     assert (errors.forecast, errors.last_week, errors.actual) == pytest.approx((397.17, 447.18, 3142.58), abs=0.01)
 
 

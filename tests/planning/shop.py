@@ -22,6 +22,10 @@ def time(day, hour=0):
     return (at(START) + timedelta(days=day, hours=hour)).isoformat()
 
 
+def on(day):
+    return at(time(day)).date()
+
+
 class Certain:
     """A model that expects the last week again, without doubt."""
 
@@ -45,6 +49,9 @@ class Shop:
 
     def read(self, days, quantity, hours=range(24), **fields):
         self.add(Kind.BALANCES, *(event(time(day, hour), quantity, **fields) for day in days for hour in hours))
+
+    def buy(self, *purchases):
+        self.add(Kind.PURCHASES, *purchases, {"warehouse": None, "sku": None})
 
     def close(self, day, *, orders=True, balances=True, hour=0, **more):
         """To the start of that day."""

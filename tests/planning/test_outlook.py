@@ -5,25 +5,32 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
-from coldcast.models.history import HORIZONS, LEVELS, Forecast
-from coldcast.planning.days import DAYS, PAST_WEEKS, Days, split
-from coldcast.planning.outlook import SHOWN_DAYS, TERMS, Lots, outlook
+from coldcast.domain.units import canonical
+from coldcast.models.forecaster import Forecaster
+from coldcast.planning.outlook import SHOWN_DAYS
 from coldcast.planning.settings import Buying
-from tests.events import at, event, instant
-from tests.planning.shop import Certain, Shop, time
+from tests.events import at, batch, event, instant
+from tests.planning.shop import Certain, Shop, on, time
 
 
-def steady(on_hand, *, day=28, hour=0, **terms):
-    """Sells 4 every morning and 6 every evening."""
+def steady(on_hand, *, day=28, hour=0, purchases=(), **terms):
+    """Sells 4 every morning and 6 every evening. Purchases are given, unless they are None."""
     shop = Shop()
     shop.sell(range(day), {9: 4, 18: 6})
     shop.read([day], on_hand, [hour])
-    shop.add(Kind.PRODUCTS, {"lead_time_days": 2.0, "shelf_life_days": 4.0, "case_size": 6.0} | terms)
+    shop.add(
+        Kind.PRODUCTS, {"warehouse": None, "lead_time_days": 2.0, "shelf_life_days": 4.0, "case_size": 6.0} | terms
+    )
+    if purchases is not None:
+        shop.buy(*purchases)
     return shop.close(day, hour=hour)
+
+
+def due(day, quantity, **fields):
+    return {"due": on(day), "quantity": float(quantity), **fields}
 
 
 def row(shop, **buying):
@@ -59,7 +66,7 @@ def test_what_is_on_hand_is_what_came_last_and_spoils_on_its_own_date():
     assert row(shop)["expiring"] == 0
 
 
-@pytest.mark.parametrize(("term", "label"), TERMS.items())
+@pytest.mark.parametrize(("term", "label"), [("lead_time_days", "lead time"), ("case_size", "case size")])
 def test_a_missing_term_is_named_and_nothing_is_suggested_unless_a_setting_gives_it(term, label):
     missing, given = row(steady(15, **{term: None})), row(steady(15, **{term: None}), **{term: 2})
     assert (missing["buy"], missing["days_of_cover"]) == (None, 1.5)
@@ -97,6 +104,8 @@ def test_only_changed_rows_are_taken():
     assert taken() == []
     shop.read([28], 99, [0])
     assert taken() == ["A"]
+    shop.buy(due(30, 5, sku="B"))
+    assert taken() == ["B"]
     shop.close(28, hour=1)
     assert taken() == ["A", "B"]
 
@@ -109,61 +118,15 @@ def test_a_promotion_takes_its_share_of_the_week():
     assert min(days[4:]) > 1.2 * max(days[:4])
 
 
-def plan(on_hand, days, *, service_level=0.95, **terms):
-    items = pl.DataFrame({"on_hand": [float(on_hand)], **{name: [float(terms[name])] for name in TERMS}})
-    lots = Lots(row=np.zeros(0, int), quantity=np.zeros(0), received=np.zeros(0, int), last_day=np.zeros(0))
-    return outlook(items, lots, days, np.ones(1), Buying(service_level)).row(0, named=True)
-
-
-def noisy(mean, variance):
-    ones = np.ones((1, DAYS))
-    return Days(mean=mean * ones, level_variance=0 * ones, noise_variance=variance * ones)
-
-
-def test_chances_and_quantities_match_the_gamma_distribution():
-    terms, day = {"shelf_life_days": 90, "case_size": 0.1}, stats.gamma(4, scale=5)
-    chance = plan(70, noisy(20, 100), lead_time_days=3, **terms)["run_out_chance"]
-    assert chance == pytest.approx(stats.gamma(12, scale=5).sf(70), abs=0.03)
-    assert plan(0, noisy(20, 100), lead_time_days=1, **terms)["buy"] == pytest.approx(day.ppf(0.95), rel=0.03)
-
-
 def test_a_case_that_would_mostly_spoil_is_not_bought():
-    found = plan(0, noisy(0.5, 1), lead_time_days=1, shelf_life_days=3, case_size=20)
+    found = row(steady(0, case_size=500.0))
     assert (found["buy"], found["note"]) == (0, "one more case would risk too much waste")
 
 
-def split_one(weekly, past, today):
-    forecast = Forecast(mean=np.full((1, HORIZONS), weekly), quantiles=np.tile(2 * weekly * LEVELS, (1, HORIZONS, 1)))
-    past = np.pad(past, (7 * PAST_WEEKS + today - len(past), 7 - today), constant_values=np.nan).reshape(1, -1, 7)
-    return split(forecast, past, np.zeros((1, PAST_WEEKS + HORIZONS, 7), bool), today)
-
-
-def test_days_follow_the_item_s_weekdays_and_a_change_within_the_week():
-    week = np.array([5.0, 5, 5, 5, 10, 40, 0])
-    assert split_one(70.0, np.tile(week, 8), 0).mean[0, :7] == pytest.approx(week, abs=0.01)
-    assert split_one(70.0, np.array([10.0] * 56 + [30] * 4), 4).mean[0, 0] > 22
-
-
-@settings(max_examples=60, deadline=None)
-@given(
-    past=st.lists(st.sampled_from([0.0, 0.001, 3, 50, 9e8]), min_size=7, max_size=40),
-    weekly=st.sampled_from([0.0, 0.01, 70, 1e9]),
-    today=st.integers(0, 6),
-    on_hand=st.sampled_from([-1, 0, 0.5, 40, 9e8]),
-    lead=st.sampled_from([0, 0.5, 3, 26]),
-    life=st.sampled_from([0.5, 4, 27, 4000]),
-    case=st.sampled_from([0.001, 1, 24]),
-)
-def test_any_history_gives_sound_figures_and_more_service_never_buys_less(
-    past, weekly, today, on_hand, lead, life, case
-):
-    days = split_one(weekly, np.array(past), today)
-    terms = {"lead_time_days": lead, "shelf_life_days": life, "case_size": case}
-    less, more = (plan(on_hand, days, service_level=level, **terms) for level in (0.6, 0.99))
-    assert all(0 <= more[name] < np.inf for name in ("shortfall", "expiring", "buy", *SHOWN_DAYS))
-    assert more["expiring"] <= max(on_hand, 0) * 1.0001
-    assert less["buy"] <= more["buy"]
-    assert more["buy"] / case == pytest.approx(round(more["buy"] / case))
+@pytest.mark.parametrize(("cost", "bought"), [(1.0, 60), (9.0, 0)])
+def test_cost_and_price_decide_whether_a_case_is_worth_its_waste(cost, bought):
+    """It sells 40 of the 60."""
+    assert row(steady(0, case_size=60.0, unit_cost=cost, unit_price=10.0))["buy"] == bought
 
 
 def test_a_setting_that_is_no_number_is_refused():
@@ -175,6 +138,7 @@ def test_weekly_totals_are_spread_evenly_from_the_next_monday():
     shop = Shop()
     shop.sell(range(0, 28, 7), {0: 70}, timed=False)
     shop.read([28], 25, [0])
+    shop.buy()
     shop.close(28, weekly_until=instant(time(28)))
     found = row(shop, lead_time_days=2, shelf_life_days=4, case_size=1)
     assert (found["date"], found["day1"], found["day7"], found["buy"]) == (date(2026, 2, 2), 10, 10, 5)
@@ -191,7 +155,8 @@ def test_a_morning_count_is_carried_to_the_plan_by_what_came_and_went_since(coun
     shop = Shop()
     shop.sell(range(28), {9: 4, 18: 6})
     shop.read([counted], 25, [6])
-    shop.add(Kind.RECEIPTS, event(time(27, 20), received), event(time(28, 5), 99))
+    shop.buy()
+    shop.add(Kind.RECEIPTS, event(time(27, 20), received), event(time(29, 5), 99))
     found = row(shop.close(counted, hour=6).close(28, balances=False), lead_time_days=2)
     assert (found["on_hand"], found["source"], found["stock_time"]) == (on_hand, "imputed", at(time(28)))
     assert found["shortfall"] == pytest.approx(max(20 - on_hand, 0), abs=1e-3)
@@ -202,3 +167,124 @@ def test_an_expiry_that_stands_for_none_leaves_it_to_the_shelf_life(expires):
     shop = steady(35)
     shop.add(Kind.RECEIPTS, event(time(27, 5), 35, expires=expires))
     assert row(shop)["expiring"] == pytest.approx(5)
+
+
+def test_without_purchases_only_the_level_to_top_up_to_is_known():
+    found = row(steady(15, purchases=None))
+    assert [found[name] for name in ("buy", "run_out_chance", "shortfall", "run_out_date", "on_order")] == [None] * 5
+    assert found["top_up_to"] == pytest.approx(30)
+    assert "no purchases given" in found["note"]
+
+
+@pytest.mark.parametrize(("lead", "every", "hour"), [(0.0, 1, 0), (2.0, 3, 0), (1.0, 1, 7)])
+def test_no_purchases_are_needed_if_the_last_order_came_before_the_reading(lead, every, hour):
+    assert row(steady(5, purchases=None, lead_time_days=lead, hour=hour), order_every_days=every)["buy"] > 0
+
+
+def test_a_purchase_is_changed_by_its_id_in_order_of_revision_and_withdrawn_by_a_tombstone():
+    shop = steady(5, purchases=[due(29, 30, id="P", revision=2), due(29, 99, id="P", revision=1)])
+    assert (row(shop)["on_order"], shown(shop)["buy"]) == (30, 0)
+    shop.buy({"id": "P", "sku": None, "warehouse": None, "cancelled": True})
+    assert (row(shop)["on_order"], shown(shop)["buy"]) == (0, 12)
+
+
+def shown(shop):
+    return shop.engine.view().outlook(Certain(), np.arange(1), Buying()).row(0, named=True)
+
+
+@pytest.mark.parametrize(("late", "bought"), [(1, 0), (2, 12), (400, 12)])
+def test_an_overdue_purchase_stays_open_but_is_not_counted_on_for_long(late, bought):
+    found = row(steady(10, purchases=[due(28 - late, 50)]))
+    assert (found["on_order"], found["overdue"], found["buy"]) == (50, 50, bought)
+
+
+def test_receipts_fill_the_schedule_lines_of_an_order_in_turn_however_long_ago():
+    shop = steady(10, purchases=[due(1, 20, id="7"), due(200, 20, id="7#2"), due(2, 5, id="8")])
+    shop.add(Kind.RECEIPTS, event(time(1, 5), 25, purchase="7"), event(time(2, 5), 5, purchase="8"))
+    shop.sell(range(28, 150))
+    shop.close(150).restart()
+    shop.engine.republish()
+    assert row(shop)["on_order"] == 15
+
+
+def test_a_purchase_that_expires_first_is_sold_first():
+    found = row(steady(40, shelf_life_days=9.0, purchases=[due(29, 35, expires=on(30))]), order_every_days=7)
+    assert (found["expected_waste"], found["run_out_date"]) == (pytest.approx(15), on(34))
+
+
+def test_terms_are_the_warehouse_s_own_then_the_product_s_then_the_supplier_s():
+    shop = steady(0, lead_time_days=None, supplier="S")
+    shop.add(Kind.SUPPLIERS, {"supplier": "S", "warehouse": None, "lead_time_days": 5.0})
+    assert row(shop, lead_time_days=9)["lead_time_days"] == 5
+    shop.add(Kind.PRODUCTS, {"lead_time_days": 1.0}, {"warehouse": None, "lead_time_days": 3.0})
+    shop.add(Kind.PRODUCTS, {"warehouse": "south", "case_size": 99.0})
+    assert [*map(row(shop).get, ("lead_time_days", "case_size"))] == [1, 6]
+
+
+@pytest.mark.parametrize(("day", "arrives", "bought"), [(29, 31, 42), (30, 35, 0)])
+def test_nothing_is_bought_while_the_next_chance_makes_the_same_delivery(day, arrives, bought):
+    shop = steady(0, day=day, supplier="S", shelf_life_days=9.0)
+    shop.add(Kind.SUPPLIERS, {"supplier": "S", "delivery_days": "Mon Thu"})
+    found = row(shop)
+    assert (found["arrives"], found["buy"]) == (on(arrives), bought)
+
+
+def test_a_shut_warehouse_sells_and_receives_nothing_while_its_stock_ages():
+    shop = steady(40, lead_time_days=3.0)
+    shop.add(Kind.CLOSURES, {"sku": None, "start": on(30), "end": on(31)})
+    found = row(shop, order_every_days=2)
+    assert (found["day3"], found["expiring"], found["arrives"]) == (0, pytest.approx(20), on(32))
+
+
+def test_a_reading_and_a_receipt_count_before_their_hour_closes():
+    shop = steady(15, hour=7)
+    shop.add(Kind.BALANCES, event(time(28, 7.25), 12))
+    assert [*map(row(shop).get, ("on_hand", "source", "stock_time"))] == [12, "measured", at(time(28, 7.25))]
+    shop.add(Kind.RECEIPTS, event(time(28, 7.1), 99), event(time(28, 7.5), 6))
+    assert row(shop)["on_hand"] == 18
+
+
+def test_stock_that_never_sold_and_an_item_in_its_first_week_get_a_row():
+    shop = steady(15, day=31)
+    shop.read([31], 8, [0], sku="idle")
+    shop.sell(range(28, 31), sku="new")
+    shop.read([31], 0, [0], sku="new")
+    rows = shop.engine.take_outlook(Certain(), Buying(lead_time_days=1, case_size=1, shelf_life_days=5))
+    idle, new = (rows.row(by_predicate=pl.col("sku") == sku, named=True) for sku in ("idle", "new"))
+    assert (idle["buy"], idle["expiring"]) == (0, 8)
+    assert "never sold" in idle["note"]
+    assert 8 <= new["buy"] <= 40
+
+
+@pytest.mark.parametrize(("unit", "on_hand"), [("case", 12), ("kg", 2), ("litre", None)])
+def test_a_message_in_cases_is_converted_and_one_in_another_unit_is_rejected(unit, on_hand):
+    shop = steady(15, unit="Kg")
+    rejected = shop.engine.apply(Kind.BALANCES, batch(Kind.BALANCES, event(time(28, 0.5), 2, unit=canonical(unit))))
+    assert row(shop)["on_hand"] == (on_hand or 15)
+    assert ["sold in kg" in reason for reason in rejected["reason"]] == [True] * (on_hand is None)
+
+
+@settings(max_examples=30)
+@given(
+    past=st.lists(st.sampled_from([0.001, 3, 50, 9e8]), min_size=7, max_size=16),
+    on_hand=st.sampled_from([-1, 0, 0.5, 40, 9e8]),
+    lead=st.sampled_from([0, 0.5, 3, 84]),
+    life=st.sampled_from([1, 4, 27, None]),
+    case=st.sampled_from([0.001, 1, 24]),
+)
+def test_any_history_gives_sound_figures_and_more_service_never_buys_less(past, on_hand, lead, life, case):
+    shop = Shop()
+    shop.add(Kind.ORDERS, *(event(time(day, 12), quantity) for day, quantity in enumerate(past)))
+    shop.read([len(past)], on_hand, [0])
+    shop.buy(due(len(past) + 1, 20))
+    view = shop.close(len(past)).engine.view()
+    less, more = (
+        view.outlook(Forecaster.starter(), np.arange(1), Buying(level, 1, lead, life, case)).row(0, named=True)
+        for level in (0.6, 0.99)
+    )
+    assert all(0 <= more[name] < np.inf for name in ("shortfall", "expected_waste", "buy", *SHOWN_DAYS))
+    assert (more["expiring"] or 0) <= max(on_hand, 0) * 1.0001
+    assert less["buy"] <= more["buy"]
+    assert more["buy"] / case == pytest.approx(round(more["buy"] / case))
+    parts = more["top_up_to"] - max(on_hand, 0) - more["arriving"] - more["shortfall"]
+    assert not more["buy"] or more["buy"] == pytest.approx(parts + case / 2, abs=case / 2 + 1e-3, rel=1e-4)

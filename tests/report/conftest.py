@@ -8,6 +8,7 @@ from tests.planning.shop import FIRST_DAY, Certain, Shop
 from tests.report.names import HOSTILE
 
 TERMS = {"lead_time_days": 2.0, "shelf_life_days": 4.0, "case_size": 6.0, "unit": "kg"}
+TERMS |= {"supplier": "Hill Farm", "unit_cost": 2.5}
 
 
 @pytest.fixture(scope="session")
@@ -21,12 +22,14 @@ def surveyed():
     ):
         shop.sell(range(77), sku=sku)
         shop.read([76], on_hand, [hour for hour in range(13, 25) if hour != 20], sku=sku)
-        shop.add(Kind.PRODUCTS, {"sku": sku, "name": name} | TERMS)
+        shop.add(Kind.PRODUCTS, {"sku": sku, "name": name, "warehouse": None} | TERMS)
     first.sell(range(77), sku="rush")
     first.sell([72], {15: 200}, sku="rush")
     second.sell(range(74), sku="pear", warehouse=HOSTILE[0])
     second.read([74], 30, [0], sku="ice", warehouse="south")
     for shop in (first, second):
+        shop.buy()
+        shop.add(Kind.SUPPLIERS, {"supplier": "Hill Farm", "min_order_value": 1000.0})
         shop.close(70).engine.take_forecasts(Certain())
         shop.close(77, outages=(Outage(HOSTILE[0], FIRST_DAY + 74, FIRST_DAY + 76),))
     return read_model([first.engine.view(), second.engine.view()], Certain(), Buying(), notes=HOSTILE)

@@ -2,6 +2,7 @@ from io import BytesIO
 from zipfile import ZipFile
 
 import polars as pl
+import pytest
 
 from coldcast.report.workbook import workbook
 from tests.report.names import HOSTILE
@@ -19,7 +20,7 @@ def test_the_buying_list_has_every_item_with_those_to_buy_first(surveyed):
     rush = rows.filter(SKU="rush").row(0, named=True)
     assert (rush["Demand, week of 2026-03-09"], rush["Demand, week of 2026-03-16"]) == (70, 270)
     assert rush["Middle, week of 2026-03-23"] == 270
-    assert rush["Note"] == "no recent stock reading; no lead time; no shelf life; no case size"
+    assert rush["Note"] == "no recent stock reading; no lead time; no case size"
 
 
 def test_each_sort_of_exception_is_listed_and_nothing_else(surveyed):
@@ -45,3 +46,14 @@ def test_names_stay_text_and_the_same_state_gives_the_same_file(surveyed):
     with ZipFile(BytesIO(data := workbook(surveyed))) as book:
         assert not any(tag in book.read(name) for name in book.namelist() for tag in (b"<f>", b"<f ", b"<hyperlink"))
     assert data == workbook(surveyed)
+
+
+def test_a_buyer_can_check_each_order_by_hand(surveyed):
+    line = sheet(surveyed, "Orders").filter(SKU="durian").row(0, named=True)
+    added = line["Demand until then"] + line["+ Safety stock"] + line["+ Expected waste"]
+    taken = line["- Usable stock"] + line["- On order, in time"] + line["- Lost before it arrives"]
+    assert (added, taken, line["= Needed"]) == pytest.approx((30, 20, 10), abs=1e-3)
+    assert (str(line["Arrives"]), line["Quantity"], line["Cases"], line["Value"]) == ("2026-03-25", 12, 2, 30)
+    (order,) = sheet(surveyed, "Suppliers").iter_rows(named=True)
+    assert (order["Supplier"], order["Lines"]) == ("Hill Farm", len(HOSTILE) + 1)
+    assert order["Short of the minimum"] == 1000 - order["Value"] > 0

@@ -93,7 +93,7 @@ def test_balances_are_true_and_tables_are_well_formed(scenario):
 
 def test_the_seed_decides_everything():
     first, again, other = simulate(SMALL), simulate(SMALL), simulate(replace(SMALL, seed=1))
-    assert all(first.tables[kind].equals(again.tables[kind]) for kind in Kind)
+    assert all(first.tables[kind].equals(again.tables[kind]) for kind in first.tables)
     assert not first.tables[Kind.ORDERS].equals(other.tables[Kind.ORDERS])
 
 
@@ -107,7 +107,7 @@ def test_tightness_changes_sales_and_not_demand():
 
 def test_skipping_balances_changes_nothing_else():
     whole, part = simulate(SMALL), simulate(replace(SMALL, skip_balances=True))
-    assert part.tables.keys() == set(Kind) - {Kind.BALANCES}
+    assert part.tables.keys() == whole.tables.keys() - {Kind.BALANCES}
     assert all(table.equals(whole.tables[kind]) for kind, table in part.tables.items())
 
 

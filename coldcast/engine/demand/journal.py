@@ -92,11 +92,18 @@ class Journal:
         return list(self._stored.values())
 
     def between(self, after: int, until: int) -> Iterator[pl.DataFrame]:
-        """The `series`, `time`, `timed` and signed `quantity` of the entries in that span."""
+        """The `series`, `time`, `timed` and signed `quantity` of the entries in that span, but not those due later."""
         wanted = pl.col("time").is_between(after, until, closed="right")
         for segment in self._segments.values():
             if segment.span[0] <= until and after < segment.span[1]:
-                yield segment.entries.lazy().filter(wanted).select("series", "time", "timed", SIGNED).collect()
+                booked = pl.col("due").is_not_null() if "due" in segment.entries else False
+                yield (
+                    segment.entries.lazy()
+                    .filter(wanted)
+                    .remove(booked)
+                    .select("series", "time", "timed", SIGNED)
+                    .collect()
+                )
 
     def forget(self, unwanted: pl.Expr) -> None:
         for number, entries in list(self._stored.items()):

@@ -5,7 +5,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import PRICE_TYPES
-from coldcast.domain.time import monday_of
+from coldcast.domain.time import days_of, monday_of, week_of
 from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
 from coldcast.engine.demand.journal import MICRO
 from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
@@ -24,6 +24,7 @@ class Weeks:
     def __init__(self, store: StateStore) -> None:
         self._sums = ByWeek("week", store, _WIDTH, np.float64)
         self._lost = ByWeek("lost", store, 7, np.float32)
+        self._booked = ByWeek("booked", store, 7, np.float64)
         empty = dict.fromkeys(("first", "last", "forgotten"), np.zeros(0, np.int32))
         self._spans = store.map("spans", empty)
         spans = self._spans.mirror(lambda _: {"first": self.first, "last": self._last, "forgotten": self._forgotten})
@@ -45,6 +46,9 @@ class Weeks:
         self._cover(np.flatnonzero(np.bincount(series)), week)
         sums, row = self._sums.edit(week, len(self.first)).reshape(-1), series.astype(int) * _WIDTH
         np.add.at(sums, row + (day - monday_of(week)), sign * quantity)
+        if entries["due"].count():
+            booked = sign * quantity * entries["due"].is_not_null().to_numpy()
+            np.add.at(self._booked.edit(week, len(self.first)), (series, day - monday_of(week)), booked)
         sale = (sign * (quantity > 0)).astype(float)
         np.add.at(sums, row + (_PRICE_TYPES.start + entries["price_type"].to_physical().fill_null(0).to_numpy()), sale)
         if (price := entries["unit_price"].fill_null(0).to_numpy()).any():
@@ -82,6 +86,13 @@ class Weeks:
         demand: Array = self.sold(series, weeks) + self._lost.read(series, weeks)
         return demand
 
+    def booked(self, series: Index, days: range, *, today: int) -> Array:
+        """(series, days); ordered ahead of its day. After today that is all that there is."""
+        weeks = range(week_of(days.start), week_of(days.stop) + 1)
+        due, dated = self._booked.read(series, weeks), self._sums.read(series, weeks)[..., _DAYS]
+        booked = np.where(days_of(weeks) > today, dated, due).reshape(len(series), 7 * len(weeks))
+        return _sold(booked[:, days.start - monday_of(weeks.start) :][:, : len(days)]) / MICRO
+
     def lines(self, series: Index, weeks: range) -> Array:
         """(series, weeks)."""
         lines: Array = self._sums.read(series, weeks)[..., _PRICE_TYPES].sum(axis=-1, dtype=np.float32)
@@ -106,7 +117,8 @@ class Weeks:
         for week in weeks:
             self._sums.weeks.pop(week, None)
             self._spans.touch(None)
-        self._lost.forget(before=max(weeks, default=0) + 1)
+        for each in (self._lost, self._booked):
+            each.forget(before=max(weeks, default=0) + 1)
 
     def _rows(self, series: Index, start: Index, stop: Index, complete: range) -> pl.DataFrame:
         weeks = np.arange(start.min() - SMOOTHING_WEEKS + 1, stop.max() + 1) if len(series) else np.arange(1)

@@ -10,8 +10,9 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import INSTANT, Kind
 from coldcast.domain.outputs import OUTPUTS
-from coldcast.domain.time import HOUR, SECOND, Count, hour_phase
+from coldcast.domain.time import HOUR, SECOND, Count, hour_phase, local_day
 from coldcast.engine.demand.journal import MICRO, Journal
+from coldcast.engine.inventory.bins import as_bins
 from coldcast.engine.inventory.hours import STRIDE, Hours
 from coldcast.engine.inventory.readings import ReadingBuffer
 from coldcast.engine.reference.catalog import Catalog
@@ -20,7 +21,6 @@ from coldcast.state.store import StateStore
 
 SOURCES = OUTPUTS["balances"].schema["source"]
 _SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
-_BIN = ("location", "lot")
 # Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
 OnMeasured = Callable[[Index, Index, Array], None]
 
@@ -65,8 +65,7 @@ class HourlyBalances:
     def too_old(self) -> pl.Expr:
         return self._hour(pl.col("time").dt.epoch("us")) <= self._closed - STALE_HOURS
 
-    def add(self, balances: pl.DataFrame) -> Index:
-        """Returns the series whose closed hours change."""
+    def add(self, balances: pl.DataFrame) -> None:
         if len(new := np.setdiff1d(balances["series"].unique().to_numpy(), self._series)):
             self._series = np.concatenate([self._series, new])
             self._hours.widen(len(new))
@@ -78,10 +77,7 @@ class HourlyBalances:
             pl.Series("column", self._columns()[balances["series"].to_numpy()], pl.UInt32),
             self._hour(instant).cast(pl.Int32).alias("hour"),
             ((instant - self._phase - 1) % HOUR).cast(pl.UInt32).alias("moment"),
-            "quantity",
-            location=pl.when(pl.any_horizontal(pl.col(_BIN).is_not_null())).then(
-                pl.concat_str(_BIN, separator="/", ignore_nulls=True)
-            ),
+            **as_bins(balances, local_day(self._zone)),
         )
         late = self._hours.measure(self._readings.add(readings, closed=self._closed)).sort("hour", "column")
         column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
@@ -91,7 +87,6 @@ class HourlyBalances:
             self._stored_imputer.touch(None)
             hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
             self._report_measured(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
-        return np.unique(self._series[column])
 
     def close(self, until: int) -> Iterator[pl.DataFrame]:
         """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
@@ -115,14 +110,38 @@ class HourlyBalances:
         """The `reading`, `revised`, `low` and `high` of the last closed hours, as (series, hours), or NaN."""
         return self._hours.cells(range(self._closed - hours + 1, self._closed + 1), self._columns()[series])
 
-    def latest(self, series: Index) -> pl.DataFrame:
-        """The `stock_time`, `on_hand` and `source` of the last closed hour, null where there is none."""
-        cells = pl.DataFrame({name: each[:, 0] for name, each in self.recent(series, 1).items()}, nan_to_null=True)
-        on_hand = pl.coalesce("reading", pl.col("revised").round(4))
-        known = pl.when(on_hand.is_not_null())
-        return cells.select(
-            stock_time=known.then(pl.lit(self.closed_at).cast(INSTANT)), on_hand=on_hand, source=known.then(_SOURCE)
+    def latest(self, series: Index, *, until: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The newest stock of each series up to an instant, whether or not its hour has closed, and its bins.
+
+        The stock has `quantity`, the `time` at which that held, and `read_at`: null where there is none. It was
+        measured if those are equal. A bin has its series' `row`, and `time`, `quantity`, `expires` and `unusable`.
+        """
+        columns, rows = self._columns()[series], pl.DataFrame({"row": np.arange(len(series))})
+        last = max(self._hour(until), self._closed)
+        hours = range(max(self._closed, last - STALE_HOURS) - STALE_HOURS + 1, last + 1)
+        hour, moment = self._hours.last_read(range(self._closed - STALE_HOURS + 1, self._closed + 1), columns)
+        cells = {name: each[:, 0] for name, each in self.recent(series, 1).items()}
+        read_at = np.where(hour > 0, self._instant(hour - 1) + np.minimum(moment + 1, HOUR), 0)
+        time = np.where(np.isnan(cells["reading"]), self.closed_at, read_at)
+        quantity = np.where(np.isnan(cells["reading"]), cells["revised"].round(4), cells["reading"])
+
+        taken = (pl.col("hour").cast(pl.Int64) - 1) * HOUR + self._phase + pl.col("moment") + 1
+        places = rows.with_columns(column=columns).filter(pl.col("column") >= 0).cast({"column": pl.UInt32})
+        whole, bins = (
+            each.join(places, on="column").with_columns(time=taken)
+            for each in self._readings.newest(places["column"].to_numpy(), hours)
         )
+        summed = bins.group_by("row").agg(pl.col("time").max(), pl.col("quantity").sum().round(6))
+        for newer in (whole, summed):
+            row, at, held = (newer[name].to_numpy() for name in ("row", "time", "quantity"))
+            fresh = self._hour(at) >= np.maximum(self._hour(read_at[row]), self._closed)
+            time[row[fresh]], read_at[row[fresh]], quantity[row[fresh]] = at[fresh], at[fresh], held[fresh]
+        stock = pl.DataFrame({"quantity": quantity, "time": time, "read_at": read_at}, nan_to_null=True)
+        current = pl.col("time").max().over("row") > pl.lit(pl.Series(read_at)).gather("row") - HOUR
+        stock = stock.with_columns(
+            pl.when(pl.col("quantity").is_not_null()).then("time"), pl.col("read_at").replace(0, None)
+        )
+        return stock, bins.filter(current).select("row", "time", "quantity", "expires", "unusable")
 
     def _step(self, hours: range) -> None:
         readings = self._hours.open(hours, self._readings.take(hours))
@@ -183,5 +202,5 @@ class HourlyBalances:
     def _local(self, hour: int) -> datetime:
         return datetime.fromtimestamp(self._instant(hour) // SECOND, self._zone)
 
-    def _instant(self, hour: int) -> int:
+    def _instant(self, hour: Count) -> Count:
         return hour * HOUR + self._phase

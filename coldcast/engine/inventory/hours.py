@@ -94,6 +94,18 @@ class Hours:
             values[held] = self._ring[name][rows, columns[held]].T
         return cells
 
+    def last_read(self, hours: range, columns: Index) -> tuple[Index, Index]:
+        """The hour and moment of each column's last reading in these hours. The hour is 0 if it has none."""
+        hour, moment = np.zeros((2, len(columns)), int)
+        waiting = np.flatnonzero(columns >= 0)
+        for each in reversed(hours):
+            if not len(waiting):
+                break
+            read = ~np.isnan(self._ring["reading"][each % _ROWS, columns[waiting]])
+            found, waiting = waiting[read], waiting[~read]
+            hour[found], moment[found] = each, self._ring["moment"][each % _ROWS, columns[found]]
+        return hour, moment
+
     def _write(self, hour: int | Index, column: Index, **values: Array) -> None:
         row = hour % _ROWS
         for name, value in values.items():

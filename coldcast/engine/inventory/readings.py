@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from coldcast.engine.demand.journal import MICRO
+from coldcast.domain.arrays import Index
+from coldcast.engine.inventory.bins import DETAILS, standing, totals
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.state.store import MapState, StateStore
 
@@ -15,7 +16,8 @@ class _ByDay:
     """Readings filed by day."""
 
     def __init__(self, name: str, store: StateStore, schema: pl.Schema) -> None:
-        self.days: MapState[int, pl.DataFrame] = store.map(name, schema.to_frame())
+        self.schema = schema
+        self.days: MapState[int, pl.DataFrame] = store.map(name, schema.to_frame(), optional=schema.keys() & DETAILS)
 
     def add(self, readings: pl.DataFrame) -> None:
         days = readings.with_columns(day=_hour // 24).partition_by("day", as_dict=True, include_key=False)
@@ -37,17 +39,17 @@ class ReadingBuffer:
 
     def __init__(self, store: StateStore) -> None:
         self._waiting = _ByDay("waiting", store, READING)
-        self._bins = _ByDay("bins", store, pl.Schema([*READING.items(), ("location", pl.String())]))
+        self._bins = _ByDay("bins", store, pl.Schema([*READING.items(), *DETAILS.items()]))
 
     def first_hour(self) -> int | None:
         days = [*self._waiting.days, *self._bins.days]
         return 24 * min(days) if days else None
 
     def add(self, readings: pl.DataFrame, *, closed: int) -> pl.DataFrame:
-        """File readings, which have a `location` too. Returns what they say of hours up to `closed`."""
+        """File readings, which have the DETAILS too. Returns what they say of hours up to `closed`."""
         in_bin = pl.col("location").is_not_null()
-        bins, whole = readings.filter(in_bin), readings.filter(~in_bin).drop("location")
-        self._bins.add(bins.cast({"location": pl.String}))
+        bins, whole = readings.filter(in_bin), readings.filter(~in_bin).drop(DETAILS)
+        self._bins.add(bins)
         self._waiting.add(whole.filter(_hour > closed))
         late, late_bins = whole.filter(_hour <= closed), bins.filter(_hour <= closed)
         if not late_bins.is_empty():
@@ -64,34 +66,26 @@ class ReadingBuffer:
         self._bins.forget(before=hours.stop - 2 * STALE_HOURS)
         return _standing(due)
 
+    def newest(self, columns: Index, hours: range) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Of these hours: each series' last whole reading that still waits, and the bins of its last count."""
+        own = pl.col("column").is_in(pl.Series(columns, dtype=pl.UInt32).implode())
+        whole = pl.concat([READING.to_frame(), *self._waiting.within(hours)]).filter(own)
+        bins = pl.concat([self._bins.schema.to_frame(), *self._bins.within(hours)]).filter(own)
+        last = whole.sort("hour", "moment", "quantity").unique("column", keep="last")
+        return last, standing(bins.lazy()).select(bins.columns).collect() if bins.height else bins
+
     def _totals(self, hours: range, wanted: pl.Expr) -> list[pl.DataFrame]:
         """In each hour that any bin was read, the sum of every bin's latest reading that is not stale."""
         return [
-            _sum_bins(bins.lazy().filter(wanted)).filter(_hour >= hours.start).collect()
+            totals(bins.lazy().filter(wanted))
+            .filter(_hour >= hours.start)
+            .select("column", "hour", moment=pl.lit(SUMMED, pl.UInt32), quantity="quantity")
+            .collect()
             for bins in self._bins.within(range(hours.start - STALE_HOURS, hours.stop))
         ]
 
 
 SUMMED = 2**32 - 1  # the `moment` of a sum over bins: it outranks any single reading, and replaces an earlier sum
-
-
-def _sum_bins(bins: pl.LazyFrame) -> pl.LazyFrame:
-    """A reading adds its quantity at its hour, and takes it away when its bin is next read or goes stale."""
-    ordered = bins.sort("hour", "moment", "quantity").with_columns(step=(pl.col("quantity") * MICRO).round())
-    ends = pl.min_horizontal(_hour.shift(-1).over("column", "location"), _hour + STALE_HOURS)
-    steps = [
-        ordered.select("column", "hour", "step", read=True),
-        ordered.select("column", ends.alias("hour"), -pl.col("step"), read=False),
-    ]
-    return (
-        pl.concat(steps)
-        .group_by("column", "hour")
-        .agg(pl.col("step").sum(), pl.col("read").any())
-        .sort("hour")
-        .with_columns(moment=pl.lit(SUMMED, pl.UInt32), quantity=pl.col("step").cum_sum().over("column") / MICRO)
-        .filter("read")
-        .select(READING.names())
-    )
 
 
 def _standing(readings: pl.DataFrame) -> pl.DataFrame:

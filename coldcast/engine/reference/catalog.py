@@ -27,10 +27,14 @@ class Catalog:
 
     def described(self, series: Index) -> pl.DataFrame:
         """The warehouse and SKU of these series, with the product's terms, and its supplier's where it has none."""
-        products = _outranking(self.series[series], self._rows[Kind.PRODUCTS].frame, "sku")
+        products = self.products(self.series[series])
         suppliers = _outranking(products.select("warehouse", "supplier"), self._rows[Kind.SUPPLIERS].frame, "supplier")
         lead_time = products["lead_time_days"].fill_null(suppliers["lead_time_days"])
         return products.with_columns(lead_time, *suppliers.select("delivery_days", "min_order_value"))
+
+    def products(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The product of each row's warehouse and SKU."""
+        return _outranking(rows.select(pl.col(KEY).cast(pl.String)), self._rows[Kind.PRODUCTS].frame, "sku")
 
     def named_by(self, rows: pl.DataFrame) -> Index | None:
         """The series of the SKUs that the rows name, or None if any of them holds for all."""

@@ -22,7 +22,7 @@ class KeyedRows:
         before, rows = self.frame, pl.concat([self._rows.value, rows.select(self.frame.columns)])
         if self._spec.without_id:
             place = pl.int_range(pl.len())
-            tombstone = self._cancelled & pl.col(self._spec.required[-1]).is_null()
+            tombstone = self._cancelled & pl.all_horizontal(pl.col(self._spec.required).is_null())
             rows = rows.remove(place <= pl.when(tombstone).then(place).max().over("id"))
         if "revision" in rows:  # a cancelled row stays, so that an older revision cannot bring it back
             rows = rows.sort("revision", maintain_order=True)

@@ -1,0 +1,98 @@
+"""Readings of single bins and lots: how long each counts, and what they add up to.
+
+A reading counts until its bin is read again, goes stale, or is left out of a full count. A count is all that one series
+reported in one hour. Where the source does not say whether it is full, the last week of the series' readings does: a
+source that lists an unchanged bin again, or several stocked bins at one instant, lists them all, unless a bin that it
+left out has come back.
+"""
+
+import polars as pl
+
+from coldcast.engine.demand.journal import MICRO
+from coldcast.imputation.online import STALE_HOURS
+
+# `quantity` is what can be sold, and `unusable` what was blocked or out of date when it was read.
+DETAILS = pl.Schema({"location": pl.String, "expires": pl.Date, "unusable": pl.Float64, "full_count": pl.Boolean})
+_EVIDENCE_HOURS = 7 * 24
+_hour, _quantity, _BIN = pl.col("hour"), pl.col("quantity"), ("column", "location")
+
+
+def as_bins(balances: pl.DataFrame, day: pl.Expr) -> dict[str, pl.Expr]:
+    """The `quantity` and DETAILS of events that were read on `day`. `location` is null for a whole series."""
+    place, details = ["location", "lot"], ["expires", "blocked"]
+    marked = [
+        name for name in (*place, *details) if (balances[name].any() if name == "blocked" else balances[name].count())
+    ]
+    if not marked:
+        return {"quantity": _quantity, **{name: pl.lit(None, dtype) for name, dtype in DETAILS.items()}}
+    blocked = pl.col("blocked").fill_null(False)
+    expires = pl.when(keeps(day)).then("expires")
+    unusable = blocked | (expires.cast(pl.Int32) < day).fill_null(False)
+    placed = pl.any_horizontal(pl.col(place).is_not_null())
+    # Stock with no bin or lot can be told apart only by its date and status, and then the list is of all there is.
+    name = (
+        pl.when(placed).then(pl.concat_str(place, separator="/", ignore_nulls=True)).otherwise(expires.cast(pl.String))
+    )
+    return {
+        "quantity": pl.when(unusable).then(0.0).otherwise(_quantity),
+        "location": pl.concat_str(name, pl.when(blocked).then(pl.lit("\0blocked")), ignore_nulls=True).replace(
+            "", None
+        ),
+        "expires": expires,
+        "unusable": pl.when(unusable).then(_quantity),
+        "full_count": pl.col("full_count").fill_null(pl.when(~placed).then(True)),
+    }
+
+
+def keeps(day: pl.Expr) -> pl.Expr:
+    """Whether `expires` is a real date. One like 1900-01-01 or 9999-12-31 stands for none."""
+    return (pl.col("expires").cast(pl.Int32) - day).is_between(-3650, 3650)
+
+
+def with_ends(bins: pl.LazyFrame) -> pl.LazyFrame:
+    """In order of time, each with the hour from which it no longer counts, as `ends`."""
+    count = pl.col("count")
+    step = count - count.shift().over(_BIN)
+    stocked = _quantity + pl.col("unusable").fill_null(0) > 0
+    several = ((pl.col("location").n_unique() > 1) & stocked.all()).over("column", "hour", "moment")
+    ordered = bins.sort("hour", "moment", "quantity").with_columns(
+        count=_hour.rank("dense").over("column").cast(pl.Int32)
+    )
+    repeated = (step == 1) & stocked & (_quantity == _quantity.shift().over(_BIN))
+
+    def lately(evidence: str) -> pl.Expr:
+        return (_hour - pl.when(evidence).then(_hour).forward_fill().over("column") < _EVIDENCE_HOURS).fill_null(False)
+
+    full = pl.col("full_count").fill_null((lately("repeated") | pl.col("several")) & ~lately("returned"))
+    counts = (
+        ordered.with_columns(repeated=repeated, returned=step > 1, several=several)
+        .group_by("column", "hour")
+        .agg(pl.col("repeated", "returned", "several").any(), pl.col("full_count").max())
+        .sort("hour")
+        .with_columns(full=pl.when(full).then(_hour))
+        .select("column", "hour", next_full=pl.col("full").shift(-1).backward_fill().over("column"))
+    )
+    ends = pl.min_horizontal(_hour.shift(-1).over(_BIN), _hour + STALE_HOURS, "next_full")
+    return ordered.join(counts, on=("column", "hour"), maintain_order="left").with_columns(ends=ends)
+
+
+def totals(bins: pl.LazyFrame) -> pl.LazyFrame:
+    """The `quantity` of each `column` in each `hour` in which any of its bins was read."""
+    counted = with_ends(bins).with_columns(step=(_quantity * MICRO).round())
+    steps = [
+        counted.select("column", "hour", "step", read=True),
+        counted.select("column", pl.col("ends").alias("hour"), -pl.col("step"), read=False),
+    ]
+    return (
+        pl.concat(steps)
+        .group_by("column", "hour")
+        .agg(pl.col("step").sum(), pl.col("read").any())
+        .sort("hour")
+        .with_columns(quantity=pl.col("step").cum_sum().over("column") / MICRO)
+        .filter("read")
+    )
+
+
+def standing(bins: pl.LazyFrame) -> pl.LazyFrame:
+    """The readings that count when each series was last read."""
+    return with_ends(bins).filter(pl.col("ends") > _hour.max().over("column"))

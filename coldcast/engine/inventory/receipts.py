@@ -1,0 +1,91 @@
+"""Goods received and goods on order: the deliveries that the stock can be of, and what is open of each purchase."""
+
+import polars as pl
+
+from coldcast.domain.arrays import Index
+from coldcast.domain.outputs import KEY
+from coldcast.domain.time import REVISABLE_WEEKS, monday_of
+from coldcast.engine.demand.journal import MICRO, SIGNED, Journal
+from coldcast.engine.inventory.bins import keeps
+from coldcast.engine.reference.catalog import Catalog
+from coldcast.engine.reference.rows import KeyedRows
+
+_KEPT_DELIVERIES = 90  # of a series, however old: frozen goods can be months in stock
+_ORDER = pl.col("id").str.replace(r"#\d+$", "")  # the reader numbers the further schedule lines of one order so
+_PURCHASE = pl.concat_str(*KEY, _ORDER, separator="\0")
+_ENTRIES = pl.Schema(
+    {"series": pl.UInt32, "time": pl.Int64, "day": pl.Int32, "expires": pl.Date, "purchase": pl.String}
+    | {"quantity": pl.Float64, "sign": pl.Int8}
+)
+
+
+class Receipts:
+    def __init__(self, journal: Journal, purchases: KeyedRows, catalog: Catalog) -> None:
+        self._journal, self._purchases, self._catalog = journal, purchases, catalog
+
+    @property
+    def purchases_given(self) -> bool:
+        return not self._purchases.frame.is_empty()
+
+    def deliveries(self, series: Index, *, until: int) -> pl.DataFrame:
+        """The `row` in `series`, `time`, `day`, `expires` and net `quantity` of each, up to an instant."""
+        rows = (
+            pl.LazyFrame({"series": pl.Series(series, dtype=pl.UInt32)}).with_row_index("row").cast({"row": pl.Int64})
+        )
+        day = pl.col("day")
+        return (
+            self._entries()
+            .join(rows, on="series")
+            .filter(pl.col("time") <= until)
+            .group_by("row", "time", "day", pl.when(keeps(day)).then("expires"))
+            .agg(SIGNED.sum() / MICRO)
+            .collect()
+        )
+
+    def open_purchases(self) -> pl.DataFrame:
+        """With their `series`. `quantity` is what is open: all but the larger of `received` and its receipts."""
+        return self._filled().filter(pl.col("quantity") > 0)
+
+    def forget(self, week: int) -> None:
+        """What is older than the weeks that can change before this one, and explains no stock and no open purchase."""
+        limit = monday_of(week - REVISABLE_WEEKS)
+        old = pl.col("due").cast(pl.Int32) < limit
+        filled = (old & (pl.col("quantity") <= 0)).all().over(_PURCHASE)
+        done = self._filled().drop_nulls("id").filter(filled).select(_PURCHASE).to_series().implode()
+        self._purchases.forget(old & (_PURCHASE.is_in(done) | pl.col("cancelled")))
+        kept_from = (
+            self._entries()
+            .group_by("series")
+            .agg(pl.col("day").unique().top_k(_KEPT_DELIVERIES).min().clip(None, limit))
+            .collect()
+        )
+        named = pl.col("purchase").is_in(self._purchases.frame["id"].drop_nulls().implode()).fill_null(False)
+        self._journal.forget((pl.col("day") < pl.col("series").replace_strict(*kept_from)) & ~named)
+
+    def _filled(self) -> pl.DataFrame:
+        received = (
+            self._entries().drop_nulls("purchase").group_by("series", id="purchase").agg(came=SIGNED.sum() / MICRO)
+        )
+        return (
+            self._purchases.frame.lazy()
+            .join(self._catalog.series.lazy().with_row_index("series"), on=KEY, maintain_order="left")
+            .join(received, on=("series", "id"), how="left", maintain_order="left")
+            .sort("due", maintain_order=True)
+            .with_columns(came=_spilled())
+            .with_columns((pl.col("quantity") - pl.max_horizontal("received", "came", 0)).round(6))
+            .collect()
+        )
+
+    def _entries(self) -> pl.LazyFrame:
+        return pl.concat(
+            [
+                _ENTRIES.to_frame(eager=False),
+                *(each.lazy().select(_ENTRIES.names()) for each in self._journal.entries()),
+            ]
+        )
+
+
+def _spilled() -> pl.Expr:
+    """What came for an order fills its schedule lines in turn."""
+    earlier = pl.col("quantity").cum_sum() - pl.col("quantity")
+    return (pl.col("came").sum() - earlier).over("series", _ORDER)
