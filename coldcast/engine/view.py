@@ -13,6 +13,7 @@ from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.stock import stock
 from coldcast.engine.track_record import Errors
 from coldcast.models.history import Forecast, History
+from coldcast.planning.lots import Lots
 from coldcast.planning.projection import expected_course
 from coldcast.planning.settings import Buying
 
@@ -54,14 +55,18 @@ class View:
     def outlook(self, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
         return outlook.rows(self._state, model, series, buying)
 
-    def projection(self, model: "Forecaster", series: Index, buying: Buying, days: int = 28) -> dict[str, Array]:
-        """The `stock`, `deliveries`, `waste` and `unmet` demand of each day at mean demand, with no new order."""
+    def projection(
+        self, model: "Forecaster", series: Index, buying: Buying, days: int, *, buy: Array
+    ) -> dict[str, Array]:
+        """The `stock`, `deliveries`, `waste` and `unmet` demand of up to `days` days, at mean demand.
+
+        `buy` is ordered now, and nothing later. NaN where the stock, or what is on its way, is not known.
+        """
         position = outlook.position(self._state, model, series, buying)
-        unknown = np.where(position.items["on_hand"].is_null(), np.nan, 0)[:, None]
-        return {
-            name: each + unknown
-            for name, each in expected_course(position.lots, position.demand.mean[:, :days]).items()
-        }
+        cycle, known = position.cycle, position.items["on_hand"].is_not_null().to_numpy() & position.pipeline_known
+        order = Lots(row=np.arange(len(series)), quantity=buy, arrives=cycle.arrival, spoils=cycle.spoils)
+        course = expected_course(position.lots + order.where(buy > 0), position.demand.mean[:, :days])
+        return {name: np.where(known[:, None], each, np.nan) for name, each in course.items()}
 
     def causes(self, series: Index, week: int) -> pl.Series:
         return causes(self._state, series, week)

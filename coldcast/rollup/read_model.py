@@ -39,6 +39,7 @@ _SERIES_AT_ONCE = 5_000
 class ReadModel:
     views: Sequence[View]  # all at the same complete week
     model: "Forecaster | None"  # None when there is nothing to forecast
+    settings: Buying
     items: pl.DataFrame  # a row for every series of each view in turn: its outlook, names, demand and feeds
     buying: pl.DataFrame  # the lines to order now
     suppliers: pl.DataFrame  # the orders that they make
@@ -75,6 +76,7 @@ def read_model(
         unassessed=unassessed(items),
         views=views,
         model=model,
+        settings=buying,
         items=items,
         exceptions=exceptions(items, views[0].watermark, views[0].site),
         warehouses=_warehouses(items, views[0].outage_days),
