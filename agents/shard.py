@@ -52,7 +52,10 @@ class Shard:
         yield Own.FORECASTS, self.engine.take_forecasts(model)
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
-        yield Own.OUTLOOK, self.engine.take_outlook(model, self.header.buying)
+        outlook, transfers = self.engine.take_plan(model, self.header.buying)
+        yield Own.OUTLOOK, outlook
+        if self.header.buying.transfer_days is not None:  # a SKU with none withdraws those that it had
+            yield Own.TRANSFERS, outlook.select("sku").unique().join(transfers, on="sku", how="left")
         if self.engine.complete_weeks != was_complete:
             self.errors = self.engine.view().errors()
 

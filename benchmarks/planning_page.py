@@ -72,7 +72,7 @@ def main(count: int = 10_000) -> None:
     with timed("Forecasts"):
         engine.take_forecasts(model)
     with timed("Outlook"):
-        engine.take_outlook(model, buying)
+        engine.take_plan(model, buying)
     with timed("ReadModel, with the outlook again"):
         surveyed = read_model([engine.view()], model, buying)
     with timed("plan.xlsx"):

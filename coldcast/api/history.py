@@ -37,6 +37,8 @@ class Replay:
     forecasts: pl.DataFrame
     outlook: pl.DataFrame
     buying: pl.DataFrame
+    transfers: pl.DataFrame
+    totals: pl.DataFrame
     weeks: pl.DataFrame
     balances: pl.DataFrame
     rejected: pl.DataFrame

@@ -132,6 +132,23 @@ class Outlook(Message, frozen=True):
     overdue: float | None = None
     unusable: float | None = None
     read_at: datetime | None = None
+    transfer_in: float | None = None
+    transfer_out: float | None = None
+
+
+class Move(msgspec.Struct, frozen=True):
+    source: str = msgspec.field(name="from")
+    to: str
+    quantity: float
+    arrives: date
+    waste_saved: float
+
+
+class Transfers(Message, frozen=True):
+    """All that should move of one SKU. An empty list withdraws what was suggested before."""
+
+    sku: str
+    moves: list[Move]
 
 
 class Rejected(Message, frozen=True):
@@ -164,7 +181,7 @@ def _columns(struct: Any) -> dict[str, Any]:
             columns |= _columns(get_args(field.type)[0])
         elif field.name not in Message.__struct_fields__:
             own = get_args(field.type)[0] if type(None) in get_args(field.type) else field.type
-            columns[field.name] = pl.Enum(get_args(own)) if get_origin(own) is Literal else _DTYPES[own]
+            columns[field.encode_name] = pl.Enum(get_args(own)) if get_origin(own) is Literal else _DTYPES[own]
     return columns
 
 
@@ -172,6 +189,7 @@ def _columns(struct: Any) -> dict[str, Any]:
 OUTPUTS = {
     "forecasts": Output(Forecast, KEY, leading=(*KEY, "origin", "horizon", "week", "mean", *QUANTILES, "model")),
     "outlook": Output(Outlook, KEY),
+    "transfers": Output(Transfers, ("sku",)),
     "weeks": Output(Week, (*KEY, "week")),
     "balances": Output(Balances, ("sku", "time"), compacted=False, leading=("time", *KEY)),
     "rejected": Output(Rejected, ("source", "row"), compacted=False),

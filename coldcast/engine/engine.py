@@ -22,6 +22,7 @@ from coldcast.engine.demand.lines import reject
 from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.holders import Holders
 from coldcast.engine.invalidation import Change, Result
+from coldcast.engine.outlook import Plan
 from coldcast.engine.reference.units import in_selling_units
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
@@ -77,7 +78,7 @@ class Engine:
         state.move_to(watermark)
         state.lost_sales.advance(state.today, watermark.outages)
         if state.today != was_today:
-            self._invalidate(Change.TIME)
+            self._invalidate(Change.NEW_DAY)
         if (complete := state.complete_weeks) != was_complete:
             state.weeks.invalidate(was_complete.stop if was_complete and complete.start == was_complete.start else 0)
             self._invalidate(Change.COMPLETE_WEEK)
@@ -109,10 +110,19 @@ class Engine:
         """Forecasts from the last complete week, of the SKUs whose inputs changed."""
         return self._revised().forecasts.take(model, self.watermark)
 
-    def take_outlook(self, model: "Forecaster", buying: Buying = _USUAL_BUYING) -> pl.DataFrame:
+    def take_plan(self, model: "Forecaster", buying: Buying = _USUAL_BUYING) -> Plan:
         """Every row changes when an hour or a day closes; between those, those of SKUs with news but today's sales."""
         view = self.view()
-        return view.outlook(model, self._state.dirty.take(Result.OUTLOOK, np.arange(view.count)), buying)
+        return view.plan(model, self._state.dirty.take(Result.OUTLOOK, np.arange(view.count)), buying)
+
+    def take_bequests(self) -> pl.DataFrame:
+        """The histories of replaced items. Give them to `inherit` of the engine that has their `sku`."""
+        state = self._revised()
+        return state.history.bequests(state.dirty.take(Result.BEQUEST, state.weeks.ordered()), state.last_week)
+
+    def inherit(self, bequests: pl.DataFrame) -> None:
+        if bequests.height:
+            self._invalidate(Change.INHERITANCE, self._state.history.inherit(bequests))
 
     def view(self) -> View:
         """Holds until the next `apply` or `advance`."""
@@ -162,7 +172,7 @@ class Engine:
         was_closed = balances.closed_at
         yield from balances.close(until) if until else ()
         if balances.closed_at != was_closed:
-            self._invalidate(Change.TIME)
+            self._invalidate(Change.NEW_HOUR)
         if (week := week_of(day_of(balances.closed_at, zone))) != week_of(day_of(was_closed, zone)):
             self._state.receipts.forget(week)
 

@@ -6,6 +6,7 @@ import polars as pl
 from coldcast.domain.inputs import INPUTS, Kind, Shape
 from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
+from coldcast.engine.demand.history import DemandHistory
 from coldcast.engine.demand.lines import Lines
 from coldcast.engine.demand.lost_sales import LostSales
 from coldcast.engine.demand.weeks import Weeks
@@ -33,6 +34,7 @@ class Holders:
         self.balances = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.lost_sales.read, store)
         self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
         self.overlay = Overlay(self.rows, self.catalog, self.weeks)
+        self.history = DemandHistory(self.rows, self.catalog, self.weeks, store)
         self.forecasts = Forecasts(site, self.catalog, self.weeks, self.promotions, self.dirty, store)
         store.check_claimed()
         self.balances.restore()

@@ -14,7 +14,8 @@ class Result(Flag):
     COMPUTED_FORECAST = auto()
     PUBLISHED_FORECAST = auto()
     OUTLOOK = auto()
-    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | OUTLOOK
+    BEQUEST = auto()  # the history that a successor starts from
+    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | OUTLOOK | BEQUEST
 
 
 class Change(Enum):
@@ -22,7 +23,9 @@ class Change(Enum):
     PAST_DAY = auto()  # the demand of a day of the open week
     BOOKING = auto()  # an order that is due on a day to come
     STOCK = auto()  # a reading or a receipt
-    TIME = auto()  # an hour or a day closed
+    NEW_DAY = auto()
+    NEW_HOUR = auto()
+    INHERITANCE = auto()  # a predecessor's history came
     MODEL = auto()  # it has made no forecast of the series yet
     REPUBLISH = auto()
 
@@ -30,10 +33,12 @@ class Change(Enum):
 # An input of keyed rows invalidates everything of the SKUs that it names, unless it has an entry here.
 INVALIDATES: dict[Change | Kind, Result] = {
     Change.COMPLETE_WEEK: Result.EVERYTHING,
-    Change.PAST_DAY: Result.OUTLOOK,
+    Change.PAST_DAY: Result.OUTLOOK | Result.BEQUEST,
+    Change.NEW_DAY: Result.OUTLOOK | Result.BEQUEST,
+    Change.INHERITANCE: Result.EVERYTHING & ~Result.BEQUEST,
     Change.BOOKING: Result.PUBLISHED_FORECAST | Result.OUTLOOK,
     Change.STOCK: Result.OUTLOOK,
-    Change.TIME: Result.OUTLOOK,
+    Change.NEW_HOUR: Result.OUTLOOK,
     Change.MODEL: Result.COMPUTED_FORECAST,
     Change.REPUBLISH: Result.EVERYTHING,
     Kind.SUPPLIERS: Result.OUTLOOK,

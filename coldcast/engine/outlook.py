@@ -1,7 +1,7 @@
 """Gathers what a plan is made from: the terms, the stock now, what is on its way, and the demand to come."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,11 +18,12 @@ from coldcast.planning.outlook import SHOWN_DAYS, Position, outlook, timely
 from coldcast.planning.projection import EXPIRY_DAYS
 from coldcast.planning.schedule import REACH, next_day, schedule
 from coldcast.planning.settings import Buying
+from coldcast.planning.transfers import transfers
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-OUTLOOK = OUTPUTS["outlook"].schema
+OUTLOOK, TRANSFERS = OUTPUTS["outlook"].schema, OUTPUTS["transfers"].schema
 OLD_ORDERS = "the orders end too long before the stock readings"
 _SETTINGS = ("lead_time_days", "shelf_life_days", "case_size", "service_level")
 _OF_DEMAND = (
@@ -39,13 +40,23 @@ def today(state: Holders) -> int:
     return max(state.today, day_of(state.balances.closed_at, state.site.zone))
 
 
-def rows(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
+class Plan(NamedTuple):
+    outlook: pl.DataFrame
+    transfers: pl.DataFrame
+
+
+def plan(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> Plan:
+    """`series` is sorted, and holds all the warehouses of each of its SKUs."""
     if not (len(series) and state.today):
-        return OUTLOOK.to_frame()
-    table = outlook(position(state, model, series, buying))
-    if today(state) - state.today > _UNREPORTED_DAYS:
+        return Plan(OUTLOOK.to_frame(), TRANSFERS.to_frame())
+    now, moves = position(state, model, series, buying), TRANSFERS.to_frame()
+    blind = today(state) - state.today > _UNREPORTED_DAYS
+    if buying.transfer_days is not None and not blind:
+        now, moves = transfers(now, buying.transfer_days)
+    table = outlook(now)
+    if blind:
         table = table.with_columns(**dict.fromkeys(_OF_DEMAND, pl.lit(None)), note=pl.lit(OLD_ORDERS))
-    return table.select(OUTLOOK.names()).cast(OUTLOOK)
+    return Plan(table.select(OUTLOOK.names()).cast(OUTLOOK), moves.cast(TRANSFERS))
 
 
 def position(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> Position:
@@ -88,6 +99,8 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
             .sum(axis=1)
             .round(6),
             note=_notes(state, series),
+            transfer_in=pl.lit(None, pl.Float64),
+            transfer_out=pl.lit(None, pl.Float64),
         ),
         lots=lots + coming,
         pipeline_known=known,
@@ -100,11 +113,12 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
 
 def _notes(state: Holders, series: Index) -> pl.Expr:
     ordered, started = (
-        pl.Series(np.isin(series, each)) for each in (state.weeks.ordered(), state.weeks.started(state.complete_weeks))
+        pl.Series(np.isin(series, each))
+        for each in (state.weeks.ordered(), state.history.started(state.complete_weeks))
     )
     old = (pl.col("now") - pl.col("read_at").dt.epoch("us") > CARRIED) & pl.col("on_hand").is_not_null()
     notes: dict[str, pl.Series | pl.Expr] = {
-        "never sold": ~ordered,
+        "never sold": ~ordered & ~started,
         "no complete week of orders yet": ordered & ~started,
         "the stock is an estimate from a reading over two days old": old,
         "no receipts, so the stock is taken to be fresh": pl.col("ageless"),

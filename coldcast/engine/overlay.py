@@ -3,39 +3,86 @@
 Closures and days outside an item's life have none. An adjustment scales the baseline, and booked orders use it up.
 """
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import Kind
 from coldcast.engine.demand.weeks import Weeks
+from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
-from coldcast.engine.reference.rows import KeyedRows
-from coldcast.engine.reference.spans import covered
+from coldcast.engine.reference.rows import Rows
+from coldcast.engine.reference.spans import covered, matched
+from coldcast.engine.reference.succession import descendants, successors
 from coldcast.planning.ratio import ratio
+
+SHAPE_DAYS = 28  # from today, whose baseline gives the weekdays' shares of a quantity
+_MOST_FACTOR = 10  # a quantity that is further above the baseline does not take its spread from it
+_LONGEST_DAYS = 3660  # of a quantity's span that its closures are looked up in
 
 
 class Overlay:
-    def __init__(self, rows: Mapping[Kind, KeyedRows], catalog: Catalog, weeks: Weeks) -> None:
+    def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks) -> None:
         self._rows, self._catalog, self._weeks = rows, catalog, weeks
 
     def days(self, series: Index, days: range, baseline: Array, *, today: int) -> tuple[Array, Array]:
         """The factor and the firm demand. Like the `baseline` mean, they are (series, days)."""
-        items = self._catalog.described(series)
-        factor = self.on_sale(items, days).astype(float)
+        items, plans = self._catalog.described(series), self._rows[Kind.ADJUSTMENTS].frame
+        factor = self.on_sale(items, days) * adjustments.factors(plans, items, days).astype(float)
+        firm = np.zeros_like(factor)
+        if fixed := list(adjustments.quantities(plans, items, days)):
+            shares = _weekday_shares(baseline, days, today)
+        for places, span, quantity in fixed:
+            span = span[:_LONGEST_DAYS]
+            weights = self.on_sale(items[places], span) * shares[places][:, np.array(span) % 7]
+            shared = np.intersect1d(span, days)
+            wanted = quantity * ratio(weights, weights.sum(axis=1, keepdims=True))[:, shared - span.start]
+            cells = np.ix_(places, shared - days.start)
+            factor[cells] = ratio(wanted, baseline[cells]).clip(max=_MOST_FACTOR)
+            firm[cells] = (wanted - factor[cells] * baseline[cells]).clip(0)
         booked = self._weeks.booked(series, days, today=today) * (np.array(days) >= today)
-        return factor * (1 - ratio(booked, factor * baseline)).clip(0), booked
+        unbooked = (1 - ratio(booked, factor * baseline + firm)).clip(0)
+        return factor * unbooked, firm * unbooked + booked
+
+    def touches(self, series: Index, days: range, *, today: int) -> Mask:
+        """(series,); false where the baseline stands as it is on all of these days."""
+        items = self._catalog.described(series)
+        touched: Mask = (~self.on_sale(items, days) | (self._weeks.booked(series, days, today=today) > 0)).sum(
+            axis=1
+        ) > 0
+        touched[matched(self._rows[Kind.ADJUSTMENTS].frame, items, days)["place"].to_numpy()] = True
+        return touched
 
     def on_sale(self, items: pl.DataFrame, days: range) -> Mask:
         """(items, days)."""
-        first, last = (
-            items[name].cast(pl.Int32).cast(pl.Float64).to_numpy()[:, None] for name in ("first_day", "last_day")
+        outside = (np.array(days) < _day(items["first_day"])[:, None]) | (
+            np.array(days) > self._last_day(items)[:, None]
         )
-        outside = (np.array(days) < first) | (np.array(days) > last)
         return ~(outside | covered(self._rows[Kind.CLOSURES].frame, items, days))
 
     def shut(self, items: pl.DataFrame, days: range) -> Mask:
         """(items, days); whether the warehouse is, so that nothing is delivered."""
         return covered(self._rows[Kind.CLOSURES].frame.filter(pl.col("sku").is_null()), items, days)
+
+    def _last_day(self, items: pl.DataFrame) -> Array:
+        """An item that is replaced and has none ends as its successor begins, or has ended if that has no first day."""
+        last, products = _day(items["last_day"]), self._rows[Kind.PRODUCTS].frame
+        if not products["replaces"].count():
+            return last
+        links = successors(products, items).join(descendants(products, items), on="place", how="semi")
+        implied = np.full(items.height, np.nan)
+        np.fmax.at(
+            implied, links["place"].to_numpy(), np.nan_to_num(_day(self._catalog.products(links)["first_day"])) - 1
+        )
+        return np.where(np.isnan(last), implied, last)
+
+
+def _weekday_shares(baseline: Array, days: range, today: int) -> Array:
+    """(series, 7), by day % 7. Even where the baseline is 0."""
+    first = max(today - days.start, 0)
+    weeks = baseline[:, first : first + SHAPE_DAYS].reshape(len(baseline), -1, 7)
+    return np.roll(np.median(weeks, axis=1), days.start + first, axis=1) + 1e-9
+
+
+def _day(dates: pl.Series) -> Array:
+    return dates.cast(pl.Int32).cast(pl.Float64).to_numpy()

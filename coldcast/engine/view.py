@@ -14,6 +14,7 @@ from coldcast.engine.inventory.stock import stock
 from coldcast.engine.track_record import Errors
 from coldcast.models.history import Forecast, History
 from coldcast.planning.lots import Lots
+from coldcast.planning.outlook import Position
 from coldcast.planning.projection import expected_course
 from coldcast.planning.settings import Buying
 
@@ -29,6 +30,7 @@ class View:
         self.count, self.complete_weeks, self.today = len(state.catalog), state.complete_weeks, outlook.today(state)
         self.described, self.outage_days = state.catalog.described, state.lost_sales.outages.frame
         self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.forecasts.record.published
+        self.rows = {kind: rows.frame for kind, rows in state.rows.items()}
         self.closed_at, self.ever_read = state.balances.closed_at, state.balances.ever_read
         self.recent_hours, self.open_purchases = state.balances.recent, state.receipts.open_purchases
 
@@ -52,8 +54,8 @@ class View:
     def forecast(self, model: "Forecaster", series: Index) -> Forecast:
         return self._state.forecasts.latest(model, series, self.watermark)
 
-    def outlook(self, model: "Forecaster", series: Index, buying: Buying) -> pl.DataFrame:
-        return outlook.rows(self._state, model, series, buying)
+    def plan(self, model: "Forecaster", series: Index, buying: Buying) -> outlook.Plan:
+        return outlook.plan(self._state, model, series, buying)
 
     def projection(
         self, model: "Forecaster", series: Index, buying: Buying, days: int, *, buy: Array
@@ -68,14 +70,17 @@ class View:
         course = expected_course(position.lots + order.where(buy > 0), position.demand.mean[:, :days])
         return {name: np.where(known[:, None], each, np.nan) for name, each in course.items()}
 
-    def causes(self, series: Index, week: int) -> pl.Series:
-        return causes(self._state, series, week)
+    def causes(self, series: Index, days: range, counts: Index | None = None) -> pl.Series:
+        return causes(self._state, series, days, counts)
 
     def latest_stock(self, series: Index) -> pl.DataFrame:
         """`on_hand`, `stock_time` and `source`, for when there is no outlook."""
         none = np.zeros(len(series))
         found, _ = stock(self._state, series, self.today, shelf_life=none + np.inf, spare_days=none)
         return found.select("on_hand", "stock_time", "source", "read_at")
+
+    def position(self, model: "Forecaster", series: Index, buying: Buying) -> Position:
+        return outlook.position(self._state, model, series, buying)
 
     def errors_by_week(self) -> dict[int, Errors]:
         """Of the forecasts one week ahead, as first taken, over the weeks on record."""

@@ -11,21 +11,24 @@ import polars as pl
 from coldcast.domain.as_of import known_at, moment
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
+from coldcast.domain.inputs import INPUTS
 from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import HOUR, SECOND
 from coldcast.domain.watermark import Watermark
+from coldcast.engine.demand.lines import reject
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.inventory.hours import STRIDE
 from coldcast.offline.progress import Progress, silent
 from coldcast.report.page import Lineage
+from coldcast.rollup.plan_faults import CHECKED
 from coldcast.rollup.read_model import ReadModel
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-TABLES = (*OUTPUTS, "buying")
+TABLES = (*OUTPUTS, "buying", "totals")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,7 @@ class Replayed:
     engine: Engine  # at the end of the history
     as_of: datetime | None  # the moment of the plan; None if there are no orders
     rejected: pl.DataFrame  # by the engine
+    plans: Events  # as they were given
     weeks: pl.DataFrame
     forecasts: pl.DataFrame
     waiting: pl.DataFrame  # series with no complete week, and so no forecast
@@ -47,9 +51,19 @@ class Replayed:
             "forecasts": self.forecasts,
             "outlook": plan.outlook(),
             "buying": plan.buying.drop("item"),
+            "transfers": plan.transfers,
+            "totals": plan.totals,
             "weeks": self.weeks,
-            "rejected": pl.concat([rejected, self.rejected]),
+            "rejected": pl.concat([rejected, self.rejected, *map(self._faulty, plan.faults.items())]),
         }
+
+    def _faulty(self, faults: tuple[Kind, pl.DataFrame]) -> pl.DataFrame:
+        """The engine does not keep where a plan's row came from."""
+        kind, rows = faults
+        key = [*INPUTS[kind].key, *INPUTS[kind].without_id]
+        given = self.plans[kind].unique(key, keep="last", maintain_order=True)
+        given = given.join(rows.select(*key, "fault"), on=key, nulls_equal=True, maintain_order="left")
+        return reject(kind, given, pl.repeat(True, pl.len()), given["fault"])[1]
 
 
 def replay(
@@ -80,6 +94,7 @@ def replay(
         measured, imputed = measured + rows.height - filled, imputed + filled
         on_balances(rows.sort("time", *KEY))
 
+    engine.inherit(engine.take_bequests())
     weeks, forecasts, lineage = engine.take_weeks(), FORECASTS.to_frame(), Lineage()
     if history := engine.view().history():
         # Torch takes seconds to load, and balances alone do not need it.
@@ -100,6 +115,7 @@ def replay(
         if end.orders
         else None,
         rejected=rejected,
+        plans={kind: events[kind] for kind in CHECKED},
         weeks=weeks.sort(*KEY, "week"),
         forecasts=forecasts.sort(*KEY, "horizon"),
         waiting=engine.view().waiting(),

@@ -49,6 +49,8 @@ def _plan(plan: ReadModel) -> str:
     parts = [f"{count:,} {kind.lower()}" for kind, count in kinds.iter_rows()]
     if planned := outlook["buy"].count():
         parts.insert(0, f"{plan.buying.height:,} to buy in {plan.suppliers.height:,} orders")
+    if moves := plan.transfers.height:
+        parts.append(f"{moves:,} transfers")
     if unplanned := outlook.height - planned:
         reason = plan.unassessed.filter(kind=BUY).sort("count")["reason"][-1]
         parts.append(f"no quantity to buy for {unplanned:,} (most often: {reason})")

@@ -16,6 +16,9 @@ class Buying:
     lead_time_days: float | None = setting(None, "For products that give none: days until an order arrives.", min=0)
     shelf_life_days: float | None = setting(None, "For products that give none: days that a delivery keeps.", min=1)
     case_size: float | None = setting(None, "For products that give none: the quantity in a case.", min=0.001)
+    transfer_days: int | None = setting(
+        None, "Days that stock takes between warehouses. Turns on transfers of what would spoil.", min=0, max=14
+    )
 
     def __post_init__(self) -> None:
         check_bounds(self)

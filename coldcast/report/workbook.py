@@ -42,6 +42,7 @@ _PARTS: _Columns = {
     "expected_waste": ("+ Expected waste", 10, _AMOUNT),
     "on_hand": ("- Usable stock", 10, _AMOUNT),
     "arriving": ("- On order, in time", 10, _AMOUNT),
+    "transfer_out": ("+ Sent to other warehouses", 12, _AMOUNT),
     "shortfall": ("- Lost before it arrives", 11, _AMOUNT),
     "needed": ("= Needed", 10, _AMOUNT),
     "case_size": ("Case size", 8, _EXACT),
@@ -56,6 +57,20 @@ _LINES: _Columns = {
     "value": _SUPPLIERS["value"],
     **_PARTS,
     "note": ("Note", 50, _TEXT),
+}
+_TRANSFERS: _Columns = {
+    "sku": _ITEM["sku"],
+    **{name: (name.title(), 13, _TEXT) for name in ("from", "to")},
+    "quantity": _LINES["buy"],
+    "arrives": _ORDER["arrives"],
+    "waste_saved": ("Waste saved", 10, _AMOUNT),
+}
+_TOTALS: _Columns = {
+    "warehouse": _ITEM["warehouse"],
+    "category": ("Category", 17, _TEXT),
+    "week": ("Week of", 12, "yyyy-mm-dd"),
+    **{name: (title, 12, _WHOLE) for name, title in {"mean": "Expected", "q10": "Low", "q90": "High"}.items()},
+    "value": _SUPPLIERS["value"],
 }
 _DATA: _Columns = {
     "warehouse": _ITEM["warehouse"],
@@ -74,6 +89,7 @@ def workbook(plan: ReadModel, notice: str = "") -> bytes:
     """`notice` leads every sheet."""
     items, file = plan.items, BytesIO()
     needed = pl.col("top_up_to") - pl.col("on_hand").clip(0) - pl.col("arriving") - pl.col("shortfall")
+    needed += pl.col("transfer_out").fill_null(0)
     lines = plan.buying.select("item", "cases", "value").join(items, on="item", maintain_order="left")
     missing = "".join(
         f" No quantity for {count:,}: {reason}." for _, reason, count in plan.unassessed.filter(kind=BUY).iter_rows()
@@ -101,6 +117,19 @@ def workbook(plan: ReadModel, notice: str = "") -> bytes:
             exceptions,
             {"kind": ("Exception", 17, _TEXT), **_ITEM, "text": ("Detail", 70, _TEXT)},
             f"{plan.exceptions.height:,} in all. Of each kind, up to {_LISTED} are listed, the worst first.",
+        )
+        if plan.transfers.height:
+            sheet(
+                "Transfers",
+                plan.transfers,
+                _TRANSFERS,
+                "Stock that would spoil where it is. The orders allow for these.",
+            )
+        sheet(
+            "Totals",
+            plan.totals,
+            _TOTALS,
+            "Demand by week; 8 weeks in 10 lie from low to high. An empty name means all.",
         )
         about = f"Time zone {plan.site.time_zone}; {plan.model.name if plan.model else 'no forecasts'}."
         sheet("Data", plan.warehouses.with_columns(local), _DATA, about, plan.notes)

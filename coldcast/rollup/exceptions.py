@@ -1,18 +1,19 @@
 """What needs a planner's attention, worst first within each kind, and what could not be assessed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
 import polars as pl
 
+from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.domain.time import DAY, date_of, day_of
 from coldcast.domain.watermark import Watermark
 
-RUN_OUT, SPOIL, OVERDUE, CHANGED, SILENT = KINDS = (
+RUN_OUT, SPOIL, OVERDUE, CHANGED, SILENT, FAULTY = KINDS = (
     *("Will run out", "Will spoil", "Purchase overdue"),
-    *("Changed sharply", "Feed silent"),
+    *("Changed sharply", "Feed silent", "Plan not applied"),
 )
 BUY = "buy"  # beside the KINDS, what may not have been assessed
 _SCHEMA = pl.Schema(
@@ -26,12 +27,17 @@ _Row = tuple[str, int | None, str, str, str | None]
 _stale = pl.col("unread_hours").is_null() | (pl.col("unread_hours") > _UNREAD_HOURS)
 _old_stock = (pl.col("source") == "imputed") & (pl.col("stock_time") - pl.col("read_at") > timedelta(days=2))
 _recent = (pl.col("date") - pl.col("last_order") <= timedelta(days=_DORMANT_DAYS)).fill_null(False)
-_wanted = _recent | (pl.col("booked") > 0) | pl.col("coming_cause").is_not_null()
+_planned = pl.col("coming_cause").str.contains("promotion|adjustment") | pl.col("replaces").is_not_null()
+_wanted = _recent | (pl.col("booked") > 0) | _planned
 
 
-def exceptions(items: pl.DataFrame, watermark: Watermark, site: Site) -> pl.DataFrame:
+def exceptions(
+    items: pl.DataFrame, faults: Mapping[Kind, pl.DataFrame], watermark: Watermark, site: Site
+) -> pl.DataFrame:
     """`item` is a row of `items`, or null for a whole warehouse. `text` ends with the `cause`, where one is known."""
-    found = pl.DataFrame([*_stock(items), *_changes(items), *_outages(items, watermark, site)], _SCHEMA, orient="row")
+    found = pl.DataFrame(
+        [*_stock(items), *_changes(items), *_outages(items, watermark, site), *_faults(faults)], _SCHEMA, orient="row"
+    )
     return found.with_columns(text=pl.concat_str("text", "cause", separator=": ", ignore_nulls=True))
 
 
@@ -58,14 +64,16 @@ def _stock(items: pl.DataFrame) -> Iterator[_Row]:
         chance = f"{min(row['run_out_chance'], 0.99):.0%} likely"
         text = f"About {_amount(row, 'shortfall')} short before a new order could arrive ({chance})"
         booked = f"{_amount(row, 'booked')} are booked" if row["booked"] else None
-        cause = "a purchase is late" if row["overdue"] else booked or row["coming_cause"]
+        cause = "a purchase is late" if row["overdue"] else booked or row["lead_time_cause"]
         yield RUN_OUT, row["item"], row["warehouse"], text, cause
     spoiling = (pl.col("expiring") > pl.col("on_hand").clip(0) / 10) & ~_old_stock
     for row in _worst(
-        items.with_columns(held=pl.sum_horizontal("on_hand", "unusable")), spoiling, by=pl.col("expiring")
+        items.with_columns(held=pl.sum_horizontal("on_hand", "unusable"), lowered=pl.col("mean") < pl.col("usual")),
+        spoiling,
+        by=pl.col("expiring"),
     ):
         text = f"About {_amount(row, 'expiring')} of {_amount(row, 'held')} will expire unsold"
-        yield SPOIL, row["item"], row["warehouse"], text, row["coming_cause"]
+        yield SPOIL, row["item"], row["warehouse"], text, row["coming_cause"] if row["lowered"] else None
     for row in _worst(items, pl.col("overdue") > 0, by=pl.col("overdue")):
         text = f"{_amount(row, 'overdue')} not received, due since {row['due_since']}"
         yield OVERDUE, row["item"], row["warehouse"], text, None
@@ -96,6 +104,13 @@ def _outages(items: pl.DataFrame, watermark: Watermark, site: Site) -> Iterator[
             yield SILENT, None, warehouse, text, None
         elif count:
             yield SILENT, None, warehouse, f"No stock reading for over a day, for {count:,} of {total:,} items", None
+
+
+def _faults(faults: Mapping[Kind, pl.DataFrame]) -> Iterator[_Row]:
+    for kind, rows in faults.items():
+        for row in rows.sort(pl.all()).iter_rows(named=True):
+            named = " ".join(str(row[name]) for name in ("id", "sku", "category", "start") if row.get(name))
+            yield FAULTY, None, row["warehouse"] or "", f"In the {kind}, {named}", row["fault"]
 
 
 def _worst(items: pl.DataFrame, wanted: pl.Expr, *, by: pl.Expr) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The present state of all shards, as the few tables that the workbook and the page share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import TYPE_CHECKING
@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.events import INSTANT
+from coldcast.domain.events import INSTANT, Kind
+from coldcast.domain.inputs import MAX_LEAD_DAYS
 from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import HOUR, date_of, days_of, monday_of
-from coldcast.engine.outlook import OUTLOOK
+from coldcast.engine.outlook import OUTLOOK, TRANSFERS, Plan
 from coldcast.engine.track_record import Errors
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
@@ -22,6 +23,8 @@ from coldcast.planning.days import LOW_MIDDLE_HIGH
 from coldcast.planning.settings import Buying
 from coldcast.rollup.buying import buying_lines, supplier_orders
 from coldcast.rollup.exceptions import exceptions, unassessed
+from coldcast.rollup.plan_faults import CHECKED, plan_faults
+from coldcast.rollup.totals import PAST_WEEKS, TOTALS, totals
 from coldcast.state.codec import Arrays
 
 if TYPE_CHECKING:
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 
 LAST_WEEKS = ["four_ago", "three_ago", "two_ago", "last"]
 _COMING = ("mean", "low", "middle", "high")  # of the coming week
-_TERMS = ("name", "unit", "category", "unit_cost", "unit_price", "min_quantity", "min_order_value")
+_TERMS = ("name", "unit", "category", "unit_cost", "unit_price", "min_quantity", "min_order_value", "replaces")
 _USUAL_WEEKS = 8  # before the last
 _FEWEST_USUAL_WEEKS = 3
 _SERIES_AT_ONCE = 5_000
@@ -43,6 +46,9 @@ class ReadModel:
     items: pl.DataFrame  # a row for every series of each view in turn: its outlook, names, demand and feeds
     buying: pl.DataFrame  # the lines to order now
     suppliers: pl.DataFrame  # the orders that they make
+    transfers: pl.DataFrame
+    totals: pl.DataFrame
+    faults: Mapping[Kind, pl.DataFrame]  # rows of plans
     exceptions: pl.DataFrame
     unassessed: pl.DataFrame
     warehouses: pl.DataFrame  # the state of each one's data
@@ -63,7 +69,12 @@ class ReadModel:
 def read_model(
     views: Sequence[View], model: "Forecaster | None", buying: Buying, notes: Sequence[str] = ()
 ) -> ReadModel:
-    items = pl.concat(_items(view, model, buying) for view in views).with_row_index("item")
+    nothing = Plan(OUTLOOK.to_frame(), TRANSFERS.to_frame())
+    plans = [view.plan(model, np.arange(view.count), buying) if model else nothing for view in views]
+    items = pl.concat(_items(view, model, plan.outlook) for view, plan in zip(views, plans, strict=True))
+    items = items.with_row_index("item")
+    rows = {kind: pl.concat(view.rows[kind] for view in views).unique() for kind in (*CHECKED, Kind.WAREHOUSES)}
+    faults = plan_faults(rows, items)
     scored = [(date_of(monday_of(week)), *errors) for view in views for week, errors in view.errors_by_week().items()]
     record = pl.DataFrame(scored, {"week": pl.Date} | dict.fromkeys(Errors._fields, pl.Float64), orient="row")
     lines = buying_lines(items)
@@ -78,21 +89,41 @@ def read_model(
         model=model,
         settings=buying,
         items=items,
-        exceptions=exceptions(items, views[0].watermark, views[0].site),
+        transfers=pl.concat(plan.transfers for plan in plans).sort("sku", "from", "to"),
+        totals=_totals(views, model),
+        faults=faults,
+        exceptions=exceptions(items, faults, views[0].watermark, views[0].site),
         warehouses=_warehouses(items, views[0].outage_days),
         record=record.group_by("week").sum().sort("week"),
         notes=notes,
     )
 
 
-def _items(view: View, model: "Forecaster | None", buying: Buying) -> pl.DataFrame:
+def _totals(views: Sequence[View], model: "Forecaster | None") -> pl.DataFrame:
+    started = [(view, series) for view in views if len(series := view.started())]
+    if not (model and started):
+        return TOTALS.to_frame()
+    forecasts, weeks = [view.forecast(model, series) for view, series in started], started[0][0].complete_weeks
+    quantiles = np.concatenate([each.quantiles for each in forecasts])
+    return totals(
+        pl.concat(view.described(series) for view, series in started),
+        mean=np.concatenate([each.mean for each in forecasts]),
+        low=quantiles[..., 0],
+        high=quantiles[..., -1],
+        past=np.concatenate([view.demand(series, weeks[-PAST_WEEKS:]).sum(axis=2) for view, series in started]),
+        first_week=weeks.stop,
+    )
+
+
+def _items(view: View, model: "Forecaster | None", planned: pl.DataFrame) -> pl.DataFrame:
     everything, started = np.arange(view.count), view.started()
-    coming, planned = np.full((len(everything), len(_COMING)), np.nan), OUTLOOK.to_frame()
+    coming, monday = np.full((len(everything), len(_COMING)), np.nan), monday_of(view.complete_weeks.stop)
     if model and len(started):
         forecast = view.forecast(model, started)
         coming[started] = np.column_stack([forecast.mean[:, 0], forecast.quantiles[:, 0, LOW_MIDDLE_HIGH]])
-    if model:
-        planned = view.outlook(model, everything, buying)
+    lead_days = (
+        (planned["arrives"] - planned["date"]).dt.total_days().fill_null(0).to_numpy() if planned.height else None
+    )
     pieces = np.array_split(everything, len(everything) // _SERIES_AT_ONCE + 1)
     figures = pl.concat(
         pl.DataFrame(_demand(view, series) | _feed(view, series), nan_to_null=True) for series in pieces
@@ -108,8 +139,9 @@ def _items(view: View, model: "Forecaster | None", buying: Buying) -> pl.DataFra
             view.open_purchases().group_by(KEY).agg(due_since=pl.min("due")), on=KEY, how="left", maintain_order="left"
         )
         .with_columns(
-            view.causes(everything, view.complete_weeks.stop - 1).alias("last_cause"),
-            view.causes(everything, view.complete_weeks.stop).alias("coming_cause"),
+            view.causes(everything, range(monday - 7, monday)).alias("last_cause"),
+            view.causes(everything, range(monday, monday + 7)).alias("coming_cause"),
+            view.causes(everything, range(view.today, view.today + MAX_LEAD_DAYS), lead_days).alias("lead_time_cause"),
             *(pl.when(unplanned).then(each).otherwise(each.name).alias(each.name) for each in stock),
             pl.col("last_order").cast(pl.Int32).cast(pl.Date),
             (view.closed_at - pl.col("unread_hours").cast(pl.Int64) * HOUR).cast(INSTANT).alias("last_reading"),

@@ -11,13 +11,15 @@ from coldcast.domain.outputs import OUTPUTS, SCHEMA
 def encode(
     table: str, rows: pl.DataFrame, *, version: int | pl.Expr, time_zone: str = "UTC"
 ) -> list[tuple[bytes, bytes]]:
-    """Pairs of a key and a value. A field that is a list gathers the rows that share the other fields."""
+    """Pairs of a key and a value. A list gathers the rows that share the other fields, but for a row of nulls."""
     key, fields = OUTPUTS[table].key, msgspec.structs.fields(OUTPUTS[table].message)
     frame = rows.lazy()
     for field in fields:
         if get_origin(field.type) is list and field.name not in rows:
-            inner = get_args(field.type)[0].__struct_fields__
-            gathered = pl.struct(inner).sort_by(inner[0]).alias(field.name)
+            inner = get_args(field.type)[0].__struct_encode_fields__
+            gathered = (
+                pl.struct(inner).sort_by(inner[:2]).filter(pl.col(inner[0]).sort().is_not_null()).alias(field.name)
+            )
             frame = frame.group_by(pl.exclude(inner), maintain_order=True).agg(gathered)
     local = pl.col(pl.Datetime).dt.convert_time_zone(time_zone).dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
     frame = frame.with_columns(local, schema=SCHEMA, version=version)

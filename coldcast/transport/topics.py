@@ -21,6 +21,7 @@ class Own(StrEnum):
     WEEKS = "weeks"
     BALANCES = "balances"
     OUTLOOK = "outlook"
+    TRANSFERS = "transfers"
     REJECTED = "rejected"
     SHARDS = "shards"
     MODELS = "models"

@@ -88,9 +88,9 @@ def test_a_late_receipt_after_the_last_reading_changes_the_outlook():
     books.read(event("2026-03-08T06:00", 20))
     books.close("2026-03-08T06:00")
     list(books.engine.advance(Watermark(first_order=instant("2026-03-02"), orders=instant("2026-03-09"))))
-    assert books.engine.take_outlook(model)["on_hand"].item() == 20
+    assert books.engine.take_plan(model).outlook["on_hand"].item() == 20
     books.engine.apply(Kind.RECEIPTS, batch(Kind.RECEIPTS, event("2026-03-08T15:00", 5)))
-    assert books.engine.take_outlook(model)["on_hand"].item() == 25
+    assert books.engine.take_plan(model).outlook["on_hand"].item() == 25
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def replayed():
     result = replay(simulated(SCENARIO), NANNING, Tuning(trials=0), on_balances=balances.append)
     assert (result.weeks["demand"] > result.weeks["sold"]).any()
     return {
-        "outlook": result.engine.take_outlook(result.model),
+        "outlook": result.engine.take_plan(result.model).outlook,
         "weeks": result.weeks,
         "forecasts": result.forecasts,
         "balances": pl.concat(balances),
@@ -67,7 +67,7 @@ def test_shards_that_stream_and_restart_from_their_parts_agree_with_replay(repla
             taken["balances"].append(engine.take_balances())
             taken["weeks"].append(engine.take_weeks())
             taken["forecasts"].append(engine.take_forecasts(Forecaster.starter()))
-            taken["outlook"].append(engine.take_outlook(Forecaster.starter()))
+            taken["outlook"].append(engine.take_plan(Forecaster.starter()).outlook)
             saved = {name: saved[name] if part is None else part for name, part in engine.snapshot().items()}
             if rng.random() < 0.5:
                 engine = Engine(NANNING, saved)

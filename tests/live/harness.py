@@ -181,7 +181,7 @@ class Installation:
         balances = []
         result = replay(events, self.site, Tuning(trials=0), model=model, weekly=weekly, on_balances=balances.append)
         wanted = {"weeks": result.weeks, "forecasts": result.forecasts, "balances": pl.concat(balances)}
-        wanted["outlook"] = result.engine.take_outlook(result.model)
+        wanted["outlook"] = result.engine.take_plan(result.model).outlook
         for name, rows in wanted.items():
             if name != "balances" or events[Kind.BALANCES].height:
                 assert_same(name, self.table(name).select(rows.columns), rows)

@@ -34,7 +34,7 @@ def due(day, quantity, **fields):
 
 
 def row(shop, **buying):
-    return shop.engine.take_outlook(Certain(), Buying(**buying)).row(0, named=True)
+    return shop.engine.take_plan(Certain(), Buying(**buying)).outlook.row(0, named=True)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def row(shop, **buying):
         (15, 1, {"days_of_cover": 1.5, "run_out_chance": 1, "shortfall": 5, "expiring": 0, "buy": 12}),
         (25, 1, {"days_of_cover": 2.5, "run_out_chance": 0, "shortfall": 0, "expiring": 0, "buy": 6}),
         (55, 1, {"days_of_cover": 5.5, "run_out_chance": 0, "expiring": 15, "buy": 0}),
-        (55, 4, {"buy": 24}),  # what is left on the fifth day is out of date
+        (55, 4, {"buy": 18}),  # the stock is out of date on the fifth day; a fourth case would sell 2 of its 6
         (0, 7, {"days_of_cover": 0, "buy": 42}),  # no more than it can sell in its life
         (-3, 1, {"on_hand": -3, "shortfall": 20}),
     ],
@@ -97,7 +97,7 @@ def test_only_changed_rows_are_taken():
     shop.sell(range(28), sku="B")
 
     def taken():
-        return shop.engine.take_outlook(Certain())["sku"].to_list()
+        return shop.engine.take_plan(Certain()).outlook["sku"].to_list()
 
     assert (taken(), taken()) == (["A", "B"], [])
     shop.sell([28])
@@ -189,7 +189,7 @@ def test_a_purchase_is_changed_by_its_id_in_order_of_revision_and_withdrawn_by_a
 
 
 def shown(shop):
-    return shop.engine.view().outlook(Certain(), np.arange(1), Buying()).row(0, named=True)
+    return shop.engine.view().plan(Certain(), np.arange(1), Buying()).outlook.row(0, named=True)
 
 
 @pytest.mark.parametrize(("late", "bought"), [(1, 0), (2, 12), (400, 12)])
@@ -249,7 +249,7 @@ def test_stock_that_never_sold_and_an_item_in_its_first_week_get_a_row():
     shop.read([31], 8, [0], sku="idle")
     shop.sell(range(28, 31), sku="new")
     shop.read([31], 0, [0], sku="new")
-    rows = shop.engine.take_outlook(Certain(), Buying(lead_time_days=1, case_size=1, shelf_life_days=5))
+    rows = shop.engine.take_plan(Certain(), Buying(lead_time_days=1, case_size=1, shelf_life_days=5)).outlook
     idle, new = (rows.row(by_predicate=pl.col("sku") == sku, named=True) for sku in ("idle", "new"))
     assert (idle["buy"], idle["expiring"]) == (0, 8)
     assert "never sold" in idle["note"]
@@ -279,7 +279,7 @@ def test_any_history_gives_sound_figures_and_more_service_never_buys_less(past, 
     shop.buy(due(len(past) + 1, 20))
     view = shop.close(len(past)).engine.view()
     less, more = (
-        view.outlook(Forecaster.starter(), np.arange(1), Buying(level, 1, lead, life, case)).row(0, named=True)
+        view.plan(Forecaster.starter(), np.arange(1), Buying(level, 1, lead, life, case)).outlook.row(0, named=True)
         for level in (0.6, 0.99)
     )
     assert all(0 <= more[name] < np.inf for name in ("shortfall", "expected_waste", "buy", *SHOWN_DAYS))

@@ -1,19 +1,17 @@
 """What there is: the series, numbered as they appear, and what is known of warehouses and products."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.events import Kind
 from coldcast.domain.outputs import KEY
-from coldcast.engine.reference.rows import KeyedRows
+from coldcast.engine.reference.rows import Rows
 from coldcast.state.store import StateStore
 
 
 class Catalog:
-    def __init__(self, rows: Mapping[Kind, KeyedRows], store: StateStore) -> None:
+    def __init__(self, rows: Rows, store: StateStore) -> None:
         self._rows, self._series = rows, store.value("series", pl.DataFrame(schema=dict.fromkeys(KEY, pl.String)))
         self._sku_numbers: Index = np.zeros(0, int)
 
@@ -40,7 +38,8 @@ class Catalog:
         """The series of the SKUs that the rows name, or None if any of them holds for all."""
         if "sku" not in rows or rows["sku"].has_nulls():
             return None
-        return self.series["sku"].is_in(rows["sku"].implode()).arg_true().to_numpy()
+        named = pl.concat([rows["sku"], rows["replaces"]]) if "replaces" in rows else rows["sku"]
+        return self.series["sku"].is_in(named.implode()).arg_true().to_numpy()
 
     def coordinates(self) -> dict[str, tuple[float, float]]:
         places = self._rows[Kind.WAREHOUSES].frame.select("warehouse", "latitude", "longitude")

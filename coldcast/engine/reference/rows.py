@@ -1,5 +1,7 @@
 """An input of keyed rows: a later row replaces the one with its key, and a cancelled one withdraws it."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from coldcast.domain.events import SCHEMAS
@@ -38,3 +40,6 @@ class KeyedRows:
 
     def _keep(self, rows: pl.DataFrame) -> None:
         self._rows.value, self.frame = rows, rows.remove(self._cancelled)
+
+
+Rows = Mapping[Kind, KeyedRows]

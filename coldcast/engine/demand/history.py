@@ -1,0 +1,95 @@
+"""Past demand as the forecaster should read it: with what a predecessor sold, and without planners' factors.
+
+The forecast is the baseline times an adjustment's factor. Were the adjusted days left as they are, the baseline would
+learn the change, and the factor would then apply it twice.
+"""
+
+import numpy as np
+import polars as pl
+
+from coldcast.domain.arrays import Array, Index
+from coldcast.domain.events import PRICE_TYPES, Kind
+from coldcast.domain.outputs import KEY
+from coldcast.domain.time import monday_of
+from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
+from coldcast.engine.reference import adjustments
+from coldcast.engine.reference.catalog import Catalog
+from coldcast.engine.reference.rows import Rows
+from coldcast.engine.reference.succession import descendants
+from coldcast.state.store import MapState, StateStore
+
+_DAYS, _LINES = slice(0, 7), slice(7, 7 + len(PRICE_TYPES))  # of a week's `values`, which end with its price
+_WEEK = {"predecessor": pl.String, "week": pl.Int32, "values": pl.Array(pl.Float32, _LINES.stop + 1)}
+# All weeks of a predecessor, for the warehouse and SKU of a successor.
+BEQUEST = pl.Schema({**dict.fromkeys(KEY, pl.String), **_WEEK})  # type: ignore[arg-type]
+
+
+class DemandHistory:
+    """A predecessor may live on another shard, so its weeks are handed over: `bequests` there, and `inherit` here."""
+
+    def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks, store: StateStore) -> None:
+        self._rows, self._catalog, self._weeks = rows, catalog, weeks
+        self._inherited: MapState[int, pl.DataFrame] = store.map("inherited", BEQUEST.to_frame().drop(KEY))
+
+    def bequests(self, series: Index, last_week: int) -> pl.DataFrame:
+        """Of those of the series that are replaced."""
+        links = descendants(self._rows[Kind.PRODUCTS].frame, self._catalog.series[series])
+        if links.is_empty():
+            return BEQUEST.to_frame()
+        links, weeks = links.group_by("place", *KEY, "predecessor").sum(), range(last_week - KEPT_WEEKS, last_week + 1)
+        sales = self._weeks.sales(series[links["place"].to_numpy()], weeks)
+        values = np.dstack([sales["days"], sales["price_types"], sales["price"]])
+        values[..., : _LINES.stop] *= links["share"].to_numpy()[:, None, None]
+        link, week = np.nonzero(~np.isnan(sales["demand"]))
+        found = links[link].with_columns(week=weeks.start + week, values=pl.Series(values[link, week]))
+        return found.select(BEQUEST.names()).cast(BEQUEST).sort(*KEY, "predecessor", "week")
+
+    def inherit(self, bequests: pl.DataFrame) -> Index:
+        """Returns the series for which this is news."""
+        changed = []
+        for (series,), new in bequests.with_columns(series=self._catalog.number(bequests)).group_by("series"):
+            held, new = self._inherited.get(series, BEQUEST.to_frame().drop(KEY)), new.select(*_WEEK)
+            new = pl.concat([held.join(new, on="predecessor", how="anti"), new]).sort("predecessor", "week")
+            if not new.equals(held):
+                self._inherited[series] = new
+                changed.append(series)
+        return np.array(changed, int)
+
+    def started(self, complete: range) -> Index:
+        """The series that have a complete week, of their own or inherited."""
+        heirs = [
+            series for series, weeks in self._heirs().items() if complete and (weeks["week"] < complete.stop).any()
+        ]
+        return np.union1d(self._weeks.started(complete), np.array(heirs, int))
+
+    def demand(self, series: Index, weeks: range) -> Array:
+        """(series, weeks, 7); NaN in weeks before a series starts."""
+        return self.sales(series, weeks)["days"]
+
+    def sales(self, series: Index, weeks: range) -> dict[str, Array]:
+        sales, heirs = self._weeks.sales(series, weeks), self._heirs()
+        days, lines, price = sales["days"], sales["price_types"], sales["price"]
+        for row in np.flatnonzero(np.isin(series, list(heirs))):
+            own = heirs[series[row]].filter(pl.col("week").is_between(weeks.start, weeks.stop, closed="left"))
+            week, values = own["week"].to_numpy() - weeks.start, own["values"].to_numpy()
+            days[row, week.min(initial=len(weeks)) :] = np.nan_to_num(days[row, week.min(initial=len(weeks)) :])
+            np.add.at(days[row], week, values[:, _DAYS])
+            np.add.at(lines[row], week, values[:, _LINES])
+            price[row, week] = np.where(np.isnan(price[row, week]), values[:, -1], price[row, week])
+        if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
+            span = range(monday_of(weeks.start), monday_of(weeks.stop))
+            factors = adjustments.factors(plans, self._catalog.described(series), span).reshape(days.shape)
+            np.divide(days, factors, out=days, where=factors > 0)
+        return sales | {"demand": days.sum(axis=-1)}
+
+    def _heirs(self) -> dict[int, pl.DataFrame]:
+        """The inherited weeks of each series, from the predecessors that it still has."""
+        if not self._inherited:
+            return {}
+        held = pl.concat(weeks.with_columns(series=series) for series, weeks in self._inherited.items())
+        pairs = held.select("series", "predecessor").unique()
+        named = self._catalog.series[pairs["series"]]
+        links = descendants(self._rows[Kind.PRODUCTS].frame, named.with_columns(sku=pairs["predecessor"]))
+        valid = pairs[links.filter(pl.col("sku") == pl.lit(named["sku"]).gather("place"))["place"].unique()]
+        kept = held.join(valid, on=("series", "predecessor"), how="semi", maintain_order="left")
+        return {series: weeks for (series,), weeks in kept.partition_by("series", as_dict=True).items()}

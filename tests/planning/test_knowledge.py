@@ -1,0 +1,102 @@
+"""What a planner tells the engine: adjustments, successors, and the transfers and totals that follow."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from coldcast.domain.events import Kind
+from coldcast.planning.outlook import SHOWN_DAYS
+from coldcast.planning.settings import Buying
+from coldcast.rollup.read_model import read_model
+from coldcast.rollup.totals import totals
+from tests.events import at
+from tests.planning.shop import Certain, Shop, on, time
+
+ALL = {"warehouse": None, "sku": None}
+
+
+def shop_with(*adjustments):
+    shop = Shop()
+    shop.sell(range(28))
+    shop.add(Kind.PRODUCTS, {"warehouse": None, "category": "fruit"})
+    shop.add(Kind.ADJUSTMENTS, *({"start": on(28), "end": on(34)} | each for each in adjustments))
+    return shop.close(28)
+
+
+def days(shop, count=8):
+    shop.engine.republish()
+    return pytest.approx(list(shop.engine.take_plan(Certain()).outlook.select(SHOWN_DAYS[:count]).row(0)), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("adjustments", "first", "eighth"),
+    [
+        ([{"factor": 2.0}], 20, 10),
+        ([{"factor": 0.5, "end": None}], 5, 5),
+        ([{"factor": 0.5, "end": None}, {"factor": 4.0}], 20, 5),
+        ([ALL | {"category": "fruit", "factor": 2.0}, {"sku": None, "factor": 3.0}], 60, 10),
+        ([ALL | {"category": "fish", "factor": 2.0}, {"warehouse": "south", "factor": 3.0}], 10, 10),
+        ([{"factor": 3.0}, {"warehouse": None, "factor": 2.0}], 30, 10),
+        ([{"quantity": 7000.0, "id": "1"}, {"factor": 2.0}], 1000, 10),
+        ([{"factor": 2.0, "id": "1"}, {"factor": 3.0, "id": "1", "start": on(35), "end": on(35)}], 10, 30),
+        ([{"factor": 2.0, "id": "1"}, {"id": "1", "cancelled": True}], 10, 10),
+    ],
+)
+def test_adjustments_combine(adjustments, first, eighth):
+    assert days(shop_with(*adjustments)) == [first] * 7 + [eighth]
+
+
+def test_a_quantity_is_spread_over_the_days_that_are_open():
+    shop = shop_with({"quantity": 12.0})
+    shop.add(Kind.CLOSURES, {"start": on(29), "end": on(29)})
+    assert days(shop) == [2, 0, 2, 2, 2, 2, 2, 10]
+
+
+def test_what_would_spoil_goes_where_it_sells_and_the_order_allows_for_it():
+    shop = Shop()
+    for warehouse, held in {"north": 100, "south": 10, "west": 25}.items():
+        shop.sell(range(28), warehouse=warehouse)
+        shop.add(
+            Kind.BALANCES, {"time": at(time(28)), "warehouse": warehouse, "quantity": float(held), "expires": on(31)}
+        )
+    shop.buy()
+    view, terms = shop.close(28).engine.view(), {"lead_time_days": 3, "shelf_life_days": 20, "case_size": 5}
+    apart, moved = (view.plan(Certain(), np.arange(3), Buying(**terms, transfer_days=days)) for days in (None, 1))
+    assert (apart.transfers.height, apart.outlook["buy"].to_list()) == (0, [0, 10, 10])
+    assert moved.transfers.rows() == [
+        ("A", "north", to, each, on(29), each) for to, each in {"south": 30, "west": 15}.items()
+    ]
+    assert moved.outlook["buy"].to_list() == [0, 0, 0]
+    assert moved.outlook["expiring"].to_list() == pytest.approx([15, 0, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "reason"),
+    [
+        (Kind.ADJUSTMENTS, [{"sku": "Z", "factor": 2.0}], "no item is known as Z"),
+        (Kind.ADJUSTMENTS, [ALL | {"category": "fish", "factor": 2.0}], "no category is known as fish"),
+        (Kind.ADJUSTMENTS, [{"sku": None, "quantity": 5.0}], "a quantity needs a sku"),
+        (Kind.ADJUSTMENTS, [{"factor": 2.0}, {"factor": 3.0, "start": on(30)}], "it overlaps a later one"),
+        (Kind.CLOSURES, [{"warehouse": "nowhere", "sku": None}], "no warehouse is known as nowhere"),
+        (Kind.PRODUCTS, [{"sku": "B", "replaces": "Z"}], "no item is known as Z"),
+        (Kind.PRODUCTS, [{"replaces": "A"}], "it replaces itself"),
+    ],
+)
+def test_a_row_that_cannot_work_as_meant_is_reported(kind, rows, reason):
+    shop = shop_with()
+    shop.add(kind, *({"start": on(28), "end": on(34)} | each for each in rows))
+    (text,) = read_model([shop.engine.view()], Certain(), Buying()).exceptions.filter(kind="Plan not applied")["text"]
+    assert reason in text
+
+
+@pytest.mark.parametrize("correlation", [0, 0.3, 0.9])
+def test_the_range_of_a_total_follows_how_its_items_move_together(correlation):
+    rng, count = np.random.default_rng(0), 30
+    noise = np.sqrt(correlation) * rng.normal(size=2000) + np.sqrt(1 - correlation) * rng.normal(size=(count, 2000))
+    items = pl.DataFrame({"warehouse": "north", "category": "fruit", "unit_price": [2.0] * count})
+    low, mean, high = (np.full((count, 1), stats.norm(100, 10).ppf(level)) for level in (0.1, 0.5, 0.9))
+    found = totals(items, mean=mean, low=low, high=high, past=100 + 10 * noise, first_week=3000)
+    assert found.select("mean", "value").rows() == [(3000, 6000)] * 4
+    total = (100 + 10 * noise).sum(axis=0)
+    assert np.mean((found["q10"][0] < total) & (total < found["q90"][0])) == pytest.approx(0.8, abs=0.04)
