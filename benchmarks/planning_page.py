@@ -31,7 +31,7 @@ from coldcast.rollup.read_model import read_model
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
 WATCH = """new MutationObserver(() => {
-    if (document.querySelector(".item canvas")) window.drawn ??= performance.now();
+    if (document.querySelector(".lines table")) window.drawn ??= performance.now();
 }).observe(document, {childList: true, subtree: true})"""
 TIMES = "() => window.drawn && [window.drawn, performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd]"
 
@@ -88,7 +88,7 @@ def main(count: int = 10_000) -> None:
                 tab.goto(path.as_uri())
                 seconds.append(tab.wait_for_function(TIMES).json_value())
     drawn, read = np.median(seconds, axis=0) / 1000
-    print(f"{count:,} series, {len(html) / 1e6:.1f} MB: charts drawn after {drawn:.2f} s, all read after {read:.2f} s")
+    print(f"{count:,} series, {len(html) / 1e6:.1f} MB: orders drawn after {drawn:.2f} s, all read after {read:.2f} s")
 
 
 if __name__ == "__main__":

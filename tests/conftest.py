@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from redis import ConnectionError, Redis
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
@@ -17,6 +18,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "start_services" in item.fixturenames:
             item.add_marker("live")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For a module only, since no other event loop can start while Playwright's runs."""
+    if not (program := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Install chromium to test the page.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")

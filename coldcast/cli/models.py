@@ -31,8 +31,10 @@ def models(
 
     if rollback + bool(pin) + unpin > 1:
         raise ColdcastError("Give only one of --rollback, --pin and --unpin.")
-    registry = Store(servers).registry
-    manifest = registry.manifest()
+    store = Store(servers)
+    registry, manifest = store.registry, store.registry.manifest()
+    if pin and pin.startswith(f"{STARTER}-") and pin == registry.load(STARTER).name:
+        pin = STARTER  # the page and the forecasts give it its full name
     if rollback:
         if manifest.live == STARTER:
             raise ColdcastError("The starter is live, and there is no model before it.")
@@ -40,7 +42,12 @@ def models(
         pin = names[names.index(manifest.live) - 1]
     if pin or unpin:
         registry.choose(pin or manifest.live, pinned=not unpin)
-    _print(registry.manifest())
+    _print(manifest := registry.manifest())
+    served = {header.model for shard in store.shards if (header := store.checkpoints(shard).header())}
+    if others := sorted(served - {manifest.live}):
+        print(
+            f"The workers last served {', '.join(others)}. Those that are running take up {manifest.live} in seconds."
+        )
 
 
 def _print(manifest: "Manifest") -> None:

@@ -3,7 +3,6 @@
 import signal
 import sys
 from dataclasses import dataclass
-from time import sleep
 
 from coldcast.cli.store import awaited_store
 from coldcast.domain.settings import Servers, setting
@@ -21,9 +20,6 @@ def serve(*, serving: Serving, servers: Servers) -> None:
     from coldcast.transport import http
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    report = LiveReport(awaited_store(servers))
+    report = LiveReport(serving.refresh_seconds)
     print(f"The report is at {http.url(http.serve(report.routes(), serving.listen, usual_port=PORT))}", flush=True)
-    while True:
-        if trouble := report.refresh():
-            print(f"coldcast: {trouble}", file=sys.stderr, flush=True)
-        sleep(serving.refresh_seconds if report.ready else min(serving.refresh_seconds, 5))
+    report.follow(awaited_store(servers), lambda trouble: print(f"coldcast: {trouble}", file=sys.stderr, flush=True))

@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.engine.track_record import RECORD_WEEKS
@@ -15,6 +16,7 @@ from coldcast.rollup.read_model import ReadModel
 
 WEEKS, HOURS = 104, 7 * 24
 _FAN = {"q10": 0, "q30": 2, "q50": 4, "q70": 6, "q90": 8}
+_COURSE = ("stock", "deliveries", "waste", "unmet")
 _BLOCK = 100  # items
 _SERIES_AT_ONCE = 20 * _BLOCK
 
@@ -26,8 +28,9 @@ def layout(plan: ReadModel) -> dict[str, int]:
         **dict.fromkeys(("sold", "demand", "smoothed"), weeks),
         "published": min(weeks, RECORD_WEEKS),
         "promotion": weeks + plan.horizons,
-        **dict.fromkeys(_FAN, plan.horizons),
-        "days": len(SHOWN_DAYS),
+        **dict.fromkeys(("mean", *_FAN), plan.horizons),
+        **dict.fromkeys(("days", "days_low", "days_high"), len(SHOWN_DAYS)),
+        **dict.fromkeys(_COURSE, _projected_days(plan)),
         **dict.fromkeys(("reading", "revised", "low", "high"), HOURS),
     }
 
@@ -36,28 +39,50 @@ def blocks(plan: ReadModel) -> Iterator[tuple[int, int, str]]:
     """Each block's first item, the instant at which its last hour ends, and its gzipped bytes in base 64."""
     first, names = 0, layout(plan)
     for view in plan.views:
-        coming = _fan(view, plan)
-        coming["days"] = plan.items[first : first + view.count].select(SHOWN_DAYS).to_numpy()
+        items, coming = plan.items[first : first + view.count], _fan(view, plan)
+        coming["days"] = items.select(SHOWN_DAYS).to_numpy()
         for start in range(0, view.count, _SERIES_AT_ONCE):
             series = np.arange(start, min(start + _SERIES_AT_ONCE, view.count))
             runs = (
                 _weeks(view, series, plan.horizons)
                 | _hours(view, series)
+                | _course(view, series, plan, items[series], names["stock"])
                 | {name: coming[name][series] for name in coming}
             )
-            rows = np.hstack([runs[name] for name in names], dtype="<f4")
+            rows = np.hstack([_padded(runs.get(name), len(series), size) for name, size in names.items()], dtype="<f4")
             for at in range(0, len(rows), _BLOCK):
                 packed = gzip.compress(rows[at : at + _BLOCK].tobytes(), compresslevel=1, mtime=0)
                 yield first + start + at, view.closed_at, b64encode(packed).decode()
         first += view.count
 
 
+def _projected_days(plan: ReadModel) -> int:
+    """Two weeks, or for a long lead time up to the delivery after this one."""
+    last = plan.items.select((pl.col("next_arrives").max() - plan.today).dt.total_days()).item()
+    return max(len(SHOWN_DAYS), int(last or 0) + 1)
+
+
+def _padded(run: Array | None, rows: int, size: int) -> Array:
+    if run is None:
+        return np.full((rows, size), np.nan)
+    return np.pad(run, ((0, 0), (0, size - run.shape[1])), constant_values=np.nan)
+
+
+def _course(view: View, series: Index, plan: ReadModel, items: pl.DataFrame, days: int) -> dict[str, Array]:
+    if not (plan.model and items["day1"].count()):
+        return {}
+    course = view.projection(plan.model, series, plan.settings, days, buy=items["buy"].fill_null(0).to_numpy())
+    known = items["day1"].is_not_null().to_numpy()[:, None]
+    return {name: np.where(known, course[name].round(2), np.nan) for name in _COURSE}
+
+
 def _fan(view: View, plan: ReadModel) -> dict[str, Array]:
-    fan: dict[str, Array] = {name: np.full((view.count, plan.horizons), np.nan) for name in _FAN}
+    fan: dict[str, Array] = {name: np.full((view.count, plan.horizons), np.nan) for name in ("mean", *_FAN)}
     if plan.model and len(started := view.started()):
-        quantiles = view.forecast(plan.model, started).quantiles
+        forecast = view.forecast(plan.model, started)
+        fan["mean"][started] = forecast.mean
         for name, level in _FAN.items():
-            fan[name][started] = quantiles[..., level]
+            fan[name][started] = forecast.quantiles[..., level]
     return fan
 
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.time import SECOND, date_of, monday_of
+from coldcast.engine.track_record import RECORD_WEEKS
 from coldcast.models.metadata import Trial
 from coldcast.models.registry import Version
 from coldcast.report import details
@@ -21,11 +22,17 @@ from coldcast.rollup.exceptions import KINDS
 from coldcast.rollup.read_model import ReadModel
 
 REPORT = "report.html"
-_SCRIPTS = ("uplot/uPlot.iife.min.js", "base.js", "charts.js", "items.js", "sections.js")
-_STYLES = ("uplot/uPlot.min.css", "page.css")
+_SCRIPTS = (
+    *("uplot/uPlot.iife.min", "dom", "format", "facts", "address", "table", "csv", "chart", "freshness"),
+    *(f"views/{name}" for name in ("orders", "attention", "finder", "item", "coming-charts", "past-charts")),
+    *("views/totals", "views/record", "views/data", "main"),
+)
+_STYLES = ("uplot/uPlot.min", "page", "parts", "views/views")
 _ITEM_COLUMNS = (
-    *("warehouse", "sku", "name", "unit", "low", "middle", "high", "on_hand", "source", "days_of_cover"),
-    *("run_out_chance", "expiring", "buy", "case_size", "lead_time_days", "shelf_life_days", "note"),
+    *("warehouse", "sku", "name", "unit", "supplier", "category", "case_size", "min_quantity", "shelf_life_days"),
+    *("middle", "on_hand", "unusable", "source", "stock_time", "read_at", "on_order", "overdue", "days_of_cover"),
+    *("run_out_date", "run_out_chance", "expiring", "note", "buy", "arrives", "next_arrives", "top_up_to"),
+    *("cover_demand", "safety_stock", "expected_waste", "arriving", "shortfall"),
 )
 
 
@@ -36,6 +43,8 @@ class Lineage:
     versions: Sequence[Version] = ()  # that were promoted in the live service, oldest first
     trials: Sequence[Trial] = ()  # of the latest search
     verdict: str = ""  # of the tuner
+    pinned: bool = False
+    awaited: str | None = None  # the version that was chosen, while the workers still serve another
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,46 +56,59 @@ class Backtest:
     buying: pl.DataFrame | None = None  # a row for each ordering rule
 
 
-def page(plan: ReadModel, lineage: Lineage, *, backtest: Backtest | None = None, made: datetime | None = None) -> bytes:
-    """Only a page that is served has `made`, and it then keeps itself current."""
+def is_dated(plan: ReadModel) -> bool:
+    """Until an order or a reading has moved time on, a plan stands at the first day of 1970."""
+    return plan.today > date_of(0)
+
+
+def page(
+    plan: ReadModel, lineage: Lineage, *, backtest: Backtest | None = None, edition: datetime | None = None
+) -> bytes:
+    """Only a page that is served has an `edition`, and it then keeps itself current."""
     blocks = list(details.blocks(plan))
-    versions: list[object] = [*lineage.versions]
-    if plan.model and all(version.name != plan.model.name for version in lineage.versions):
-        versions.insert(0, {"name": plan.model.name, "about": plan.model.metadata})
-    worst, largest = plan.exceptions["item"].drop_nulls(), plan.items["middle"].arg_max()
-    first_item = worst[0] if len(worst) else largest or 0
-    elements = [f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks]
-    early = sum(first <= first_item for first, _, _ in blocks) - 1
-    data = {
+    facts = {
+        "edition": edition,
         **_calendar(plan),
-        "made": made,
-        "firstItem": first_item,
-        "kinds": KINDS,
-        "items": _columns(plan.items.select(_ITEM_COLUMNS)),
-        "exceptions": _columns(plan.exceptions),
-        "warehouses": _columns(plan.warehouses),
+        **_plan(plan),
+        **_model(plan, lineage),
         "record": _columns((backtest or plan).record),
-        "notes": plan.notes,
-        "model": plan.model and plan.model.name,
-        "versions": versions,
-        "trials": lineage.trials,
-        "verdict": lineage.verdict,
+        "recordWeeks": RECORD_WEEKS,
+        "scores": backtest and _columns(backtest.scores),
+        "buyingBacktest": _columns(backtest.buying) if backtest and backtest.buying is not None else None,
         "layout": details.layout(plan),
         "blocks": [{"first": first, "closed": closed // SECOND} for first, closed, _ in blocks],
     }
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     html = Template(_asset("page.html")).substitute(
         digest=b64encode(sha256(script.encode()).digest()).decode(),
-        connect="'self'" if made else "'none'",
+        connect="'self'" if edition else "'none'",
         licence=_asset("uplot/LICENSE"),
-        style="\n".join(map(_asset, _STYLES)),
+        style="\n".join(_asset(f"{name}.css") for name in _STYLES),
         script=script,
         # With no "<" in it, no name can end the element that holds it.
-        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
-        first_block=elements.pop(early) if elements else "",
-        blocks="\n".join(elements),
+        data=msgspec.json.encode(facts).decode().replace("<", "\\u003c"),
+        blocks="\n".join(f'<script type="text/plain" id="block-{first}">{text}</script>' for first, _, text in blocks),
     )
     return html.encode()
+
+
+def _plan(plan: ReadModel) -> dict[str, Any]:
+    tables = {
+        "items": plan.items.select(_ITEM_COLUMNS),
+        "buying": plan.buying.drop("warehouse", "sku", "name"),  # the item has them
+        "suppliers": plan.suppliers,
+        "exceptions": plan.exceptions.drop("cause"),
+        "unassessed": plan.unassessed,
+        "warehouses": plan.warehouses,
+    }
+    return {name: _columns(frame) for name, frame in tables.items()} | {"kinds": KINDS, "notes": plan.notes}
+
+
+def _model(plan: ReadModel, lineage: Lineage) -> dict[str, Any]:
+    versions: list[object] = [*lineage.versions]
+    if plan.model and all(version.name != plan.model.name for version in lineage.versions):
+        versions.insert(0, {"name": plan.model.name, "about": plan.model.metadata})
+    return vars(lineage) | {"model": plan.model and plan.model.name, "versions": versions}
 
 
 def _calendar(plan: ReadModel) -> dict[str, Any]:
@@ -97,14 +119,15 @@ def _calendar(plan: ReadModel) -> dict[str, Any]:
     return {
         "zone": plan.site.time_zone,
         "country": plan.site.country,
-        "today": plan.today,
+        "today": plan.today if is_dated(plan) else None,
         "firstWeek": date_of(first),
         "holidays": special.tolist(),
     }
 
 
 def _columns(frame: pl.DataFrame) -> dict[str, list[Any]]:
-    return frame.to_dict(as_series=False)
+    """Instants become seconds since 1970, which are shorter than their text and far quicker to write."""
+    return frame.with_columns(pl.col(pl.Datetime).dt.epoch("s")).to_dict(as_series=False)
 
 
 def _asset(name: str) -> str:

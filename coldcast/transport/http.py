@@ -16,7 +16,7 @@ from coldcast.domain.errors import ColdcastError
 logger = logging.getLogger(__name__)
 Response = tuple[HTTPStatus, str, bytes]  # and its content type
 Routes = Mapping[str, Callable[[], Response]]
-_TEXT = "text/plain; charset=utf-8"
+TEXT = "text/plain; charset=utf-8"
 
 
 def serve(routes: Routes, address: str | None, *, usual_port: int) -> ThreadingHTTPServer:
@@ -30,12 +30,14 @@ def serve(routes: Routes, address: str | None, *, usual_port: int) -> ThreadingH
             # A page on another site can reach loopback by pointing its own name here.
             if _is_loopback(str(server.server_address[0])) and not _is_loopback(self.headers.get("Host", "localhost")):
                 route = None
-            status, kind, body = route() if route else (HTTPStatus.NOT_FOUND, _TEXT, b"not found\n")
+            status, kind, body = route() if route else (HTTPStatus.NOT_FOUND, TEXT, b"not found\n")
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+            self.send_header("Cache-Control", "no-store")
+            with suppress(ConnectionError):  # the reader has gone
+                self.end_headers()
+                self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
             logger.debug(format, *args)
@@ -58,7 +60,7 @@ def url(server: ThreadingHTTPServer) -> str:
 
 def monitoring(*, healthy: Callable[[], bool], ready: Callable[[], bool]) -> Routes:
     def answer(well: bool) -> Response:
-        return (HTTPStatus.OK, _TEXT, b"yes\n") if well else (HTTPStatus.SERVICE_UNAVAILABLE, _TEXT, b"no\n")
+        return (HTTPStatus.OK, TEXT, b"yes\n") if well else (HTTPStatus.SERVICE_UNAVAILABLE, TEXT, b"no\n")
 
     return {
         "/health": lambda: answer(healthy()),

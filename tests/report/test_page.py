@@ -1,149 +1,144 @@
-"""The page, in a real browser."""
+"""The buying desk in a real browser, beside the files that the same run wrote."""
 
-import os
-import shutil
-import subprocess
-import sys
-from datetime import UTC, datetime, timedelta
-from http import HTTPStatus
+from datetime import datetime
 
-import msgspec
+import polars as pl
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from coldcast.domain.settings import Site
-from coldcast.engine.engine import Engine
-from coldcast.models.metadata import Trial
-from coldcast.planning.settings import Buying
-from coldcast.report.page import Lineage, page
-from coldcast.report.workbook import workbook
-from coldcast.rollup.read_model import read_model
-from coldcast.simulator.scenario import simulate
-from coldcast.simulator.settings import Scenario
-from coldcast.transport import http
-from tests.planning.shop import Shop
+from tests.report.browsing import card, choose, column, figure, go, heading, number, read_chart, type_over
+from tests.report.exports import HALL_A
 from tests.report.names import HOSTILE
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Install chromium to test the page.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+def row(folder, table, sku, **more):
+    return pl.read_csv(folder / f"{table}.csv").filter(sku=sku, warehouse=HALL_A, **more).row(0, named=True)
 
 
-@pytest.fixture
-def tab(browser):
-    """Fails on any script error, and on anything that the page's own policy had to block."""
-    tab, errors = browser.new_page(), []
-    tab.on("pageerror", lambda error: errors.append(error))
-    tab.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    yield tab
-    tab.close()
-    assert not errors
+def shown(locator):
+    return [number(text) for text in locator.all_inner_texts()]
 
 
-@pytest.fixture
-def opened(tab, tmp_path):
-    def open_(surveyed, lineage=None):
-        (path := tmp_path / "report.html").write_bytes(page(surveyed, lineage or Lineage()))
-        tab.context.set_offline(True)
-        tab.goto(path.as_uri())
-        return tab
-
-    return open_
+def saved(tab):
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Save as CSV").press("Enter")
+    assert download.value.suggested_filename == "orders-2026-03-23.csv"
+    return pl.read_csv(download.value.path())
 
 
-def choose(tab, words):
-    tab.get_by_role("searchbox").fill(words)
-    tab.get_by_role("searchbox").press("Enter")
+def test_it_opens_on_the_orders_which_sort_filter_and_save(opened, morning):
+    tab, buying = opened(morning), pl.read_csv(morning / "buying.csv")
+    expect(tab.locator("h1")).to_have_text("Orders to place")
+    expect(figure(tab, "Value").locator("b")).to_have_text(f"{buying['value'].sum():,.2f}")
+    expect(tab.get_by_role("link", name="Workbook")).to_have_js_property("href", (morning / "plan.xlsx").as_uri())
+    assert buying.height > 50
+    assert sorted(saved(tab).select(buying.columns).rows()) == sorted(buying.rows())  # formulas are guarded alike
+
+    sorter = tab.get_by_role("table", name="Orders").get_by_role("button", name="Value")
+    sorter.click()
+    tab.get_by_role("button", name="Show more").click()
+    assert shown(column(tab, "Orders", "Value")) == sorted(buying["value"], reverse=True)
+    sorter.press("Enter")
+    expect(sorter).to_be_focused()
+    assert shown(column(tab, "Orders", "Value")) == sorted(buying["value"])
+
+    tab.get_by_role("combobox", name="Supplier").press("End")
+    orchard = buying.filter(supplier="Orchard").sort("value")
+    assert shown(column(tab, "Orders", "Quantity")) == orchard["quantity"].to_list()
+    type_over(tab, "榴莲")
+    expect(column(tab, "Orders", "Arrives")).to_have_text(["Wed 25 Mar"])
+    assert saved(tab)["sku"].to_list() == ["durian"]
+    gap = 5000 - orchard.filter(warehouse=HALL_A)["value"].sum()
+    expect(card(tab, "By supplier")).to_contain_text(f"{gap:,.2f} below the minimum")
 
 
-def test_it_leads_with_the_exceptions_and_each_opens_its_item(opened, surveyed):
-    tab = opened(surveyed)
-    expect(tab.locator("section:first-of-type .tally")).to_have_text(["1", "1", "1", "2"])
-    expect(tab.locator(".item h3")).to_have_text("金枕榴莲")
-    expect(tab.locator(".item .figure b")).to_have_text(["12 kg", "70 kg", "5 kg", "0.5", "Over 99%", "0 kg"])
-    tab.get_by_text("will expire unsold").click()
-    tab.reload()
-    expect(tab.locator(".item h3")).to_have_text("Mango")
+def test_an_item_says_why_it_is_listed_and_its_parts_add_up_to_its_order(opened, morning):
+    tab, outlook = opened(morning), row(morning, "outlook", "durian")
+    choose(tab, "durian")
+    expect(tab.locator(".item .warning").first).to_contain_text("Will run out")
+    parts = tab.get_by_role("table", name="How the order adds up")
+    target, order = shown(parts.locator(".total td"))
+    assert (target, order) == (pytest.approx(outlook["top_up_to"], abs=0.05), outlook["buy"])
+    assert sum(shown(parts.locator("tr:not(.total) td"))) == pytest.approx(order, abs=0.3)
+    expect(read_chart(tab, "Projected stock", "ArrowRight")).to_contain_text("On order, arrives: 6")
+    expect(read_chart(tab, "Projected stock", "ArrowRight")).to_contain_text(f"This order arrives: {order:g}")
+    choose(tab, "milk")
+    expect(tab.locator(".results a")).to_have_text([f"Milk{HALL_A} · Nothing to order"])
 
 
-def test_an_item_of_any_shard_is_found_and_its_charts_hold_its_numbers(opened, surveyed):
-    tab = opened(surveyed)
-
-    def point(number, share):
-        chart = tab.locator(".item .u-over").nth(number)
-        chart.hover(position={"x": share * chart.bounding_box()["width"], "y": 40})
-        return tab.locator(".item .tip").nth(number)
-
-    choose(tab, "PEAR")
-    expect(tab.locator(".item h3")).to_have_text("pear")
-    expect(point(0, 10.5 / 15)).to_contain_text("Week of 16 Mar 2026 Demand: 70 Sold: 40")
-    choose(tab, "榴莲 north")
-    expect(tab.locator(".item canvas")).to_have_count(3)
-    expect(point(1, 163 / 167)).to_contain_text("22 Mar, 20:00 Filled: ")
-    expect(point(1, 164 / 167)).to_have_text("22 Mar, 21:00 Measured: 5")
+def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin):
+    tab = opened(thin)
+    expect(figure(tab, "No quantity for")).to_contain_text("3 items")
+    expect(card(tab, "Not on the list")).to_contain_text("3: no lead time")
+    go(tab, "Attention")
+    expect(card(tab, "Will run out")).to_contain_text("Could not assess 3 of 5 items")
+    expect(card(tab, "Will run out")).to_contain_text("None among the 2 items assessed.")
+    expect(card(tab, "Changed sharply")).to_contain_text("Could not assess 5 of 5 items")
+    expect(card(tab, "Changed sharply")).not_to_contain_text("None")
 
 
-def test_hostile_names_are_shown_as_text(opened, surveyed):
-    tab = opened(surveyed, Lineage(verdict=HOSTILE[0]))
+def test_an_estimate_from_an_old_reading_says_so_and_raises_no_alert(opened, thin):
+    choose(tab := opened(thin), "fig")
+    expect(figure(tab, "Usable stock")).to_contain_text("estimated from a reading of 14 Jan, 00:00, 5 days before")
+    expect(figure(tab, "Usable stock")).to_contain_class("doubtful")
+    choose(tab, "kiwi")
+    expect(figure(tab, "Usable stock")).to_contain_text("measured 19 Jan, 00:00")
+    go(tab, "Attention")
+    expect(card(tab, "Will spoil")).to_contain_text("Could not assess")
+    expect(card(tab, "Will spoil").get_by_role("link", name="fig")).to_have_count(0)
+
+
+def test_a_backtest_shows_all_its_weeks_as_its_scores_have_them_and_leaves_no_old_plan(opened, backtested):
+    tab, scores = opened(backtested), pl.read_csv(backtested / "scores.csv").filter(horizon=1)
+    ours = scores.row(by_predicate=pl.col("method") == "coldcast, median", named=True)
+    rival = scores.filter(~pl.col("method").str.starts_with("coldcast")).sort("wape").row(0, named=True)
+    expect(card(tab, "one week ahead")).to_contain_text("30 weeks")
+    for label, name in (("Error of coldcast", "wape"), ("Bias", "bias"), ("Coverage", "coverage")):
+        assert shown(figure(tab, label).locator("b")) == [round(100 * ours[name], 1)]
+    expect(figure(tab, rival["method"])).to_contain_text(f"{rival['wape']:.1%}error of the better rule")
+    expect(read_chart(tab, "Error by week", "Home")).to_contain_text("Week of 16 Mar 2026")
+    assert not {"plan.xlsx", "outlook.csv", "buying.csv"} & {path.name for path in backtested.iterdir()}
+    go(tab, "Orders")
+    expect(tab.get_by_role("link", name="Workbook")).to_have_count(0)
+
+
+def test_a_weeks_mean_and_median_are_each_named(opened, morning):
+    tab, week = opened(morning), row(morning, "forecasts", "saffron", horizon=1)
+    assert week["mean"] > week["q50"] + 1
+    choose(tab, "saffron")
+    tile = figure(tab, "Expected demand, week of 23 Mar")
+    assert shown(tile.locator("b")) == [pytest.approx(week["mean"], abs=0.051)]
+    assert number(tile.inner_text().split("the mean; the median is ")[1]) == pytest.approx(week["q50"], abs=0.051)
+    tip = read_chart(tab, "Demand by week", "ArrowLeft", "ArrowRight").inner_text().splitlines()
+    assert [each.split(":")[0] for each in tip] == ["Week of 23 Mar 2026", "Expected (mean)", "Median", "80% range"]
+    assert number(tip[1].split(":")[1]) == shown(tile.locator("b"))[0]
+
+
+def test_no_chance_is_rounded_to_a_certainty(opened, morning):
+    wanted = {"durian": (0.004, "Under 1%"), "milk": (0, "0%"), "saffron": (0.996, "Over 99%")}
+
+    def edit(facts):
+        facts["items"]["run_out_chance"] = [wanted.get(sku, [0.5])[0] for sku in facts["items"]["sku"]]
+
+    tab = opened(morning, edit)
+    for sku, (_, text) in wanted.items():
+        choose(tab, sku)
+        expect(figure(tab, "Chance of running out").locator("b")).to_have_text(text)
+
+
+def test_a_file_from_an_earlier_day_says_how_old_it_is(opened, tab, morning):
+    tab.clock.install(time=datetime.fromisoformat("2026-03-23T23:59:00Z"))
+    expect(opened(morning).locator(".aged")).to_be_hidden()
+    tab.clock.fast_forward("02:00")
+    expect(tab.locator(".dateline")).to_contain_text("23 March 2026 1 day ago")
+
+
+def test_hostile_names_are_shown_as_text(opened, morning):
+    tab = opened(morning)
     for name in HOSTILE:
-        choose(tab, f"{name} north")
-        expect(tab.locator(".item h3")).to_have_text(name)
-    expect(tab.locator("#data td").first).to_have_text(HOSTILE[0])
+        choose(tab, name[:14])
+        expect(heading(tab)).to_have_text(name)
     expect(tab.locator("img")).to_have_count(0)
-    expect(tab).to_have_title("coldcast: demand and stock")
-
-
-def test_it_shows_the_record_and_the_search_and_fits_a_phone(opened, surveyed):
-    tab = opened(surveyed, Lineage(trials=[Trial({"units": 8}, loss, 1) for loss in (float("inf"), 0.99, 0.95)]))
-    expect(tab.locator("#record .figure b").first).to_have_text(f"{200 / (10 * 70 + 200):.1%}")
-    expect(tab.locator("#model canvas")).to_have_count(1)
-    tab.set_viewport_size({"width": 360, "height": 740})
-    expect(tab.locator("html")).to_have_js_property("scrollWidth", 360)
-
-
-def test_with_nothing_or_with_stock_alone_it_says_so(opened):
-    shop = Shop()
-    shop.read([0], 7)
-    for engine, says in ((Engine(Site()), "No data yet"), (shop.close(1, orders=False).engine, "no complete week")):
-        surveyed = read_model([engine.view()], None, Buying())
-        assert workbook(surveyed)
-        expect(opened(surveyed).locator("main")).to_contain_text(says)
-
-
-def test_a_served_page_follows_its_server_and_says_when_it_cannot(tab, surveyed):
-    made, status = datetime(2026, 3, 23, 8, tzinfo=UTC), HTTPStatus.OK
-    routes = {
-        "/": lambda: (HTTPStatus.OK, "text/html", page(surveyed, Lineage(), made=made)),
-        "/made": lambda: (status, "application/json", msgspec.json.encode(made)),
-    }
-    with http.serve(routes, "127.0.0.1:0", usual_port=0) as server:
-        tab.clock.install()
-        tab.goto(http.url(server))
-        made += timedelta(hours=1)
-        tab.clock.run_for(15_000)
-        expect(tab.locator(".lead")).to_contain_text("updated 23 Mar, 09:00")
-        status = HTTPStatus.SERVICE_UNAVAILABLE
-        tab.clock.run_for(15_000)
-        expect(tab.get_by_role("alert")).to_be_visible()
-        server.shutdown()
-
-
-@pytest.mark.parametrize(("command", "record"), [(["replay"], "No forecast"), (["backtest", "--weeks", "2"], "of 2")])
-def test_the_commands_write_the_page(tab, tmp_path, command, record):
-    simulate(Scenario(weeks=4, sku_count=1, warehouse_count=2)).write(tmp_path)
-    inputs = ["orders.csv", "--balances", "balances.csv", "--products", "products.csv", "--time-zone", "Asia/Shanghai"]
-    subprocess.run(
-        [sys.executable, "-m", "coldcast", *command, *inputs, "--trials", "0", "--out", "out"], cwd=tmp_path, check=True
-    )
-    tab.goto((tmp_path / "out" / "report.html").as_uri())
-    expect(tab.locator(".item canvas")).to_have_count(3)
-    expect(tab.locator("#record")).to_contain_text(record)
-    if command == ["replay"]:
-        assert len((tmp_path / "out" / "outlook.csv").read_text().splitlines()) == 3
-        assert (tmp_path / "out" / "plan.xlsx").exists()
+    expect(tab).to_have_title("Items · coldcast")

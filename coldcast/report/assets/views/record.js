@@ -1,0 +1,92 @@
+// How past forecasts fared beside simple rules and, after a backtest, how its orders would have.
+
+const RIVALS = { last_week: "Same as last week", four_weeks: "Four-week mean" };
+
+function drawRecord() {
+  fill(
+    "#record-view",
+    facts.buyingBacktest && buyingCard(),
+    card("Forecasts, one week ahead", weekAhead()),
+    facts.scores && scoresCard(),
+  );
+}
+
+function weekAhead() {
+  const { record } = facts;
+  const [demand, weeks] = [sum(record.actual), record.week.length];
+  if (!demand) {
+    const when = facts.edition
+      ? "The first score comes when a forecast week is over."
+      : "Run “coldcast backtest” on the same files to score past weeks.";
+    return quiet(
+      weeks
+        ? "The weeks that were forecast had no demand to score against."
+        : `No forecast has been put to the test yet. ${when}`,
+    );
+  }
+  const error = (name) => sum(record[name]) / demand;
+  const [rival, weaker] = Object.keys(RIVALS).sort((a, b) => error(a) - error(b));
+  const won = record.forecast.filter((miss, at) => miss < record[rival][at]).length;
+  const span = `${counted(weeks, "week")}, from ${dateText(record.week[0])} to the week of ${dateText(record.week.at(-1))}`;
+  const kept = facts.scores ? "" : ` The record keeps the last ${facts.recordWeeks} weeks.`;
+  return [
+    quiet(
+      `The median forecast, made one week ahead, against each item’s demand in that week: ${span}.${kept}`,
+      " Error is the sum of the misses over the sum of demand.",
+    ),
+    figures(
+      figure(
+        "Error of coldcast",
+        percent(error("forecast")),
+        `closer than the better rule in ${won} of ${counted(weeks, "week")}`,
+        "div.figure.main",
+      ),
+      figure(RIVALS[rival], percent(error(rival)), "error of the better rule"),
+      figure(RIVALS[weaker], percent(error(weaker)), "error of the other rule"),
+      figure("Bias", signedPercent(error("excess")), "of the median; + is too high"),
+      figure("Coverage", percent(sum(record.covered) / sum(record.scored)), "of the 80% range"),
+    ),
+    errorChart(record, rival),
+  ];
+}
+
+function errorChart(record, rival) {
+  const x = record.week.map(seconds);
+  const shares = (name) => record[name].map((miss, at) => (record.actual[at] ? miss / record.actual[at] : null));
+  const [ours, theirs] = [shares("forecast"), shares(rival)];
+  const [teal, grey] = [colour("teal"), colour("grey")];
+  return chart({
+    title: "Error by week",
+    x,
+    pad: WEEK / 2,
+    xText: dayText,
+    xAxis: onPoints(x),
+    yText: (share) => `${compact.format(100 * share)}%`,
+    lines: [line(theirs, grey, 1.5), dots(theirs, grey, 5), line(ours, teal, 2.5), dots(ours, teal, 6)],
+    key: [
+      ["coldcast", teal, "line"],
+      [RIVALS[rival], grey, "line"],
+    ],
+    tip: (at) => [
+      `Week of ${dateText(x[at])}`,
+      `coldcast: ${percent(ours[at])}`,
+      `${RIVALS[rival]}: ${percent(theirs[at])}`,
+    ],
+  });
+}
+
+function scoresCard() {
+  const columns = [
+    { ...textColumn("Method", "method"), kind: "name" },
+    numberColumn("Weeks ahead", "horizon", (horizon) => horizon ?? "All"),
+    numberColumn("Error", "wape", percent),
+    numberColumn("Bias", "bias", signedPercent),
+    numberColumn("Coverage", "coverage", percent),
+  ];
+  const rows = rowsOf(facts.scores);
+  return card(
+    "Every method and horizon",
+    quiet("As in the table “scores” beside this page."),
+    table({ name: "Scores", rows, columns }),
+  );
+}
