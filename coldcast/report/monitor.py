@@ -15,7 +15,7 @@ from coldcast.transport.heartbeats import Heartbeats
 NO_REDIS = "Redis does not answer."
 _SILENT_S = 12  # two heartbeats missed
 _BEHIND_S = 60  # more than a burst of messages or the close of a week takes
-_PATIENCE_S = 4
+_PATIENCE_S = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Monitor:
 
     def _kafka_answers(self) -> bool:
         try:
-            with kafka.admin(self._servers):
+            with kafka.admin(self._servers, 1000 * _PATIENCE_S):
                 return True
         except ColdcastError:
             return False

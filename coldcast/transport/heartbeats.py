@@ -32,7 +32,7 @@ class Heartbeats:
 
     def read(self) -> dict[int, Heartbeat]:
         """By shard."""
-        answers: Any = self._redis.pipeline().hgetall(self._key).time().execute()
-        fields, (now, _) = answers
+        pipeline: Any = self._redis.pipeline()
+        fields, (now, _) = pipeline.hgetall(self._key).time().execute()
         beats = {int(shard): beat.split() for shard, beat in fields.items()}
         return {shard: Heartbeat(now - int(at), float(behind)) for shard, (at, behind) in beats.items()}

@@ -36,9 +36,9 @@ def connection(servers: Servers) -> dict[str, Any]:
 
 
 @contextmanager
-def _client(kind: Any, servers: Servers, **options: Any) -> Iterator[Any]:
+def _client(kind: Any, servers: Servers, connect_ms: int = _CONNECT_MS, **options: Any) -> Iterator[Any]:
     try:
-        with closing(kind(**connection(servers), bootstrap_timeout_ms=_CONNECT_MS, **options)) as client:
+        with closing(kind(**connection(servers), bootstrap_timeout_ms=connect_ms, **options)) as client:
             yield client
     except (KafkaConnectionError, KafkaTimeoutError):
         hint = "check --kafka and the TLS and SASL settings"
@@ -47,8 +47,8 @@ def _client(kind: Any, servers: Servers, **options: Any) -> Iterator[Any]:
         raise ColdcastError(f"Kafka at {servers.kafka} refused: {str(error).rstrip('.')}.") from None
 
 
-def admin(servers: Servers) -> Any:
-    return _client(KafkaAdminClient, servers)
+def admin(servers: Servers, connect_ms: int = _CONNECT_MS) -> Any:
+    return _client(KafkaAdminClient, servers, connect_ms)
 
 
 def producer(servers: Servers) -> Any:
