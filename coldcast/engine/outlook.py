@@ -139,8 +139,7 @@ def _purchases(
     state: Holders, series: Index, day: int, lead_days: Index, next_open: Index, shelf_life: Array
 ) -> tuple[pl.DataFrame, Lots]:
     """`on_order`, `overdue` and `given_up`, and the lots that are counted on. An overdue one is expected tomorrow."""
-    purchases = state.receipts.open_purchases()
-    purchases = purchases.filter(np.isin(purchases["series"].to_numpy(), series))
+    purchases = state.receipts.open_purchases(series)
     row, quantity = np.searchsorted(series, purchases["series"].to_numpy()), purchases["quantity"].to_numpy()
     due, last_day = (purchases[name].cast(pl.Int32).cast(pl.Float64).to_numpy() - day for name in ("due", "expires"))
     arrives = next_open[row, np.where(due < 0, 1, due).clip(0, REACH - 1).astype(int)].astype(int)

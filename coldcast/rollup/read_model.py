@@ -136,7 +136,10 @@ def _items(view: View, model: "Forecaster | None", planned: pl.DataFrame) -> pl.
         .hstack(figures)
         .join(planned, on=KEY, how="left", maintain_order="left")
         .join(
-            view.open_purchases().group_by(KEY).agg(due_since=pl.min("due")), on=KEY, how="left", maintain_order="left"
+            view.open_purchases(everything).group_by(KEY).agg(due_since=pl.min("due")),
+            on=KEY,
+            how="left",
+            maintain_order="left",
         )
         .with_columns(
             view.causes(everything, range(monday - 7, monday)).alias("last_cause"),

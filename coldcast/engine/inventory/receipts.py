@@ -1,5 +1,6 @@
 """Goods received and goods on order: the deliveries that the stock can be of, and what is open of each purchase."""
 
+import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index
@@ -42,16 +43,23 @@ class Receipts:
             .collect()
         )
 
-    def open_purchases(self) -> pl.DataFrame:
+    def open_purchases(self, series: Index) -> pl.DataFrame:
         """With their `series`. `quantity` is what is open: all but the larger of `received` and its receipts."""
-        return self._filled().filter(pl.col("quantity") > 0)
+        return self._filled(series).filter(pl.col("quantity") > 0)
 
     def forget(self, week: int) -> None:
         """What is older than the weeks that can change before this one, and explains no stock and no open purchase."""
         limit = monday_of(week - REVISABLE_WEEKS)
         old = pl.col("due").cast(pl.Int32) < limit
         filled = (old & (pl.col("quantity") <= 0)).all().over(_PURCHASE)
-        done = self._filled().drop_nulls("id").filter(filled).select(_PURCHASE).to_series().implode()
+        done = (
+            self._filled(np.arange(len(self._catalog)))
+            .drop_nulls("id")
+            .filter(filled)
+            .select(_PURCHASE)
+            .to_series()
+            .implode()
+        )
         self._purchases.forget(old & (_PURCHASE.is_in(done) | pl.col("cancelled")))
         kept_from = (
             self._entries()
@@ -62,17 +70,16 @@ class Receipts:
         named = pl.col("purchase").is_in(self._purchases.frame["id"].drop_nulls().implode()).fill_null(False)
         self._journal.forget((pl.col("day") < pl.col("series").replace_strict(*kept_from)) & ~named)
 
-    def _filled(self) -> pl.DataFrame:
-        received = (
-            self._entries().drop_nulls("purchase").group_by("series", id="purchase").agg(came=SIGNED.sum() / MICRO)
-        )
+    def _filled(self, series: Index) -> pl.DataFrame:
+        own = self._catalog.series[series].with_columns(series=pl.Series(series, dtype=pl.UInt32))
+        purchases = self._purchases.frame.join(own, on=KEY, maintain_order="left")
+        entries = self._entries().filter(pl.col("series").is_in(purchases["series"].implode())).drop_nulls("purchase")
+        received = entries.group_by("series", id="purchase").agg(came=SIGNED.sum() / MICRO)
         return (
-            self._purchases.frame.lazy()
-            .join(self._catalog.series.lazy().with_row_index("series"), on=KEY, maintain_order="left")
+            purchases.lazy()
             .join(received, on=("series", "id"), how="left", maintain_order="left")
             .sort("due", maintain_order=True)
-            .with_columns(came=_spilled())
-            .with_columns((pl.col("quantity") - pl.max_horizontal("received", "came", 0)).round(6))
+            .with_columns((pl.col("quantity") - pl.max_horizontal("received", _spilled(), 0)).round(6))
             .collect()
         )
 

@@ -23,7 +23,8 @@ RANK = (pl.col("warehouse").is_not_null(), "start", "end", "factor", "quantity")
 def factors(adjustments: pl.DataFrame, items: pl.DataFrame, days: range) -> Array:
     """(items, days)."""
     product = np.ones((items.height, len(days)), np.float32)
-    for _, alike in matched(adjustments.drop_nulls("factor"), items, days).group_by(SORT, maintain_order=True):
+    found = matched(adjustments.drop_nulls("factor"), items, days)
+    for _, alike in found.group_by(SORT, maintain_order=True) if found.height else ():
         layer = np.ones_like(product)
         for places, row in _in_rank(alike):
             layer[places, row["first"] : row["stop"]] = row["factor"]

@@ -1,5 +1,7 @@
 """What there is: the series, numbered as they appear, and what is known of warehouses and products."""
 
+from operator import is_not
+
 import numpy as np
 import polars as pl
 
@@ -14,6 +16,8 @@ class Catalog:
     def __init__(self, rows: Rows, store: StateStore) -> None:
         self._rows, self._series = rows, store.value("series", pl.DataFrame(schema=dict.fromkeys(KEY, pl.String)))
         self._sku_numbers: Index = np.zeros(0, int)
+        self._described = pl.DataFrame()
+        self._described_from: tuple[pl.DataFrame, ...] = (self._described,)
 
     def __len__(self) -> int:
         return self.series.height
@@ -25,10 +29,14 @@ class Catalog:
 
     def described(self, series: Index) -> pl.DataFrame:
         """The warehouse and SKU of these series, with the product's terms, and its supplier's where it has none."""
-        products = self.products(self.series[series])
-        suppliers = _outranking(products.select("warehouse", "supplier"), self._rows[Kind.SUPPLIERS].frame, "supplier")
-        lead_time = products["lead_time_days"].fill_null(suppliers["lead_time_days"])
-        return products.with_columns(lead_time, *suppliers.select("delivery_days", "min_order_value"))
+        sources = self.series, self._rows[Kind.PRODUCTS].frame, self._rows[Kind.SUPPLIERS].frame
+        if any(map(is_not, sources, self._described_from)):
+            products = self.products(self.series)
+            suppliers = _outranking(products.select("warehouse", "supplier"), sources[-1], "supplier")
+            lead_time = products["lead_time_days"].fill_null(suppliers["lead_time_days"])
+            self._described = products.with_columns(lead_time, *suppliers.select("delivery_days", "min_order_value"))
+            self._described_from = sources
+        return self._described[series]
 
     def products(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The product of each row's warehouse and SKU."""

@@ -21,7 +21,10 @@ class KeyedRows:
 
     def put(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Returns the rows that came or went."""
-        before, rows = self.frame, pl.concat([self._rows.value, rows.select(self.frame.columns)])
+        name = "id" if self._spec.without_id else self._spec.key[-1]  # no row changes one that differs in this
+        named = pl.col(name).fill_null("").is_in(rows[name].fill_null("").implode())
+        held, others = self._rows.value.filter(named), self._rows.value.remove(named)
+        rows = pl.concat([held, rows.select(held.columns)])
         if self._spec.without_id:
             place = pl.int_range(pl.len())
             tombstone = self._cancelled & pl.all_horizontal(pl.col(self._spec.required).is_null())
@@ -31,8 +34,9 @@ class KeyedRows:
         if self._spec.merged:
             rows = rows.with_columns(pl.exclude(self._spec.key).forward_fill().over(self._spec.key))
         rows = rows.filter(self._key.is_last_distinct())
-        self._keep(rows.remove(self._cancelled & (pl.col("revision").is_null() if "revision" in rows else True)))
-        both = pl.concat([before, self.frame])
+        rows = rows.remove(self._cancelled & (pl.col("revision").is_null() if "revision" in rows else True))
+        self._keep(pl.concat([others, rows], rechunk=True))
+        both = pl.concat([held, rows]).remove(self._cancelled)
         return both.filter(both.is_unique())
 
     def forget(self, unwanted: pl.Expr) -> None:

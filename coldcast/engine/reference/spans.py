@@ -8,6 +8,7 @@ import polars as pl
 from coldcast.domain.arrays import Mask
 
 _SCOPES = ("warehouse", "sku", "category")
+_MATCH = pl.Schema({"first": pl.Int32, "stop": pl.Int32, "place": pl.UInt32})
 
 
 def matched(plans: pl.DataFrame, series: pl.DataFrame, days: range) -> pl.DataFrame:
@@ -15,6 +16,8 @@ def matched(plans: pl.DataFrame, series: pl.DataFrame, days: range) -> pl.DataFr
 
     `first` and `stop` count from the first of the days, and lie within them.
     """
+    if plans.is_empty():
+        return plans.hstack(_MATCH.to_frame())
     start, end = (pl.col(name).cast(pl.Int32) - days.start for name in ("start", "end"))
     plans = plans.with_columns(first=start.clip(0), stop=(end + 1).fill_null(len(days)).clip(None, len(days)))
     plans, scopes = plans.filter(pl.col("first") < pl.col("stop")), [name for name in _SCOPES if name in plans]
