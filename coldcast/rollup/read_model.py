@@ -128,6 +128,7 @@ def _items(view: View, model: "Forecaster | None", planned: pl.DataFrame) -> pl.
     figures = pl.concat(
         pl.DataFrame(_demand(view, series) | _feed(view, series), nan_to_null=True) for series in pieces
     )
+    due = view.open_purchases(everything).group_by(KEY).agg(due_since=pl.min("due"))
     unplanned, stock = pl.col("date").is_null(), view.latest_stock(everything)
     return (
         view.described(everything)
@@ -135,12 +136,7 @@ def _items(view: View, model: "Forecaster | None", planned: pl.DataFrame) -> pl.
         .hstack(pl.DataFrame(dict(zip(_COMING, coming.T, strict=True)), nan_to_null=True))
         .hstack(figures)
         .join(planned, on=KEY, how="left", maintain_order="left")
-        .join(
-            view.open_purchases(everything).group_by(KEY).agg(due_since=pl.min("due")),
-            on=KEY,
-            how="left",
-            maintain_order="left",
-        )
+        .join(due, on=KEY, how="left", maintain_order="left")
         .with_columns(
             view.causes(everything, range(monday - 7, monday)).alias("last_cause"),
             view.causes(everything, range(monday, monday + 7)).alias("coming_cause"),

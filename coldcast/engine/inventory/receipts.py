@@ -52,14 +52,8 @@ class Receipts:
         limit = monday_of(week - REVISABLE_WEEKS)
         old = pl.col("due").cast(pl.Int32) < limit
         filled = (old & (pl.col("quantity") <= 0)).all().over(_PURCHASE)
-        done = (
-            self._filled(np.arange(len(self._catalog)))
-            .drop_nulls("id")
-            .filter(filled)
-            .select(_PURCHASE)
-            .to_series()
-            .implode()
-        )
+        purchases = self._filled(np.arange(len(self._catalog))).drop_nulls("id")
+        done = purchases.filter(filled).select(_PURCHASE).to_series().implode()
         self._purchases.forget(old & (_PURCHASE.is_in(done) | pl.col("cancelled")))
         kept_from = (
             self._entries()
