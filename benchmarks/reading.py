@@ -87,7 +87,7 @@ def messages(lines: pl.DataFrame) -> None:
     decoder = Decoder(Kind.ORDERS, SITE, Reading())
 
     def seconds(values: list[str]) -> float:
-        records = [SimpleNamespace(value=each.encode(), key=None, offset=0, headers=()) for each in values]
+        records = [SimpleNamespace(value=each.encode(), key=None, offset=0, timestamp=0, headers=()) for each in values]
         return best(lambda: decoder.decode(records, source="topic", now=NOW), repeats=5)[0]
 
     print(f"\n| Messages, {lines.height:,} events a fetch | Microseconds per event |\n|---|---|")

@@ -1,8 +1,9 @@
 """Runs `coldcast replay` on small inputs whose right result is known.
 
-A case gives `input` files by kind, over those of the table `usual`, and `args`. It wants rows of the output tables
-([low, high] is a range and "" an empty cell), the count `rejected`, or a word of the error if it is `refused`. In an
-input, "START..END/HOURS,rest" stands for a row at each step.
+A case gives `input` files by kind, over those of the table `usual`, `args`, `time_zone` and `encoding`. It wants
+the total `sold`, rows of the output tables ([low, high] is a range and "" an empty cell), the count `rejected`, or a
+word of the error if it is `refused`. In an input,
+"START..END/HOURS,rest" stands for a row at each step.
 """
 
 import csv
@@ -29,7 +30,7 @@ def check(case, folder):
     args = [
         "replay",
         "--time-zone",
-        "Asia/Shanghai",
+        case.get("time_zone", "Asia/Shanghai"),
         "--trials",
         "0",
         "--out",
@@ -37,7 +38,9 @@ def check(case, folder):
         *case.get("args", []),
     ]
     for kind, text in case["input"].items():
-        (path := folder / f"{kind}.csv").write_text(re.sub(r"(?m)^(\S+)\.\.(\S+)/(\d+),(.*)", _expanded, text), "utf-8")
+        (path := folder / f"{kind}.csv").write_text(
+            re.sub(r"(?m)^(\S+)\.\.(\S+)/(\d+),(.*)", _expanded, text), case.get("encoding", "utf-8")
+        )
         args += [str(path)] if kind == "orders" else [f"--{kind}", str(path)]
     if "refused" in case:
         with pytest.raises(ColdcastError, match=case["refused"]):
@@ -45,6 +48,8 @@ def check(case, folder):
         return
     build()(args, standalone_mode=False)
     assert len(rejected := _rows(folder, "rejected")) == case.get("rejected", 0), rejected
+    if "sold" in case:
+        assert sum(float(row["sold"]) for row in _rows(folder, "weeks")) == pytest.approx(case["sold"])
     for table in TABLES:
         for wanted in case.get(table, []):
             (row,) = (row for row in _rows(folder, table) if all(row[k] == str(wanted[k]) for k in KEYS if k in wanted))

@@ -98,12 +98,18 @@ _SPAN = (
     Field("end", Type.DATE, "inclusive", required=True, not_before="start"),
 )
 _UNIT = Field("unit", Type.UNIT, "cases are converted by the case size")
-_LEAD_TIME = Field("lead_time_days", Type.DAYS, "a bare `Lead time` is in days", limits=_NOT_NEGATIVE)
+_LEAD_TIME = (
+    Field("lead_time_days", Type.DAYS, limits=_NOT_NEGATIVE),
+    Field("lead_time_unit", Type.TEXT, reader_only=True),
+)
 _STOCK = (
     Field("time", Type.TIME, required=True),
     Field("date", Type.DATE, reader_only=True),
+    Field("year", Type.TEXT, "beside a week's number, or a month and a day", reader_only=True),
+    Field("month", Type.TEXT, reader_only=True),
     Field("warehouse", Type.CODE, default=DEFAULT_WAREHOUSE),
     _SKU,
+    Field("item", Type.TEXT, "its name, which stands in where SKUs are not kept", reader_only=True),
     Field("quantity", Type.QUANTITY, required=True),
 )
 _LINE = (
@@ -166,6 +172,8 @@ INPUTS = {
             _SKU,
             Field("quantity", Type.QUANTITY, required=True, limits=_NOT_NEGATIVE),
             Field("due", Type.DATE, required=True),
+            Field("outstanding", Type.QUANTITY, "what has not been received", reader_only=True),
+            Field("kind", Type.TEXT, "of document", reader_only=True),
             Field("received", Type.NUMBER, "so far", limits=_NOT_NEGATIVE),
             Field("expires", Type.DATE),
             Field("supplier", Type.CODE),
@@ -234,8 +242,9 @@ INPUTS = {
             _SKU,
             Field("name", Type.TEXT),
             Field("unit", Type.TEXT),
-            Field("shelf_life_days", Type.DAYS, "a bare `Shelf life` is in days", limits=_POSITIVE),
-            _LEAD_TIME,
+            Field("shelf_life_days", Type.DAYS, limits=_POSITIVE),
+            Field("shelf_life_unit", Type.TEXT, reader_only=True),
+            *_LEAD_TIME,
             Field("case_size", Type.NUMBER, limits=_POSITIVE),
             _WAREHOUSE,
             Field("supplier", Type.CODE),
@@ -260,7 +269,7 @@ INPUTS = {
             Field("supplier", Type.CODE, required=True),
             _WAREHOUSE,
             Field("delivery_days", Type.WEEKDAYS, "such as `Mon Thu`"),
-            _LEAD_TIME,
+            *_LEAD_TIME,
             Field("min_order_value", Type.NUMBER, limits=_NOT_NEGATIVE),
         ),
         merged=True,

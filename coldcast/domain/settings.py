@@ -88,6 +88,7 @@ class Servers:
     topic: tuple[str, ...] = setting(
         (), "An input topic with a name of your own: orders=shop.public.sales.", metavar="KIND=NAME"
     )
+    schema_registry: str | None = setting(None, "For Avro, as https://USER:PASSWORD@HOST.", metavar="URL")
     partitions: int = setting(4, "Partitions of each topic that must be created.", min=1, max=1024)
     kafka_tls: bool = setting(False, "Use TLS to Kafka. Any certificate or user name below turns it on too.")
     kafka_ca: Path | None = setting(None, "Certificates to trust instead of the system's.", exists=True)
@@ -109,6 +110,12 @@ class Servers:
         if not re.fullmatch(r"(rediss?|unix)://([^/?#\[\]]*@)?([\w.-]*|\[[\d:a-f]+\])(:\d+)?([/?][^@]*)?", self.redis):
             raise ColdcastError(
                 "Give Redis as redis://:PASSWORD@HOST:6379, with any / ? # [ or ] in it percent-encoded."
+            )
+        if self.schema_registry and not re.fullmatch(
+            r"https?://([^/?#\[\]]*@)?[\w.:-]+(/[^@\s]*)?", self.schema_registry
+        ):
+            raise ColdcastError(
+                "Give the registry as https://USER:PASSWORD@HOST, with any / ? # [ or ] in it percent-encoded."
             )
         if bool(self.kafka_user) != bool(self.kafka_password):
             raise ColdcastError("SASL needs both --kafka-user and --kafka-password.")

@@ -55,9 +55,15 @@ def _columns(report: ReadReport, reading: Reading) -> Iterator[tuple[str, str]]:
     for field, place in layout.columns.items():
         example = report.examples.get("time" if field == "date" and "time" not in layout.columns else field)
         yield field, f"column {layout.names[place].strip()!r}" + (f", such as {example[:60]!r}" if example else "")
-    for field, text in ColumnMapper(report.kind, reading).constants.items():
+    if periods := [layout.names[place].strip() for place in layout.periods]:
+        yield "quantity", f"{len(periods)} columns, from {periods[0]!r} to {periods[-1]!r}"
+    for field, text in (layout.constants | ColumnMapper(report.kind, reading).constants).items():
         yield field, f"{text!r} wherever there is no value"
-    unread = [name.strip() for place, name in enumerate(layout.names) if place not in layout.columns.values()]
+    unread = [
+        name.strip()
+        for place, name in enumerate(layout.names)
+        if place not in (*layout.columns.values(), *layout.periods)
+    ]
     if any(unread):
         yield "not read", ", ".join(filter(None, unread))
 
@@ -69,7 +75,9 @@ def _conventions(report: ReadReport, site: Site) -> Iterator[tuple[str, str]]:
         clock = "days only" if days_only else f"in {site.time_zone} unless they have an offset"
         yield "dates", f"{conventions.times.order or 'only one reading'}, {clock}"
     if quantity := conventions.numbers.get("quantity"):
-        yield "numbers", ", ".join([f"decimal {quantity.mark or 'point'}", *(f"in {unit}" for unit in quantity.units)])
+        yield "numbers", f"decimal {quantity.mark or 'point'}"
+    if report.units:
+        yield "units", ", ".join(sorted({str(unit) for _, unit in report.units})[:_SHOWN])
     if conventions.signs.sign:
         yield "sign", conventions.signs.sign
     for field, labels in report.labels.items():
@@ -81,6 +89,8 @@ def _rows(report: ReadReport) -> Iterator[tuple[str, str]]:
     yield "taken", f"{report.events.height:,}"
     for what, count in report.passed.most_common(_SHOWN):
         yield "passed over", f"{count:,}: {what}"
+    for reason, count in report.blanked.most_common(_SHOWN):
+        yield "left blank", f"{count:,}: {reason}"
     for reason, count in Counter(report.rejected["reason"]).most_common(_SHOWN):
         _, row, _, content = report.rejected.filter(pl.col("reason") == reason).row(0)
         yield "rejected", f"{count:,}: {reason}; first in row {row}, {content}"

@@ -20,14 +20,13 @@ from coldcast.reading.values.numbers import EXACT
 from coldcast.reading.values.spellings import iso_week
 from coldcast.reading.values.times import joined
 
-_WEEK = r"week|woche|semain|semana|周|(?<![a-z])(wk|kw)(?![a-z])"
 _NONE = REJECTED.to_frame()
 RAGGED = "the row has more cells than the header; a cell that holds the separator needs quotes"
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some rows of one source: `row`, a column per field, and `fault` if some rows could not be split into cells."""
+    """Some rows of one source: `row`, the layout's cells, and `fault` if some rows could not be split into cells."""
 
     layout: Layout
     cells: pl.DataFrame
@@ -41,37 +40,37 @@ class Block:
 @dataclass(frozen=True)
 class Checked:
     events: pl.DataFrame
-    faulty: pl.DataFrame  # the cells, with the reason in `fault`
+    faulty: list[dict[str, Any]]  # the cells as text, with the reason in `fault`
+    blanked: list[dict[str, Any]]  # likewise, of rows that were taken without an optional value
     passed: Counter[str]
-    blanked: Counter[str]  # the optional values that could not be read, by reason
 
 
-def completed(cells: pl.DataFrame, constants: Mapping[str, str]) -> pl.DataFrame:
-    """With the constants where there is no value, and with date and time in one column."""
-    for field, text in constants.items():
+def completed(cells: pl.DataFrame, layout: Layout, constants: Mapping[str, str], grain: Grain) -> pl.DataFrame:
+    """With the constants where there is no value, and with all parts of a time in one column."""
+    for field, text in {**layout.constants, **constants}.items():
         column = cells[field].cast(pl.String).fill_null(text) if field in cells else filled(text, pl.String, len(cells))
         cells = cells.with_columns(column.alias(field))
-    if "date" not in cells:
-        return cells
-    if "time" not in cells:
-        return cells.rename({"date": "time"})
-    if cells.is_empty():
-        return cells.drop("date")
-    return cells.with_columns(time=joined(dates=cells["date"], times=cells["time"])).drop("date")
-
-
-def with_weeks(cells: pl.DataFrame, layout: Layout, grain: Grain) -> pl.DataFrame:
-    """202610 may be a month. It is a week if the column's name or the grain says so."""
-    if "time" in cells and cells["time"].dtype == pl.String and (grain is Grain.WEEK or layout.time_is_headed(_WEEK)):
-        return cells.with_columns(time=per_value(cells["time"], lambda text: iso_week(text) or text or None, pl.String))
-    return cells
+    day = "date" if "date" in cells else "time"
+    if day in cells and cells[day].dtype == pl.String and cells.height:
+        weekly = grain is Grain.WEEK or "week" in layout.traits
+        if "year" in cells and (weekly or "month" in cells):
+            whole = pl.concat_str(*("year", "month")[: 1 if "week" in layout.traits else 2], day, separator=" ")
+            cells = cells.with_columns(
+                pl.when(pl.col(day).str.contains(r"^\D*\d\d?\s*$")).then(whole).otherwise(day).alias(day)
+            )
+        if weekly:  # else 202610 may be a month
+            cells = cells.with_columns(
+                per_value(cells[day], lambda text: iso_week(text) or text or None, pl.String).alias(day)
+            )
+    if "date" in cells and "time" in cells and cells.height:
+        cells = cells.with_columns(date=joined(dates=cells["date"], times=cells["time"]))
+    cells = cells.drop("year", "month", *["time"] * ("date" in cells), strict=False)
+    return cells.rename({"date": "time"}, strict=False)
 
 
 def in_order(events: list[pl.DataFrame], kind: Kind) -> pl.DataFrame:
     """The events of one source's blocks, by row."""
-    if len(events) == 1:
-        return events[0]
-    whole = pl.concat([SCHEMAS[kind].to_frame(), *events], how="diagonal")
+    whole = events[0] if len(events) == 1 else pl.concat([SCHEMAS[kind].to_frame(), *events], how="diagonal")
     return whole if whole["row"].is_sorted() else whole.sort("row", maintain_order=True)
 
 
@@ -81,8 +80,8 @@ def rejections(faulty: Iterable[Mapping[str, Any]], source: str) -> pl.DataFrame
     return pl.DataFrame(rows, REJECTED, orient="row") if rows else _NONE
 
 
-def as_text(cells: pl.DataFrame) -> Iterable[dict[str, Any]]:
-    return cells.cast({field: pl.String for field in cells.columns if field != "row"}).iter_rows(named=True)
+def as_text(cells: pl.DataFrame) -> list[dict[str, Any]]:
+    return cells.cast({field: pl.String for field in cells.columns if field != "row"}).to_dicts()
 
 
 def _content(row: Mapping[str, Any]) -> str:

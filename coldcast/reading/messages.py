@@ -8,10 +8,12 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.blocks import as_text, completed, in_order, rejections, with_weeks
-from coldcast.reading.formats.envelopes import identity
+from coldcast.reading.blocks import completed, in_order, rejections
+from coldcast.reading.formats.connect import Schemas, unframed, unwrapped
+from coldcast.reading.formats.envelopes import Origin
 from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
@@ -23,14 +25,11 @@ from coldcast.reading.values.conventions import Conventions
 
 
 class Message(Protocol):
-    @property
-    def value(self) -> bytes | None: ...
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def offset(self) -> int: ...
-    @property
-    def headers(self) -> Sequence[tuple[str, bytes]]: ...
+    value: bytes | None
+    key: bytes | None
+    offset: int
+    timestamp: int
+    headers: Sequence[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)
@@ -40,48 +39,62 @@ class Decoded:
 
 
 class Decoder:
-    def __init__(self, kind: Kind, site: Site, reading: Reading) -> None:
-        self._kind, self._site, self._reading = kind, site, reading
+    def __init__(self, kind: Kind, site: Site, reading: Reading, schemas: Schemas | None = None) -> None:
+        self._kind, self._site, self._reading, self._schemas = kind, site, reading, schemas
         self._mapper = ColumnMapper(kind, reading)
         self._rows = JsonRows(self._mapper)
 
     def decode(self, messages: Sequence[Message], *, source: str, now: datetime) -> Decoded:
-        """`row` is the message's offset. A tombstone withdraws a plan, and gives nothing else."""
+        """`row` is the message's offset."""
         # A message that may be more than its value is blanked here, so that it is left to `_add`.
-        values = [b"" if each.headers and _attributes(each) else each.value or b"" for each in messages]
+        values = [b"" if (each.headers or each.key) and _says_more(each) else each.value or b"" for each in messages]
         if max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
             values = [b"" if len(value) > MAX_MESSAGE_BYTES else value for value in values]
-        for place in self._rows.add_canonical(values, [each.offset for each in messages]):
-            self._add(messages[place])
-        events = []
-        faulty: list[dict[str, Any]] = []
-        for block in self._rows.drain():
-            profile = load(block.layout.profile)
+        try:
+            for place in self._rows.add_canonical(values, [each.offset for each in messages]):
+                self._add(messages[place])
+        finally:  # a registry that does not answer raises, and then all of the batch comes again
+            blocks = self._rows.drain()
+        events, faulty = [], []
+        for block in blocks:
+            mark = load(block.layout.profile).decimal
             conventions = Conventions(
-                self._kind, self._site, self._reading, learn=False, mark=profile.decimal, point_is_usual=True
+                self._kind, self._site, self._reading, learn=False, mark=mark, point_is_usual=True
             )
-            cells = with_weeks(completed(block.cells, self._mapper.constants), block.layout, conventions.grain)
-            checked = RowChecker(self._kind, profile, conventions, cells).check(source=source, now=now)
+            cells = completed(block.cells, block.layout, self._mapper.constants, conventions.grain)
+            checked = RowChecker(self._kind, block.layout, conventions, cells).check(source=source, now=now)
             events.append(checked.events)
-            if checked.faulty.height:
-                faulty += as_text(checked.faulty)
+            faulty += checked.faulty
+            faulty += (row | {"fault": f"{row['fault']}, so the row counts without it"} for row in checked.blanked)
         taken = in_order(events, self._kind)
         if self._kind is Kind.PURCHASES and messages:
             taken = with_marker(kept_apart(taken, "row"), source, messages[-1].offset)
         return Decoded(taken, rejections(faulty, source))
 
     def _add(self, message: Message) -> None:
-        if message.value is None:
-            if self._mapper.spec.without_id:
-                self._rows.withdraw(message.offset, identity(None, message.key))
-        elif len(message.value) > MAX_MESSAGE_BYTES:
-            self._rows.refuse(message.offset, f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
-        else:
-            value = message.value.removeprefix(BOM_UTF8)
-            self._rows.add_text(message.offset, value, key=message.key, event=_attributes(message))
+        headers = {name: (value or b"").decode(errors="replace") for name, value in message.headers or ()}
+        event = {name[3:]: value for name, value in headers.items() if name.startswith("ce_")}
+        debezium = any(name.startswith("__debezium") for name in headers)
+        try:
+            if len(data := message.value or b"") > MAX_MESSAGE_BYTES:
+                raise ColdcastError(f"the message is over {MAX_MESSAGE_BYTES >> 20} MiB")
+            origin = Origin(message.offset, message.timestamp, self._key(message.key), event, debezium=debezium)
+            if message.value is not None:
+                self._rows.add(unframed(data.removeprefix(BOM_UTF8), self._schemas), origin)
+            elif message.key or self._mapper.spec.without_id:
+                self._rows.add(None, origin)
+        except ColdcastError as error:
+            self._rows.refuse(message.offset, str(error))
+
+    def _key(self, data: bytes | None) -> Any:
+        try:
+            key = unwrapped(unframed(data, self._schemas)) if data else None
+        except ColdcastError:
+            key = 0.0
+        return data.decode(errors="replace") if data and isinstance(key, float) else key
 
 
-def _attributes(message: Message) -> dict[str, str]:
-    """Those of a CloudEvent in binary mode, which has them as headers."""
-    headers = message.headers or ()
-    return {name[3:]: (value or b"").decode(errors="replace") for name, value in headers if name.startswith("ce_")}
+def _says_more(message: Message) -> bool:
+    """Than its value: by a key of columns, or by the headers of Debezium or of a CloudEvent in binary mode."""
+    named = message.headers and any(name.startswith(("ce_", "__debezium")) for name, _ in message.headers)
+    return bool(named or (message.key or b"").startswith((b"{", b"\0")))

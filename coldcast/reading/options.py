@@ -57,20 +57,17 @@ class Reading:
     word: tuple[str, ...] = setting(
         (), "What a status or kind of row means: 'On hold=skip', or count, cancel, reverse, block.", metavar="WORD=RULE"
     )
+    ignore: tuple[str, ...] = setting((), "A column that means nothing, whatever it is called.", metavar="NAME")
 
     def __post_init__(self) -> None:
         # Python callers write "negative" for Sign.NEGATIVE, and one text for a list of one.
-        for name, choices in {
-            "date_order": DateOrder,
-            "decimal": DecimalMark,
-            "sign": Sign,
-            "overlap": Overlap,
-        }.items():
+        kinds = {"date_order": DateOrder, "decimal": DecimalMark, "sign": Sign, "overlap": Overlap}
+        for name, choices in kinds.items():
             if (value := getattr(self, name)) is not None:
                 if value not in list(choices):
                     raise ColdcastError(f"The setting {name} is one of {', '.join(choices)}, not {value!r}.")
                 object.__setattr__(self, name, choices(value))
-        for name in ("column", "constant", "sheet", "word"):
+        for name in ("column", "constant", "sheet", "word", "ignore"):
             if isinstance(value := getattr(self, name), str):
                 object.__setattr__(self, name, (value,))
         for pair in (*self.column, *self.constant):

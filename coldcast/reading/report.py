@@ -6,11 +6,10 @@ import polars as pl
 
 from coldcast.domain.events import REJECTED, SCHEMAS
 from coldcast.domain.inputs import Kind
-from coldcast.domain.units import canonical
 from coldcast.reading.blocks import Checked
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
-from coldcast.reading.values.cells import bare, distinct_of, is_blank, sku_code
+from coldcast.reading.values.cells import bare, code, distinct_of, unit
 from coldcast.reading.values.conventions import Conventions
 
 
@@ -31,7 +30,7 @@ class ReadReport:
 
     def note(self, layout: Layout, cells: pl.DataFrame, checked: Checked) -> None:
         self.passed += checked.passed
-        self.blanked += checked.blanked
+        self.blanked.update(row["fault"] for row in checked.blanked)
         if not self.layout or len(layout.columns) > len(self.layout.columns):
             self.layout = layout
         if checked.events.is_empty():
@@ -40,23 +39,17 @@ class ReadReport:
         if not self.examples:
             first = cells.filter(pl.col("row") == checked.events["row"][0]).cast(pl.String).row(0, named=True)
             self.examples = {field: text for field, text in first.items() if text}
-        fields = [field for field in ("kind", "status", "unit") if field in cells]
-        if fields:
-            taken = cells
-            if checked.events.height < cells.height:
-                taken = cells.filter(pl.col("row").is_in(checked.events["row"].implode()))
-            for field in fields:
-                if field == "unit":
-                    pairs = taken.select("sku", "unit").drop_nulls().unique().iter_rows()
-                    self.units.update(
-                        (sku_code(load(layout.profile).sku_pattern, sku), canonical(bare(unit)))
-                        for sku, unit in pairs
-                        if not is_blank(unit)
-                    )
-                else:
-                    self.labels.setdefault(field, set()).update(
-                        bare(text) for text in distinct_of(taken[field]) if text
-                    )
+        fields = [field for field in ("kind", "status", "unit") if field in cells and "sku" in cells]
+        taken = cells.join(checked.events.select("row"), "row", "semi") if fields else cells
+        for field in fields:
+            if field == "unit":
+                pairs, pattern = (
+                    taken.select("sku", "unit").drop_nulls().unique().rows(),
+                    load(layout.profile).sku_pattern,
+                )
+                self.units.update((code(sku, pattern), unit(text)) for sku, text in pairs if unit(text))
+            else:
+                self.labels.setdefault(field, set()).update(bare(text) for text in distinct_of(taken[field]) if text)
 
     def summary(self) -> list[str]:
         """The reconciliation in one line, and below it whatever the reader should know."""

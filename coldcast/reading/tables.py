@@ -16,7 +16,7 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.blocks import Block, as_text, completed, in_order, rejections, with_weeks
+from coldcast.reading.blocks import Block, completed, in_order, rejections
 from coldcast.reading.formats.json_file import JsonFile
 from coldcast.reading.formats.opening import TableReader, tables_in
 from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
@@ -24,14 +24,13 @@ from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import load
 from coldcast.reading.report import ReadReport
-from coldcast.reading.rules import whole_table
+from coldcast.reading.rules import unread, whole_table
 from coldcast.reading.rules.clutter import Cleaner
 from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.rules.plans import kept_apart
 from coldcast.reading.values.conventions import Conventions
 
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
-_UTC = r"(?<![a-z])(utc|gmt)[\s)\]]*$"
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
 
 
@@ -61,7 +60,6 @@ def _read(
     if site.time_zone != "UTC" and _headed_utc(report, site):
         report = _read_decided(table, source, mapper, replace(site, time_zone="UTC"), reading, now)
         report.notes.append("times with no offset are read as UTC, as their column's name says")
-    whole_table.refuse_unknown_words(report)
     whole_table.check(report, site, named=mapper.named)
     return report
 
@@ -77,7 +75,7 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
 
 def _headed_utc(report: ReadReport, site: Site) -> bool:
     """Dates alone stay local days, whatever their column is called."""
-    if not (report.layout and report.layout.time_is_headed(_UTC)):
+    if not (report.layout and "utc" in report.layout.traits):
         return False
     return bool((report.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
 
@@ -98,16 +96,18 @@ def _read_blocks(
     report = ReadReport(source, mapper.kind, table.description, conventions)
     report.sheet = table.name if isinstance(table, Sheet) else None
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
-    cleaner = None if isinstance(table, JsonFile) else Cleaner(mapper.constants, titles=table.titles)
+    cleaner = None if isinstance(table, JsonFile) else Cleaner(mapper, titles=table.titles)
     events, faulty = [], []
     for block in _ahead(table.blocks()):
-        profile = load(block.layout.profile)
-        cells = completed(cleaner.before(block.cells, profile) if cleaner else block.cells, mapper.constants)
-        cells = with_weeks(cells, block.layout, conventions.grain)
-        checked = RowChecker(mapper.kind, profile, conventions, cells).check(source=source, now=now)
-        report.note(block.layout, cells, checked)
+        layout, cells = block.layout, block.cells.drop("^unread .*$")
+        cells = completed(
+            cleaner.before(cells, layout) if cleaner else cells, layout, mapper.constants, conventions.grain
+        )
+        checked = RowChecker(mapper.kind, layout, conventions, cells).check(source=source, now=now)
+        unread.check(block.cells.select("row", "^unread .*$"), checked.events, layout, mapper)
+        report.note(layout, cells, checked)
         events.append(checked.events)
-        faulty += [row for row in as_text(checked.faulty) if not (cleaner and cleaner.excuses(row, block.layout))]
+        faulty += [row for row in checked.faulty if not (cleaner and cleaner.excuses(row, layout))]
         if len(faulty) > max(_HOPELESS, sum(map(len, events))):
             break
     report.events, report.rejected = in_order(events, mapper.kind), rejections(faulty, source)
@@ -115,6 +115,5 @@ def _read_blocks(
         report.events = kept_apart(report.events)
     if cleaner:
         report.passed += cleaner.passed
-        if cleaner.filled:
-            report.notes.append(f"lines with no date that took it from their order's first line: {cleaner.filled:,}")
+        report.notes += (f"{what}: {count:,}" for what, count in (+cleaner.filled).items())
     return report

@@ -28,7 +28,10 @@ def routed(*batches, headers=(), site=None):
     mark = SourceProgress(kind=Kind.ORDERS, offset=0)
     for times in batches:
         values = [json.dumps({"time": time, "sku": "A", "quantity": 1}).encode() for time in times]
-        records = [SimpleNamespace(value=value, key=None, offset=n, headers=headers) for n, value in enumerate(values)]
+        records = [
+            SimpleNamespace(value=value, key=None, offset=n, timestamp=0, headers=headers)
+            for n, value in enumerate(values)
+        ]
         mark = router.route(Source(Kind.ORDERS, "orders/0", "id/0"), records, mark, at(NOW), Routed())
     return mark
 

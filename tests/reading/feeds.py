@@ -38,11 +38,11 @@ def lines(inputs, *fields, kind=Kind.ORDERS):
 def record(value, *, key=None, headers=()):
     if not isinstance(value, bytes | None):
         value = json.dumps(value).encode()
-    return SimpleNamespace(value=value, key=key and json.dumps(key).encode(), headers=headers)
+    return SimpleNamespace(value=value, key=key and json.dumps(key).encode(), headers=headers, timestamp=0)
 
 
-def decode(*messages, kind=Kind.ORDERS, site=SITE, first_offset=0, **settings):
+def decode(*messages, kind=Kind.ORDERS, site=SITE, first_offset=0, schemas=None, **settings):
     records = [each if isinstance(each, SimpleNamespace) else record(each) for each in messages]
     for offset, each in enumerate(records, first_offset):
         each.offset = offset
-    return Decoder(kind, site, Reading(**settings)).decode(records, source="topic:0", now=NOW)
+    return Decoder(kind, site, Reading(**settings), schemas).decode(records, source="topic:0", now=NOW)

@@ -1,14 +1,7 @@
-"""Small inputs whose right result is known, from the file through to the forecast.
+"""Small inputs whose right result is known, from the file through to the forecast."""
 
-A case gives `orders`, in which "START..END/HOURS,rest" stands for a row at each step, and then rows of `weeks` or
-`forecasts` ([low, high] is a range), the total `sold`, the count `rejected`, or a word of the message if `refused`.
-"""
-
-import re
 import subprocess
 import sys
-import tomllib
-from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -16,48 +9,23 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS, Kind
-from coldcast.domain.settings import Tuning
 from coldcast.offline.inspection import inspection, weekly_totals
-from coldcast.offline.replay import replay
 from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
 from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap, Reading, Sign
+from tests import cases
 from tests.reading.feeds import EXAMPLES, NOW, SITE, decode
 
-CASES = tomllib.loads(Path(__file__).with_name("cases.toml").read_text("utf-8"))
-KEYS = ("warehouse", "sku", "week", "horizon")
+CASES = [case for name in ("cases", "exports") for case in cases.load(Path(__file__).with_name(f"{name}.toml"))]
 REUSED_FOLDER = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
 
 
-def expanded(match):
-    start, end = map(datetime.fromisoformat, match.group(1, 2))
-    times = pl.datetime_range(start, end, f"{match[3]}h", eager=True)
-    return "\n".join(f"{time.isoformat()},{match[4]}" for time in times)
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_case(read, name):
-    case = CASES[name]
-    content = re.sub(r"(?m)^(\S+)\.\.(\S+)/(\d+),(.*)", expanded, case["orders"]).encode(case.get("encoding", "utf-8"))
-    if "refused" in case:
-        with pytest.raises(ColdcastError, match=case["refused"]):
-            read(content)
-        return
-    inputs = read(content)
-    result = replay(inputs.events, SITE, Tuning(trials=0), weekly=inputs.weekly)
-    assert inputs.rejected.height == case.get("rejected", 0)
-    if "sold" in case:
-        assert result.weeks["sold"].sum() == pytest.approx(case["sold"])
-    for table in ("weeks", "forecasts"):
-        for wanted in case.get(table, []):
-            keys = [pl.col(key).cast(pl.String) == str(wanted[key]) for key in KEYS if key in wanted]
-            (row,) = getattr(result, table).filter(keys).to_dicts()
-            for field in wanted.keys() - KEYS:
-                low, high = wanted[field] if isinstance(wanted[field], list) else [wanted[field]] * 2
-                assert low <= row[field] <= high, (field, row)
+@pytest.mark.slow
+@pytest.mark.parametrize("case", CASES)
+def test_case(tmp_path, case):
+    cases.check(case, tmp_path)
 
 
 LINES = st.lists(

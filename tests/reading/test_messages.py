@@ -39,6 +39,8 @@ SAME = {
     "plain": ORDER,
     "array": [ORDER],
     "other names": {"Date": "8 Mar 2026 8:00 PM", "Store": "north", "Item": "A", "Qty": "12,5", "member": {"id": 1}},
+    "Kafka Connect": {"schema": {"type": "struct", "fields": []}, "payload": ORDER},
+    "flattened": ORDER | {"time": 1773000000000000, "__deleted": "false"},
     "NaN": ORDER | {"unit_price": float("nan")},
     "structured": EVENT | {"data": ORDER},
     "base64": EVENT | {"data_base64": base64.b64encode(json.dumps(ORDER).encode()).decode()},
@@ -74,22 +76,53 @@ def test_debezium_revises_moves_and_cancels_a_row():
         None,
     ]
     found = decode(*(record(each, key={"line": 42}) for each in changes))
-    assert lines(found, "id", "revision", "sku", "quantity", "cancelled") == [
-        ("42", 1, "A", 12.5, False),
-        ("42", 2, "B", 12.5, False),
-        ("42", 2, "A", 0, False),
-        ("42", 3, "B", 12.5, True),
+    assert lines(found, "id", "sku", "cancelled") == [
+        ("42", "A", False),
+        ("42", "A", True),
+        ("42", "B", False),
+        ("42", "B", True),
     ]
+    created, retracted, updated, deleted = lines(found, "revision")
+    assert created < retracted == updated < deleted
     assert found.rejected.is_empty()
 
 
-def test_a_binlog_position_grows_across_files():
-    places = [("bin.000009", 4_000_000_000, 0), ("bin.000010", 4, 0), ("bin.000010", 4, 1)]
-    changes = [
-        change("c", after=ORDER) | {"source": dict(zip(("file", "pos", "row"), each, strict=True))} for each in places
-    ]
-    first, second, third = lines(decode(*changes), "revision")
-    assert first < second < third
+@pytest.mark.parametrize(
+    "sources",
+    [
+        ({"file": "bin.000900", "pos": 4_000_000}, {"file": "other.000001", "pos": 4}),  # MySQL fails over
+        ({"commit_lsn": "27:0758:0005", "ts_ms": 5}, {"commit_lsn": "27:0758:0005", "ts_ms": 5}),  # SQL Server
+    ],
+)
+def test_a_later_change_outranks_an_earlier_one_whatever_its_source_says(sources):
+    first, second = lines(decode(*(change("c", after=ORDER) | {"source": each} for each in sources)), "revision")
+    assert first < second
+
+
+def test_a_unix_time_is_local_only_where_a_change_may_hold_a_time_with_no_zone():
+    row, untyped = ORDER | {"time": 1773000000000}, {"fields": [{"field": "time", "type": "int64"}]}
+    local = (change("c", after=row), row | {"__deleted": "false"})
+    instants = (row, {"schema": untyped, "payload": row}, {"schema": {"fields": COLUMNS}, "payload": STORED})
+    assert lines(decode(*local, *instants), "time") == ["2026-03-08 20:00"] * 2 + ["2026-03-09 04:00"] * 3
+
+
+def test_only_a_key_that_names_a_line_makes_one_line_of_several_messages():
+    def ids(name):
+        return lines(decode(*(record(ORDER | {name: 7}, key={name: 7}) for _ in range(2))), "id", "revision")
+
+    assert ids("line_no") == ids("id") == [("7", 0), ("7", 1)]
+    assert ids("customer_id") == ids("order_id") == [(None, None)] * 2
+
+
+def test_a_value_that_is_left_out_is_reported():
+    found = decode(ORDER | {"expires": "soon"}, kind=Kind.RECEIPTS)
+    assert lines(found, "quantity", "expires") == [(12.5, None)]
+    assert found.rejected["reason"].item().endswith("so the row counts without it")
+
+
+def test_an_unread_field_changes_nothing_however_often_it_comes():
+    found = decode(*[ORDER | {"customer": {"name": "Li"}}] * 3, ORDER | {"customer": 1, "cancelled": True})
+    assert lines(found, "quantity", "cancelled") == [(12.5, False)] * 3 + [(12.5, True)]
 
 
 @pytest.mark.parametrize(
@@ -114,8 +147,10 @@ def test_a_binlog_position_grows_across_files():
         (change("d", before=dict.fromkeys(ORDER) | {"id": 1}), "REPLICA IDENTITY"),
         (change("d", before={"id": 1}), "REPLICA IDENTITY"),
         (change("t"), "operation"),
+        (ORDER | {"status": "Z9"}, "--word Z9=count"),
+        (b"\0\0\0\0\1\2\6abc", "--schema-registry"),
     ],
-    ids=range(19),
+    ids=range(21),
 )
 def test_a_bad_message_is_rejected_and_stops_nothing(message, reason):
     found = decode(ORDER, message, ORDER)

@@ -89,8 +89,8 @@ def test_erpnext(read):
 
 def test_odoo(read):
     fields = ("warehouse", "sku", "quantity")
-    assert lines(read(ODOO), *fields) == [("WH/Stock", "M1", 12), ("WH/Stock", "M1", -2)]
-    assert lines(read(ODOO, kind=Kind.RECEIPTS), *fields, kind=Kind.RECEIPTS) == [("WH/Stock", "M1", 100)]
+    assert lines(read(ODOO), *fields) == [("WH", "M1", 12), ("WH", "M1", -2)]
+    assert lines(read(ODOO, kind=Kind.RECEIPTS), *fields, kind=Kind.RECEIPTS) == [("WH", "M1", 100)]
 
 
 @pytest.mark.parametrize("block_bytes", [text.BLOCK_BYTES, 90])
@@ -141,7 +141,7 @@ def test_a_plain_kind_column_keeps_scrap_and_drafts_out(read):
         ("Waste bags", "paid"),
     ]
     content = "date,sku,qty,type,status\n" + "".join(f"2026-03-03,A,{n},{a},{b}\n" for n, (a, b) in enumerate(rows, 1))
-    assert lines(read(content), "quantity") == [1, -4, 6]
+    assert lines(read(content, word="waste bags=count"), "quantity") == [1, -4, 6]
 
 
 def test_negative_sales_with_no_kind_column_are_asked_about(read):
@@ -215,7 +215,7 @@ def test_a_negative_void_takes_back_the_sale_before_it(read):
     assert lines(found, "quantity", "cancelled") == [(5, False), (-5, False), (0, True)]
 
 
-@pytest.mark.parametrize(("unit", "days"), [("", 7), (" (days)", 7), (" [d]", 7), (" (months)", None)])
+@pytest.mark.parametrize(("unit", "days"), [("", 7), (" (days)", 7), (" [d]", 7), (" in weeks", 49)])
 def test_shelf_life_and_lead_time_are_days_unless_headed_otherwise(read, unit, days):
     found = read(f"sku,Shelf life{unit},Lead time{unit}\nA,7,7 days\n", kind=Kind.PRODUCTS)
-    assert lines(found, "shelf_life_days", "lead_time_days", kind=Kind.PRODUCTS) == [(days, days)]
+    assert lines(found, "shelf_life_days", "lead_time_days", kind=Kind.PRODUCTS) == [(days, 7)]

@@ -215,7 +215,7 @@ def test_where_both_marks_occur_only_the_doubtful_row_is_rejected(read):
 
 
 def test_mixed_units_are_not_added_up(read):
-    with pytest.raises(ColdcastError, match="g and kg"):
+    with pytest.raises(ColdcastError, match=r"'g'.* and 'kg'"):
         read(counted("2 kg", "500 g"))
     boxes = "date,sku,qty,unit\n2026-03-03,A,2,kg\n2026-03-03,A,3,box\n"
     with pytest.raises(ColdcastError, match="--column unit="):

@@ -16,7 +16,7 @@ def test_balances_by_a_column_that_is_not_read_are_refused_until_it_is_named(rea
     text = "time,warehouse,sku,pallet,quantity\n2026-03-02 08:00,n,A,P1,10\n2026-03-02 08:00,n,A,P2,20\n"
     with pytest.raises(ColdcastError, match="--column location=NAME"):
         read(text, kind=Kind.BALANCES)
-    for option, places in (("location=pallet", ["P1", "P2"]), ("location=", [None, None])):
+    for option, places in (("location=pallet", ["P1", "P2"]), ("location=", [None])):
         assert read(text, kind=Kind.BALANCES, column=(option,)).events[Kind.BALANCES]["location"].to_list() == places
 
 

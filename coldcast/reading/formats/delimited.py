@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, Any
 
 import polars as pl
 
@@ -15,9 +15,6 @@ from coldcast.reading.blocks import RAGGED, Block
 from coldcast.reading.formats import text
 from coldcast.reading.layout import HEADER_ROWS, ColumnMapper, Layout, count_titles
 from coldcast.reading.values.cells import null_where
-
-if TYPE_CHECKING:
-    import _csv
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -57,7 +54,7 @@ class Delimited:
 
     def _regular(self, data: bytes) -> pl.DataFrame:
         scan = pl.scan_csv(data, separator=self._separator, infer_schema=False)
-        cells = scan.select(**{field: pl.nth(place) for field, place in self._layout.columns.items()}).collect()
+        cells = scan.select(**{field: pl.nth(place) for field, place in self._layout.cells.items()}).collect()
         return pl.DataFrame([null_where(column, column == "") for column in cells.rechunk()])
 
     def _irregular(self, data: bytes, rest: IO[str], first_row: int) -> pl.DataFrame:
@@ -95,14 +92,14 @@ def _cells(rows: list[list[str]], width: int, layout: Layout) -> pl.DataFrame:
     rows = [[] if shifted else row for row, shifted in zip(rows, ragged, strict=True)]
     columns = {
         field: [row[place] or None if place < len(row) else None for row in rows]
-        for field, place in layout.columns.items()
+        for field, place in layout.cells.items()
     }
     if any(ragged):
         columns["fault"] = [RAGGED if shifted else None for shifted in ragged]
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
 
 
-def _records(lines: Iterable[str], separator: str) -> "_csv.Reader":
+def _records(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

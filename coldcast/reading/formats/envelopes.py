@@ -1,83 +1,106 @@
-"""The rows inside a JSON value: a plain object, an array, a CloudEvent or a Debezium change."""
+"""The rows inside a JSON value: a plain object, an array, a CloudEvent, Kafka Connect's wrapper or a change."""
 
 import base64
 import hashlib
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
-from decimal import Decimal
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from coldcast.domain.errors import ColdcastError
+from coldcast.reading.formats.connect import Fields, Types, logical, parse, types_of, unwrapped
 from coldcast.reading.layout import Layout
-from coldcast.reading.limits import MAX_CODE_LENGTH, MAX_NESTING
-from coldcast.reading.profile import DATES
+from coldcast.reading.limits import MAX_CODE_LENGTH
 
-Fields = dict[str, Any]
+NO_LAYOUT = Layout("plain", (), {})
+MARKS = {"specversion", "op", "payload", "__op", "__deleted"}  # by which an object is more than a row
+_TABLE = "__dbz__physicalTableIdentifier"  # which Debezium's topic router adds to the key
+_LINE_KEY = re.compile(r"(?i)(uu)?id|pk|.*(line|entry|row).*")  # unlike a customer's or an order's number
+_CLOCKS = {"ts_ns": 1, "ts_us": 10**3, "ts_ms": 10**6}
+
 Row = tuple[Layout, Fields]
 LayOut = Callable[[tuple[str, ...]], Layout]
 
-_TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} deep"
-_UNREADABLE = (msgspec.MsgspecError, ValueError, OverflowError)
-_LOCAL_TIMES = {"Date": 86_400e6, "Timestamp": 1e3, "MicroTimestamp": 1, "NanoTimestamp": 1e-3}  # in microseconds
-_CLOCKS = {"Time": 1e3, "MicroTime": 1, "NanoTime": 1e-3}
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of a value beside itself."""
+
+    offset: int
+    timestamp_ms: int = 0
+    key: Any = None
+    event: Fields | None = None  # the attributes of a CloudEvent around it
+    types: Types | None = None  # from its schema
+    debezium: bool = False
+
+    @property
+    def names_one_row(self) -> bool:
+        """Whether no other row has its key. Tables that the router has merged may share keys."""
+        return self.key is not None and not (isinstance(self.key, dict) and _TABLE in self.key)
+
+    def revision(self, change: Fields) -> int:
+        """When the connector saw a change, in nanoseconds. A log's positions lack snapshots, and start anew."""
+        stamps = ((change[name], unit) for name, unit in _CLOCKS.items() if change.get(name))
+        stamp, unit = next(stamps, (self.timestamp_ms, _CLOCKS["ts_ms"]))
+        return int(stamp) * unit + self.offset % unit
 
 
-def parse(data: bytes) -> Any:
-    try:
-        value = msgspec.json.decode(data)
-    except RecursionError:
-        raise ColdcastError(_TOO_DEEP) from None
-    except _UNREADABLE:
-        # Python's json module writes a missing number as NaN.
-        if (mended := re.sub(rb"(?<=[:,\[]) ?(NaN|-?Infinity)(?= ?[,}\]])", b"null", data)) != data:
-            return parse(mended)
-        raise ColdcastError("it is not valid JSON") from None
-    if data.count(b"{") + data.count(b"[") <= MAX_NESTING:
-        return value
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        if not (level := [each for each in level if isinstance(each, (dict, list))]):
-            return value
-        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
-    raise ColdcastError(_TOO_DEEP)
-
-
-def rows(value: Any, lay_out: LayOut, *, key: bytes | None = None, event: Fields | None = None) -> Iterator[Row | str]:
-    """Each row by its fields, or the reason why it has none. `event` has the attributes of a CloudEvent around it."""
+def rows(value: Any, lay_out: LayOut, origin: Origin) -> Iterator[Row | str]:
+    """Each row by its fields, or the reason why it has none."""
     for place, item in enumerate(value if isinstance(value, list) else [value]):
         try:
-            if not isinstance(item, dict):
+            if value is None and origin.key is not None:
+                yield NO_LAYOUT, {"tombstone": identity(None, origin.key)}
+            elif not isinstance(item, dict):
                 yield "it is not a JSON object"
             elif "specversion" in item:
-                yield from rows(_data(item), lay_out, key=key, event=item)
-            elif _is_change(item) or _is_change(item.get("payload")):
-                yield from _change(item, lay_out, key)
+                yield from rows(_data(item), lay_out, replace(origin, event=item))
+            elif (payload := unwrapped(item)) is not item:
+                yield from rows(payload, lay_out, replace(origin, types=types_of(item.get("schema"))))
+            elif "op" in item and item.keys() & {"after", "before", "source"}:
+                yield from _change(item, lay_out, origin)
+            elif (origin.debezium and isinstance(origin.key, dict | None)) or item.keys() & {"__op", "__deleted"}:
+                yield from _change(_unflattened(item, origin), lay_out, origin)
             else:
-                yield _plain(item, lay_out, event, place if isinstance(value, list) else None)
+                yield _plain(item, lay_out, origin, place)
         except ColdcastError as error:
             yield str(error)
+        except (ValueError, ArithmeticError, AttributeError, LookupError, TypeError):
+            yield "the message does not fit its schema"
 
 
-def _fields(item: Fields, lay_out: LayOut) -> Row:
+def identity(own: Any, key: Any) -> Any:
+    """The table's key. The row's own id stands in if there is none, or if the topic is keyed by something else."""
+    values = [part for name, part in key.items() if name != _TABLE] if isinstance(key, dict) else [key]
+    return own if key is None or (own is not None and own not in values) else _short("/".join(map(str, values)))
+
+
+def _fields(item: Fields, lay_out: LayOut, types: Types | None, *, changed: bool = False) -> Row:
     layout = lay_out(tuple(item))
-    return layout, {field: item[layout.names[place]] for field, place in layout.columns.items()}
+    names = {field: layout.names[place] for field, place in layout.columns.items()}
+    if types is None and not changed:
+        return layout, {field: item[name] for field, name in names.items()}
+    return layout, {field: logical(field, item[name], types, name, local=changed) for field, name in names.items()}
 
 
-def _plain(item: Fields, lay_out: LayOut, event: Fields | None, place: int | None) -> Row:
-    if not event:
-        return _fields(item, lay_out)
+def _plain(item: Fields, lay_out: LayOut, origin: Origin, place: int) -> Row:
+    event, key = origin.event or {}, origin.key
     try:
-        layout, fields = _fields(item, lay_out)
+        layout, fields = _fields(item, lay_out, origin.types)
     except ColdcastError:
         if "time" not in event:
             raise
-        layout, fields = _fields({"time": event["time"]} | item, lay_out)
+        layout, fields = _fields({"time": event["time"]} | item, lay_out, origin.types)
+    parts = {name: part for name, part in key.items() if name != _TABLE} if isinstance(key, dict) else {}
+    if all(item.get(name) == part for name, part in parts.items()) and any(
+        _LINE_KEY.fullmatch(name) or name == layout.heading("id") for name in parts
+    ):
+        fields = {"revision": origin.revision({})} | fields | {"id": identity(fields.get("id"), key)}
     if fields.get("id") in (None, "") and event.get("id") not in (None, ""):
-        fields["id"] = _short(msgspec.json.encode([event.get("source"), event["id"], place or 0]).decode())
+        fields["id"] = _short(msgspec.json.encode([event.get("source"), event["id"], place]).decode())
     return layout, fields
 
 
@@ -89,94 +112,38 @@ def _data(event: Fields) -> Any:
     return parse(data.encode()) if isinstance(data, str) else data
 
 
-def _is_change(item: Any) -> bool:
-    return isinstance(item, dict) and "op" in item and ("after" in item or "before" in item or "source" in item)
+def _unflattened(item: Fields, origin: Origin) -> Fields:
+    """A row from ExtractNewRecordState, which may have lost its operation."""
+    row = {name: value for name, value in item.items() if not name.startswith("__")}
+    if str(item.get("__deleted")).lower() == "true" or item.get("__op") == "d":
+        return {"op": "d", "before": row}
+    return {"op": item.get("__op") or ("c" if origin.key is None else "u"), "after": row}
 
 
-def _change(item: Fields, lay_out: LayOut, key: bytes | None) -> Iterator[Row]:
-    change = item if _is_change(item) else item["payload"]
-    if change["op"] not in ("c", "r", "u", "d"):
+def _change(change: Fields, lay_out: LayOut, origin: Origin) -> Iterator[Row]:
+    """Where the old row is not given, whatever has its key is withdrawn, under whichever item it stands."""
+    if (op := change["op"]) not in ("c", "r", "u", "d"):
         raise ColdcastError("the Debezium operation is none of c, r, u and d")
-    deleted = change["op"] == "d"
 
     def side(name: str) -> Row:
         if not isinstance(change.get(name), dict):
             raise ColdcastError(f"the Debezium change has no row under {name!r}")
-        try:
-            layout, fields = _fields(change[name], lay_out)
-            types = _types(item.get("schema"), name)
-            names = {field: layout.names[place] for field, place in layout.columns.items()}
-            fields = {field: _logical(field, value, types.get(names[field])) for field, value in fields.items()}
-            fields |= {"id": identity(fields.get("id"), key), "revision": _position(change)}
-        except (*_UNREADABLE, ArithmeticError, AttributeError, LookupError, TypeError):
-            raise ColdcastError("the Debezium change does not fit its schema") from None
-        return layout, fields
+        layout, fields = _fields(change[name], lay_out, origin.types, changed=True)
+        return layout, fields | {"id": identity(fields.get("id"), origin.key), "revision": origin.revision(change)}
 
-    before = change.get("before")
-    if deleted and not (isinstance(before, dict) and len(before) > 2 and side("before")[1].get("sku", "?")):
-        raise ColdcastError("the Debezium delete lacks the old row; set the table's REPLICA IDENTITY to FULL")
-    layout, fields = side("before" if deleted else "after")
-    if fields["id"] is None and change["op"] in ("u", "d"):
+    old: Fields = {}
+    with suppress(ColdcastError):
+        old_layout, old = side("before") if op in ("u", "d") else (NO_LAYOUT, {})
+    layout, new = (NO_LAYOUT, {}) if op == "d" else side("after")
+    name = new.get("id", old.get("id", identity(None, origin.key)))
+    if op in ("u", "d") and name is None and (new or old.get("sku")):
         raise ColdcastError("the Debezium change has neither a key nor an id, so its row is unknown")
-    yield layout, fields | ({"cancelled": True, "deleted": True} if deleted else {})
-    if change["op"] == "u":
-        # A cancellation would be for good, and the row may yet move back, so its old self is revised to nothing.
-        with suppress(ColdcastError):
-            layout, old = side("before")
-            if old.get("sku") and any(old.get(field) != fields.get(field) for field in ("warehouse", "sku")):
-                yield layout, old | {"quantity": 0, "plus": None, "retracted": True}
-
-
-def _types(schema: Any, side: str) -> dict[str, Fields]:
-    sides = schema.get("fields", []) if schema else []
-    return {each["field"]: each for part in sides if part.get("field") == side for each in part["fields"]}
-
-
-def _logical(field: str, value: Any, schema: Fields | None) -> Any:
-    """Undo Kafka Connect's encodings. A time with no zone is local, though it is counted as if it were UTC."""
-    name = (schema or {}).get("name", "").rpartition(".")[2]
-    if name == "Decimal" and schema and isinstance(value, str):
-        value = {"value": value, "scale": schema["parameters"]["scale"]}
-    if isinstance(value, dict) and value.keys() == {"value", "scale"}:
-        unscaled = int.from_bytes(base64.b64decode(value["value"], validate=True), signed=True)
-        return float(Decimal(unscaled).scaleb(-int(value["scale"]))) if int(value["scale"]) else unscaled
-    if not schema and field == "quantity" and isinstance(value, str) and re.search(r"[A-Za-z=/]", value):
-        raise ColdcastError("the quantity is a decimal of unknown scale; send the schema, or decimals as strings")
-    if type(value) is not int or field not in DATES:
-        return value
-    if name in _CLOCKS:
-        return (datetime.min + timedelta(microseconds=value * _CLOCKS[name])).time().isoformat()
-    if not name:
-        digits = len(str(value))
-        name = "Date" if digits <= 5 else {13: "Timestamp", 16: "MicroTimestamp", 19: "NanoTimestamp"}.get(digits, "")
-    if name not in _LOCAL_TIMES:
-        return value
-    local = datetime(1970, 1, 1) + timedelta(microseconds=value * _LOCAL_TIMES[name])
-    return (local.date() if name == "Date" else local).isoformat()
-
-
-def identity(own: Any, key: bytes | None) -> Any:
-    """The table's key. The row's own id stands in if there is none, or if the topic is keyed by something else."""
-    try:
-        parts = parse(key or b"")
-    except ColdcastError:
-        return own if own is not None or not key else _short(key.decode(errors="replace"))
-    if isinstance(parts, dict) and parts.keys() == {"schema", "payload"}:
-        parts = parts["payload"]
-    values = list(parts.values()) if isinstance(parts, dict) else [parts]
-    if parts is None or (own is not None and own not in values):
-        return own
-    return _short("/".join(map(str, values)))
-
-
-def _position(change: Fields) -> int | None:
-    """Where the change stands in the database's log, as one number that only grows."""
-    source = change.get("source") or {}
-    if source.get("file") and source.get("pos") is not None:
-        return int(source["file"].rpartition(".")[2]) << 44 | source["pos"] << 12 | min(source.get("row") or 0, 4095)  # type: ignore[no-any-return]
-    found = (source.get("lsn"), source.get("scn"), source.get("ts_us"), change.get("ts_us"))
-    millisecond = source.get("ts_ms") or change.get("ts_ms")
-    return next((int(each) for each in found if each is not None), millisecond and int(millisecond) * 1000)
+    if old.get("sku") and any(old.get(field) != new.get(field) for field in ("warehouse", "sku")):
+        yield old_layout, old | {"cancelled": True, "deleted": op == "d", "moved": op == "u"}
+    elif op == "d" or (op == "u" and not old.get("sku") and origin.names_one_row):
+        yield NO_LAYOUT, {"tombstone": name, "deleted": op == "d", "moved": op == "u"}
+    if new:
+        yield layout, new
 
 
 def _short(text: str) -> str:

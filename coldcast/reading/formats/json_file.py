@@ -7,7 +7,8 @@ from pathlib import Path
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.blocks import Block
-from coldcast.reading.formats import envelopes
+from coldcast.reading.formats.connect import parse
+from coldcast.reading.formats.envelopes import Origin
 from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.formats.text import open_text
 from coldcast.reading.layout import ColumnMapper
@@ -31,15 +32,18 @@ class JsonFile:
             if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
                 lines += file.readlines()
                 with suppress(ColdcastError):  # else it is arrays, or items, one a line
-                    whole = envelopes.parse("".join(lines).encode())
+                    whole = parse("".join(lines).encode())
                     for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
-                        json_rows.add(row, item)
+                        json_rows.add(item, Origin(row))
                     lines = []
             while lines:
                 for place in json_rows.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
                     line = lines[place].strip().removesuffix(",")
                     if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
-                        json_rows.add_text(done + 1 + place, line.encode())
+                        try:
+                            json_rows.add(parse(line.encode()), Origin(done + 1 + place))
+                        except ColdcastError as error:
+                            json_rows.refuse(done + 1 + place, str(error))
                 yield from json_rows.drain()
                 done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
         yield from json_rows.drain()

@@ -1,22 +1,29 @@
 """JSON values gathered into blocks of cells, whether they come from a file or from Kafka."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
+from types import GenericAlias
 from typing import Any
 
+import msgspec
+import numpy as np
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import TIMED, Shape
 from coldcast.reading.blocks import Block
-from coldcast.reading.canonical import fast_decode
+from coldcast.reading.canonical import message_type, plain_type
 from coldcast.reading.formats import envelopes
-from coldcast.reading.formats.envelopes import Fields
+from coldcast.reading.formats.connect import Fields
+from coldcast.reading.formats.envelopes import NO_LAYOUT, Origin
 from coldcast.reading.layout import ColumnMapper, Layout, Unfit
-from coldcast.reading.profile import NUMBERS
+from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
-_NO_LAYOUT = Layout("plain", (), {})
+_MAX_UNREAD = 200  # names that the quick way learns to step over
 
 
 class JsonRows:
@@ -25,73 +32,103 @@ class JsonRows:
     def __init__(self, mapper: ColumnMapper) -> None:
         self._mapper, self._spec = mapper, mapper.spec
         self._layouts = lru_cache(maxsize=256)(self._find)
-        self._groups: dict[str, tuple[Layout, list[Fields]]] = {}
+        self._groups: dict[object, tuple[Layout, list[Fields]]] = {}
         self._canonical: list[Block] = []
+        self._unread: list[str] = []
+        self._deleted: object = None  # the key of the latest delete, which a tombstone follows
+        self._decode = self._decoder()
 
     def add_canonical(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> Sequence[int]:
         """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
-        if self._mapper.kind not in TIMED or not self._mapper.has_usual_names:
+        mapper = self._mapper
+        if mapper.kind not in TIMED or mapper.forced or mapper.named or any(map(mapper.ignores, self._spec.public)):
             return range(len(texts))
-        cells, others = fast_decode(self._mapper.kind, texts, rows)
-        if cells.height:
-            names = tuple(cells.columns[1:])
-            self._canonical.append(Block(Layout("plain", names, {name: names.index(name) for name in names}), cells))
+        found: list[Any] = []
+        others, rest = [], iter(texts)
+        while len(found) < len(texts):
+            try:
+                found.extend(map(self._decode, rest))  # keeps what came before a fault, and `rest` goes on after it
+            except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+                self._step_over(str(error))
+                others.append(len(found))
+                found.append([])
+        if list in set(map(type, found)):
+            arrays = [each if type(each) is list else [each] for each in found]
+            found, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays))).tolist()
+        columns = [pl.Series("row", rows, pl.Int64)]
+        for name in self._spec.public if found else ():
+            values = list(map(attrgetter(name), found))
+            if values[0] is not None or values.count(None) < len(values):
+                columns.append(pl.Series(name, values, plain_type(mapper.kind, name), strict=False))
+        if names := tuple(each.name for each in columns[1:]):
+            layout = Layout("plain", names, {name: place for place, name in enumerate(names)})
+            self._canonical.append(Block(layout, pl.DataFrame(columns)))
         return others
 
-    def add_text(self, row: int, text: bytes, *, key: bytes | None = None, event: Fields | None = None) -> None:
-        try:
-            self.add(row, envelopes.parse(text), key=key, event=event)
-        except ColdcastError as error:
-            self.refuse(row, str(error))
-
-    def add(self, row: int, value: Any, *, key: bytes | None = None, event: Fields | None = None) -> None:
+    def add(self, value: Any, origin: Origin) -> None:
         refused = set()
-        for found in envelopes.rows(value, self._lay_out, key=key, event=event):
-            if isinstance(found, str):
-                refused.add(found)
-                continue
-            layout, fields = found
-            if fields.get("deleted") and self._spec.without_id:
-                self.withdraw(row, fields["id"])
-            elif fields.get("deleted") and self._spec.shape is not Shape.LINES:
-                refused.add(f"{self._mapper.kind} cannot be deleted, only replaced")
-            elif self._spec.shape is Shape.LINES or not fields.get("retracted"):
-                self._keep(row, layout, fields)
-            elif self._spec.without_id:
-                self._keep(row, layout, fields | {"cancelled": True})
+        for found in envelopes.rows(value, self._lay_out, origin):
+            if reason := found if isinstance(found, str) else self._take(*found, origin):
+                refused.add(reason)
         for reason in sorted(refused):
-            self.refuse(row, reason)
-
-    def withdraw(self, row: int, id: Any) -> None:
-        """Every row of a plan that has this id."""
-        if id is None:
-            self.refuse(row, "the tombstone has no key, so its row is unknown")
-        else:
-            self._keep(row, _NO_LAYOUT, {"id": id, "cancelled": True})
+            self.refuse(origin.offset, reason)
 
     def refuse(self, row: int, reason: str) -> None:
-        self._keep(row, _NO_LAYOUT, {"fault": reason})
+        self._keep(row, NO_LAYOUT, {"fault": reason})
 
     def drain(self) -> list[Block]:
         blocks = self._canonical + [Block(layout, self._cells(rows)) for layout, rows in self._groups.values()]
         self._canonical, self._groups = [], {}
         return blocks
 
+    def _take(self, layout: Layout, fields: Fields, origin: Origin) -> str | None:
+        """Or says why not."""
+        lines, plan, deleted = self._spec.shape is Shape.LINES, self._spec.without_id, fields.get("deleted")
+        follows_delete, self._deleted = origin.key == self._deleted, origin.key if deleted else None
+        if not (lines or plan) and (deleted or fields.get("moved") or "tombstone" in fields):
+            return f"{self._mapper.kind} cannot be deleted, only replaced" if deleted else None
+        if "tombstone" in fields or (plan and deleted):
+            if lines and not (deleted or fields.get("moved")) and (follows_delete or type(origin.key) is not dict):
+                return None
+            if lines and fields.get("moved"):
+                return None
+            if (name := fields.get("tombstone", fields.get("id"))) is None or lines:
+                return "the delete lacks the old row; set REPLICA IDENTITY to FULL, and rewrite flattened deletes"
+            layout, fields = NO_LAYOUT, {"id": name, "cancelled": True} | ({"tombstone": name} if lines else {})
+        self._keep(origin.offset, layout, fields)
+        return None
+
     def _keep(self, row: int, layout: Layout, fields: Fields) -> None:
-        fields["row"] = row
-        fullest, rows = self._groups.setdefault(layout.profile, (layout, []))
+        """Rows whose headings say the same are checked together."""
+        group = layout.profile, layout.traits, *layout.constants.items()
+        fullest, rows = self._groups.setdefault(group, (layout, []))
         if len(layout.columns) > len(fullest.columns):
-            self._groups[layout.profile] = layout, rows
+            self._groups[group] = layout, rows
+        fields["row"] = row
         rows.append(fields)
 
     def _cells(self, rows: list[Fields]) -> pl.DataFrame:
-        present = set(self._spec.required).union(*rows)
+        present = set().union(*rows)
         columns = {"row": pl.Series([row["row"] for row in rows], dtype=pl.Int64)}
-        for field in (field for field in (*self._spec.columns, "fault") if field in present):
+        for field in (field for field in (*self._spec.columns, "fault", "tombstone") if field in present):
             values = (row.get(field) for row in rows)
             texts = [value or None if type(value) is str else _text(value, field) for value in values]
             columns[field] = pl.Series(texts, dtype=pl.String)
         return pl.DataFrame(columns)
+
+    def _step_over(self, fault: str) -> None:
+        """A name that means nothing in any header need not keep later objects from the quick way."""
+        for name in re.findall(r"^Object contains unknown field `([^`\"\\\x00-\x1f]+)`", fault):
+            known = name in (*envelopes.MARKS, *self._unread) or self._mapper.knows([name]) or holds("@ledger", name)
+            if not known and len(self._unread) < _MAX_UNREAD:
+                self._unread.append(name)
+                self._decode = self._decoder()
+
+    def _decoder(self) -> Any:
+        names = {f"unread{place}": name for place, name in enumerate(self._unread)}
+        fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
+        one = msgspec.defstruct("Row", fields, bases=(message_type(self._mapper.kind),), rename=names, kw_only=True)
+        return msgspec.json.Decoder(one | GenericAlias(list, one)).decode
 
     def _lay_out(self, names: tuple[str, ...]) -> Layout:
         if isinstance(found := self._layouts(names), str):
@@ -106,11 +143,9 @@ class JsonRows:
 
 
 def _text(value: Any, field: str) -> str | None:
-    if value is None:
-        return None
     if isinstance(value, (dict, list)):
         return "#VALUE!"  # unreadable as anything, and nothing personal inside it gets out
     if not isinstance(value, float):
-        return str(value)
+        return None if value is None else str(value)
     written = repr(value).removesuffix(".0")
     return written + EXACT if field in NUMBERS and "." in written and "e" not in written else written

@@ -24,13 +24,15 @@ class Parquet:
         _, self._layout = mapper.header([self._schema.names()])
 
     def blocks(self) -> Iterator[Block]:
-        columns = {field: self._column(field, place) for field, place in self._layout.columns.items()}
+        columns = {field: self._column(field.split()[0], place) for field, place in self._layout.cells.items()}
         cells = self._scan.select(**columns)
         for start in range(0, self._scan.select(pl.len()).collect().item(), _BLOCK_ROWS):
             yield Block.numbered(self._layout, cells.slice(start, _BLOCK_ROWS).collect(), first_row=start + 1)
 
     def _column(self, field: str, place: int) -> pl.Expr:
         column, dtype = pl.nth(place), self._schema.dtypes()[place]
+        if field == "unread" and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+            return pl.lit(None, pl.String)
         if dtype.is_nested():
             raise ColdcastError(f"the column {self._layout.names[place]!r} holds lists or structs, not {field}")
         if field in DATES and dtype in (pl.Date, pl.Datetime):

@@ -36,10 +36,12 @@ class Sheet:
         # Only cells that are numbers can be loaded as booleans, which tells the number 1.234 from the text.
         numeric = self._load("boolean")
         columns = {}
-        for field, place in self._layout.columns.items():
+        for field, place in self._layout.cells.items():
             texts, is_number = self._texts.to_series(place), numeric.to_series(place).is_not_null()
-            if field in NUMBERS:
+            if field.split()[0] in NUMBERS:
                 texts = (texts + EXACT).zip_with(is_number & texts.str.contains(".", literal=True), texts)
+            elif field in DATES and not texts.str.contains(r"[: ]\d?[1-9]").slice(self._above + 1).any():
+                texts = texts.str.strip_suffix(" 00:00:00")  # a workbook has no dates without a time
             elif field not in DATES:
                 # A workbook keeps 15 digits, so a longer code that it holds as a number has lost its end.
                 lost = is_number & texts.str.contains(r"^\d{16,}$")

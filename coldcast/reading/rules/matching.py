@@ -1,6 +1,5 @@
 """Which rows a profile's rules hold for."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from operator import and_, or_
@@ -8,7 +7,7 @@ from operator import and_, or_
 import polars as pl
 
 from coldcast.reading.options import Meaning
-from coldcast.reading.profile import RULES, Section
+from coldcast.reading.profile import RULES, Section, matches
 from coldcast.reading.values.cells import distinct_of, filled, is_blank, word
 
 LABELS = ("kind", "status")
@@ -41,16 +40,16 @@ class Matcher:
 
     def unknown(self) -> Iterator[tuple[str, pl.Series]]:
         """The rows whose kind or status no rule knows. Naming the values to take leaves none of that field unknown."""
-        for field in set(LABELS).intersection(self._cells.columns).difference(*self._rules.take):
+        for field in sorted(set(LABELS).intersection(self._cells.columns).difference(*self._rules.take)):
             patterns = [test[field] for rule in RULES for test in getattr(self._rules, rule) if field in test]
             texts = [text for text in self._texts(field) if not is_blank(text or "") and word(text) not in self._said]
-            if texts := [text for text in texts if not any(_matches(each, text) for each in patterns)]:
+            if texts := [text for text in texts if not any(matches(each, word(text)) for each in patterns)]:
                 yield field, self._among(field, texts)
 
     def _fits(self, field: str, text: str | None, pattern: str, rule: str) -> bool:
         if field in LABELS and (meaning := self._said.get(word(text))):
             return rule == "take" and meaning is not Meaning.SKIP
-        return _matches(pattern, text)
+        return matches(pattern, word(text))
 
     def _texts(self, field: str) -> list[str | None]:
         """A column that is not there is blank."""
@@ -63,7 +62,3 @@ class Matcher:
         if len(texts) == len(self._texts(field)):
             return ~self._none
         return self._cells[field].cast(pl.String).is_in(pl.Series(texts, dtype=pl.String).implode(), nulls_equal=True)
-
-
-def _matches(pattern: str, text: str | None) -> bool:
-    return bool(re.fullmatch(pattern, word(text), re.IGNORECASE))

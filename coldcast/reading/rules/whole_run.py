@@ -14,7 +14,7 @@ from coldcast.reading.layout import ColumnMapper, key
 from coldcast.reading.limits import MAX_SERIES
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, commonest, printable
-from coldcast.reading.rules.warehouses import commonest_first, respelled, respellings, usual_spellings
+from coldcast.reading.rules.warehouses import commonest_first, identity, respelled, respellings, usual_spellings
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
@@ -29,6 +29,23 @@ def check_reports(reports: list[ReadReport], reading: Reading) -> None:
     _check_named_columns(reports, reading)
     _check_named_sheets(reports, reading)
     _check_rejections(reports)
+    _place_balances(reports)
+
+
+def _place_balances(reports: list[ReadReport]) -> None:
+    """A stock list's only `Location` is a bin, unless the orders know it as a warehouse."""
+    for report in (each for each in reports if each.kind is Kind.BALANCES and each.events["location"].count()):
+        if report.layout and "warehouse" not in report.layout.columns:
+            sites = {
+                identity(name)
+                for each in reports
+                if each.kind is Kind.ORDERS
+                for name in each.events["warehouse"].unique()
+            }
+            if not sites.isdisjoint(map(identity, report.events["location"].unique().drop_nulls())):
+                sited = {"warehouse": pl.coalesce("location", "warehouse"), "full_count": pl.lit(None, pl.Boolean)}
+                report.events = report.events.with_columns(**sited, location=pl.lit(None, pl.Categorical))
+                report.notes.append("its locations are read as warehouses, as the orders name them")
 
 
 def check_events(events: Events) -> list[str]:
@@ -101,7 +118,7 @@ def _check_rejections(reports: list[ReadReport]) -> None:
             raise ColdcastError(
                 printable(
                     f"{each.source}: every row was passed over ({commonest(others)}); "
-                    "give --profile plain to take any kind of row, or a profile of your own."
+                    "give --word WORD=count for each kind or status that counts, or a profile of your own."
                 )
             )
 

@@ -1,27 +1,27 @@
 """The rules that need a whole table: what no single row can show."""
 
-import math
-import re
+import shlex
+from collections import Counter
 from collections.abc import Collection
 from datetime import timedelta
+from functools import partial
 
 import polars as pl
 
 from coldcast.domain import strays
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Shape
+from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Kind, Shape
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, rejections
-from coldcast.reading.profile import load
+from coldcast.reading.layout import Layout
+from coldcast.reading.profile import holds, load, matches
 from coldcast.reading.report import ReadReport, printable
-from coldcast.reading.rules.clutter import TOTAL
 from coldcast.reading.rules.each_row import UNKNOWN
-from coldcast.reading.values.cells import folded
+from coldcast.reading.values.cells import per_value, word
 from coldcast.reading.values.times import instants
 
 _SAMPLE_ROWS = 200_000  # a habit of the whole table shows in its first rows
 _ROUNDING = 1e-3  # relative; a report rounds its rows and its totals apart
-_WEEK_START = r"week.?(start|begin|commenc)"
 _PART = ("location", "lot", "expires", "blocked", "unit")  # of an item's stock
 _LEVELS = 3  # of totals in one report
 _KEPT_PER_SKIPPED = 4  # even in a full count a bin is emptied and filled again now and then
@@ -30,29 +30,28 @@ _MANY = 20  # rows; fewer may be corrections
 
 def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
     """`named` are the fields whose columns the user chose, which are then not doubted."""
-    if report.kind not in TIMED or report.events.is_empty():
+    if reasons := sorted({reason for reason in report.rejected["reason"] if UNKNOWN in reason}):
+        # However few its rows, such a word may stand for most of the quantity.
+        others = ", ".join(reason.partition(UNKNOWN)[0].strip() for reason in reasons[1:_MANY])
+        raise ColdcastError(printable(f"the {reasons[0]}" + (f"; likewise for the {others}" if others else "")))
+    if report.events.is_empty() or not (layout := report.layout):
+        return
+    if report.kind is Kind.PRODUCTS:
+        _pass_over(report, per_value(report.events["sku"], partial(matches, r"@total\W*"), pl.Boolean), "totals row")
+    if report.kind not in TIMED:
         return
     _refuse_swapped_dates(report, site)
     _reject_lone_times(report)
     _pass_over_dated_totals(report)
-    _note_assumptions(report)
+    if report.blank_warehouses and (report.events["warehouse"] == DEFAULT_WAREHOUSE).any():
+        report.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
     if INPUTS[report.kind].shape is Shape.READINGS:
+        _keep_last_balances(report, layout, doubted="location" not in named)
         _mark_full_counts(report)
-        _refuse_unnamed_warehouses(report)
-        if "location" not in named:
-            _refuse_unnamed_bins(report)
     else:
         _restore_dates(report, site)
-        _mark_daily_totals(report, site)
-        _move_weekend_starts(report, site)
+        _move_weeks(report, layout, site)
         _check_repeated_ids(report, named="id" in named)
-
-
-def refuse_unknown_words(report: ReadReport) -> None:
-    """However few its rows, a word that is not known may stand for most of the quantity."""
-    if reasons := sorted({reason for reason in report.rejected["reason"] if UNKNOWN in reason}):
-        others = ", ".join(reason.partition(UNKNOWN)[0].strip() for reason in reasons[1:_MANY])
-        raise ColdcastError(printable(f"the {reasons[0]}" + (f", and so for {others}" if others else "")))
 
 
 def count_series(events: pl.DataFrame) -> pl.DataFrame:
@@ -70,8 +69,9 @@ def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
     texts = set(pl.Series(sorted(report.conventions.times.spelled_days()), dtype=pl.Date))
     if not texts or any(day.day <= 12 for day in texts):
         return
-    converted = set(local_days(report.events["time"], site)) - texts
-    if converted and all(day.day <= 12 for day in converted):
+    days = set(local_days(report.events["time"], site))
+    texts, converted = texts & days, days - texts
+    if texts and converted and all(day.day <= 12 for day in converted):
         as_read, swapped = texts | converted, texts | {day.replace(month=day.day, day=day.month) for day in converted}
         if max(swapped) - min(swapped) < max(as_read) - min(as_read):
             raise ColdcastError(
@@ -95,28 +95,38 @@ def _reject_lone_times(report: ReadReport) -> None:
     report.events = events.filter(~is_lone)
 
 
+def _pass_over(report: ReadReport, rows: pl.Series, why: str) -> None:
+    report.events = report.events.filter(~rows)
+    report.passed += Counter({why: int(rows.sum())})
+
+
 def _pass_over_dated_totals(report: ReadReport) -> None:
-    """An item may be called Total. It is a totals row only if its rows add up to all the others."""
-    series = count_series(report.events)
+    """An item may be called Total. It is a totals row if it adds up to the others, at most times or over all."""
+    said, quantity = report.conventions.words, pl.col("quantity")
     for field in ("sku", "warehouse"):
-        events = report.events
-        named = [code for code in series[field].unique().sort() if re.search(TOTAL, folded(code))]
-        if named:
-            is_total = events[field].is_in(named)
-            # Subtotals and the grand total each add up to the rest once.
-            total = float(events["quantity"].filter(is_total).sum())
-            once = float(events["quantity"].sum()) - total
-            times = range(1, min(len(named), _LEVELS) + 1)
-            if not is_total.all() and any(math.isclose(total, each * once, rel_tol=_ROUNDING) for each in times):
-                report.events = events.filter(~is_total)
-                report.passed["totals row"] += int(is_total.sum())
-            elif exact := [code for code in named if re.fullmatch(rf"({TOTAL})\W*", folded(code))]:
-                report.notes.append(f"the {field} {exact[0]!r} is not the sum of the others, so it is read as a code")
-
-
-def _note_assumptions(report: ReadReport) -> None:
-    if report.blank_warehouses and (report.events["warehouse"] == DEFAULT_WAREHOUSE).any():
-        report.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
+        codes = report.events[field].unique().sort().to_list()
+        named = [code for code in codes if holds("@total|^@all$", code) and said.get(word(code)) != "count"]
+        if not 0 < len(named) < len(codes):
+            continue
+        is_total = report.events[field].is_in(named)
+        sums = report.events.group_by("time").agg(
+            total=quantity.filter(pl.col(field).is_in(named)).sum(), all=quantity.sum()
+        )
+        sums = sums.select("total", once=pl.col("all") - pl.col("total"))
+        total, once = sums.sum().row(0)
+        # Subtotals and the grand total each add up to the rest once.
+        levels = range(1, min(len(named), _LEVELS) + 1)
+        fits = pl.any_horizontal(pl.col("total").is_close(pl.col("once") * each, rel_tol=_ROUNDING) for each in levels)
+        exact = [code for code in named if matches(r"@total\W*|@all", code)]
+        if any(
+            each.select(fits.mean() > 0.5).item() for each in (sums.remove(total=0), sums.sum()) if each.height
+        ) or any(word(code) in said for code in named):
+            _pass_over(report, is_total, "totals row")
+        elif exact and total * 2 > once:
+            options = " or ".join(shlex.quote(f"{exact[0]}={rule}") for rule in ("skip", "count"))
+            raise ColdcastError(
+                printable(f"the {field} {exact[0]!r} is large, but not the sum of the others; give --word {options}")
+            )
 
 
 def _mark_full_counts(report: ReadReport) -> None:
@@ -136,29 +146,29 @@ def _mark_full_counts(report: ReadReport) -> None:
         report.events = events.with_columns(full_count=kept > skipped)
 
 
-def _refuse_unnamed_warehouses(report: ReadReport) -> None:
-    """Balances of several places, taken for one place's, would overwrite each other."""
-    if report.layout and "warehouse" not in report.layout.columns:
-        sample = report.events.head(_SAMPLE_ROWS)
-        readings = sample.group_by("time", "sku", *_PART).agg(pl.col("quantity").n_unique())
-        if sample["warehouse"][0] == DEFAULT_WAREHOUSE and (readings["quantity"] > 1).sum() * 2 > readings.height:
-            raise ColdcastError(
-                "most items have several balances at one time, and no column is known as the warehouse or bin; "
-                "give --column warehouse=NAME or --column location=NAME"
-            )
-
-
-def _refuse_unnamed_bins(report: ReadReport) -> None:
-    """Likewise those of several pallets or hours, which a column that is not read tells apart. Ledgers may repeat."""
-    layout = report.layout
-    if layout and len(layout.names) > len(set(layout.columns.values())) and not load(layout.profile).detect:
-        readings = report.events.head(_SAMPLE_ROWS).group_by("time", "warehouse", "sku", *_PART)
-        several = readings.agg(pl.col("quantity").n_unique() > 1)["quantity"]
+def _keep_last_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None:
+    """Of those at one instant and place, as in a ledger. Elsewhere many such are places that no field tells apart."""
+    events, place = report.events, ["time", "warehouse", "sku", *_PART]
+    hashes = events.select(field for field in place if events[field].count()).hash_rows()
+    if hashes.n_unique() == events.height:
+        return
+    all_read = "warehouse" in layout.columns and len(layout.names) == len(set(layout.columns.values()))
+    if doubted and not (all_read or "ledger" in layout.traits or load(layout.profile).detect):
+        several = events.head(_SAMPLE_ROWS).group_by(place).agg(pl.col("quantity").n_unique() > 1)["quantity"]
         if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
             raise ColdcastError(
-                "many items have several balances at one time and place; give --column location=NAME to add up "
-                "bins, pallets or lots, --column time=NAME for a time of day, or --column location= to keep the largest"
+                "many items have several balances at one time and place; give --column warehouse=NAME for sites, "
+                "--column location=NAME to add up bins or pallets, --column time=NAME for a time of day, "
+                "or --column location= to keep the last"
             )
+    newest_first = events.select(
+        pl.col("time").diff().over("warehouse", "sku").dt.total_seconds().sign().sum() < 0
+    ).item()
+    _pass_over(
+        report,
+        ~(hashes.is_first_distinct() if newest_first else hashes.is_last_distinct()),
+        "a later balance has its time",
+    )
 
 
 def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
@@ -179,28 +189,26 @@ def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
 
 
 def _restore_dates(report: ReadReport, site: Site) -> None:
-    """Exports write a date as its midnight in UTC, which in the Americas is the evening before."""
+    """Where every time is midnight it means the day, also in UTC, which in the Americas is the evening before."""
     events = report.events
     if report.conventions.times.all_utc_midnights and events["timed"].any() and site.time_zone != "UTC":
         days = instants(events["time"].dt.replace_time_zone(None), site.time_zone)
         report.events = events.with_columns(time=days.zip_with(events["timed"], events["time"]), timed=False)
         report.notes.append("the times are all midnight in UTC, so they are read as dates")
-
-
-def _mark_daily_totals(report: ReadReport, site: Site) -> None:
-    """Where every time is midnight, midnight means only the day."""
     midnight = pl.col("time").dt.convert_time_zone(site.time_zone).dt.time() == pl.time(0)
-    events = report.events
     if all(part.select((midnight | ~pl.col("timed")).all()).item() for part in (events.head(100), events)):
-        report.events = events.with_columns(timed=False)
+        report.events = report.events.with_columns(timed=False)
 
 
-def _move_weekend_starts(report: ReadReport, site: Site) -> None:
-    """A week that starts on a Saturday or Sunday lies mostly in the next Monday's."""
-    layout, events = report.layout, report.events
-    if layout and layout.time_is_headed(_WEEK_START) and not events["timed"].any():
-        weekdays = local_days(events["time"], site).dt.weekday().unique().to_list()
-        if weekdays in ([6], [7]):
-            monday = pl.col("time").dt.convert_time_zone(site.time_zone).dt.offset_by(f"{8 - weekdays[0]}d")
-            report.events = events.with_columns(monday.dt.convert_time_zone("UTC"))
-            report.notes.append("weeks that start at a weekend count toward the next Monday's")
+def _move_weeks(report: ReadReport, layout: Layout, site: Site) -> None:
+    """A week that starts or ends on another weekday counts toward the Monday's week that holds most of its days."""
+    local = pl.col("time").dt.convert_time_zone(site.time_zone)
+    weekday = local.dt.weekday()
+    shifts = {"week_start": pl.when(weekday > 4).then(8 - weekday), "week_end": pl.when(weekday < 4).then(-weekday)}
+    for shift in (
+        shift for trait, shift in shifts.items() if trait in layout.traits and not report.events["timed"].any()
+    ):
+        if report.events.select(shift.count()).item():
+            moved = local.dt.offset_by(pl.format("{}d", shift.fill_null(0))).dt.convert_time_zone("UTC")
+            report.events = report.events.with_columns(moved)
+            report.notes.append("each week counts toward the week from Monday to Sunday that holds most of its days")

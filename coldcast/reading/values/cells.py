@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
+from coldcast.domain import units
 from coldcast.reading.limits import MAX_CODE_LENGTH
 
 Dtype = DataType | DataTypeClass
 remembered = lru_cache(maxsize=2**17)
 
 _SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
-_NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a"
+_NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a|00[-./]00[-./]0000|0000-00-00( 00:00:00)?"
 _DESTROYED = r"\d([.,]\d+)?e\+\d\d|#(n/a|(ref|value|num|null|div/0)!|name\?)"
 _ODD_ID = rf"^((?i-u:{_NOTHING}|{_DESTROYED})$|=|[!-~]*[^!-~])"
 
@@ -30,13 +31,6 @@ def per_value(cells: pl.Series, read: Callable[[str], Any], dtype: Dtype) -> pl.
     if len(set(values)) == 1:
         return filled(values[0], dtype, len(cells))
     return cells.replace_strict(distinct, pl.Series(values, dtype=dtype), return_dtype=dtype)
-
-
-def columns_per_value(cells: pl.Series, read: Callable[[str], Sequence[Any]], schema: dict[str, Dtype]) -> pl.DataFrame:
-    """Like `per_value`, for a `read` that gives a row."""
-    distinct = distinct_of(cells)
-    rows = pl.DataFrame([read(text or "") for text in distinct], schema, orient="row")
-    return rows[cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))]
 
 
 def distinct_of(cells: pl.Series) -> pl.Series:
@@ -64,9 +58,25 @@ def folded(text: str) -> str:
     return bare(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def unaccented(text: str) -> str:
+    return text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+
+
 def word(text: str | None) -> str:
-    """As a profile's patterns see a cell."""
-    return " ".join(folded((text or "")[:MAX_CODE_LENGTH]).split()).removesuffix(".")
+    """As headings and a profile's patterns see a text."""
+    return unaccented(" ".join(folded((text or "")[:MAX_CODE_LENGTH]).split()).removesuffix("."))
+
+
+def written(cells: pl.Series) -> pl.Series:
+    return ~per_value(cells.cast(pl.String), is_blank, pl.Boolean)
+
+
+def label(text: str) -> str | None:
+    return " ".join(unicodedata.normalize("NFC", text)[: MAX_CODE_LENGTH * 5].split()) or None
+
+
+def unit(text: str) -> str | None:
+    return None if is_blank(text) else units.canonical(bare(text)[:MAX_CODE_LENGTH])
 
 
 def is_blank(text: str) -> bool:
@@ -81,14 +91,11 @@ def code_fault(text: str) -> str | None:
     return None
 
 
-def code(text: str) -> str | None:
+def code(text: str, pattern: str | None = None) -> str | None:
     """A code stays text: 00420 is not 420, and NA is a code. Null if it is empty, the empty text if it is faulty."""
+    if pattern and (match := re.match(pattern, bare(text[:1000]))):
+        text = match[1] or text
     return "" if len(text) > 2 * MAX_CODE_LENGTH else _code(text)
-
-
-def sku_code(pattern: str | None, text: str) -> str | None:
-    match = re.match(pattern, bare(text[:1000])) if pattern else None
-    return code(match[1] or text if match else text)
 
 
 @remembered

@@ -1,9 +1,9 @@
 """How one source writes its values: the order of its dates, its decimal mark and its sign."""
 
-from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.options import DecimalMark, Meaning, Reading
-from coldcast.reading.profile import DATES, NUMBERS
+from coldcast.reading.profile import NUMBERS
 from coldcast.reading.values.cells import word
 from coldcast.reading.values.numbers import Numbers
 from coldcast.reading.values.signs import Signs
@@ -25,20 +25,14 @@ class Conventions:
             for field in self._spec.public
             if field in NUMBERS
         }
-        self.times, self.optional_times = (Times(site.time_zone, reading.date_order, learn=learn) for _ in range(2))
+        self.times = Times(site.time_zone, reading.date_order, learn=learn)
 
     def decide(self) -> bool:
         """Decide from all that was read, or ask. True if some of it was read otherwise, and must be read again."""
         clues = {clue for numbers in self.numbers.values() for clue in numbers.clues}
-        required = self._spec.required
+        vital = self._spec.required if self._kind in TIMED else self.numbers
         again = [
-            self.times.decide(
-                needed_as="the " + (" or ".join(field for field in required if field in DATES) or "date")
-            ),
-            self.optional_times.decide(needed_as=None),
-            *(
-                numbers.decide(clues, needed_as=f"the {field}" if field in required else None)
-                for field, numbers in self.numbers.items()
-            ),
+            each.decide(clues, needed_as=field if field in vital else None) for field, each in self.numbers.items()
         ]
+        again.append(self.times.decide())
         return self.signs.decide(of_orders=self._kind is Kind.ORDERS) or any(again)

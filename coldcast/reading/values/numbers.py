@@ -5,23 +5,22 @@ from typing import NamedTuple
 
 import polars as pl
 
+from coldcast.domain import units
 from coldcast.domain.errors import ColdcastError
 from coldcast.reading.options import DecimalMark
 from coldcast.reading.values.cells import folded, null_where, per_value, remembered
+from coldcast.reading.values.spellings import duration
 
 # Ends a number that its file holds as a number: it then has one reading, and says nothing of the texts beside it.
 EXACT = "e0"
 
 _LONGEST = 64  # characters of a number, which bounds the cache
-_UNITS = (
-    r"kgs?|g|t|lbs?|oz|l|ml|pcs?|ea|units?|box(?:es)?|cases?|ctn|stk?|days?|千克|公斤|斤|克|吨|件|个|箱|盒|袋|瓶|天"
-)
 _SHARES = ("%", "折")
 _MONEY = r"[$€£¥元]|usd|eur|gbp|cny|rmb|chf"
 _SHAPE = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-])? ?(?:{_MONEY})? ?(?P<inner>-)?(?P<digits>[\d.,' ]*\d[.,]?)"
     r"(?P<power>e[+-]?\d{1,3})?"
-    rf" ?(?P<trailing>-)? ?(?:{_MONEY}|(?P<unit>{_UNITS}|%|折)\.?)?(?(open)\))"
+    rf" ?(?P<trailing>-)? ?(?:{_MONEY}|(?P<unit>[^\W\d]+|%)\.?)?(?(open)\))"
 )
 _WITH_POINT = re.compile(r"(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?")
 _TWO_WAYS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -41,7 +40,6 @@ class Numbers:
     def __init__(self, mark: DecimalMark | None, *, learn: bool, point_is_usual: bool) -> None:
         self.mark = mark
         self.clues: set[DecimalMark] = set()
-        self.units: set[str] = set()
         self._takes_units = learn
         self._learning = learn and not mark
         self._point_is_usual = point_is_usual
@@ -55,17 +53,22 @@ class Numbers:
             return values
         if self._learning:
             self._learn(cells, values)
-        if self.mark is DecimalMark.COMMA or not (self.mark or self._point_is_usual):
+        if self.mark is DecimalMark.COMMA:
+            swapped = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+            values = null_where(swapped, cells.str.contains(".", literal=True))
+        elif not (self.mark or self._point_is_usual):
             values = null_where(values, cells.str.contains(".", literal=True))
         if values.null_count() == cells.null_count():
             return values
         odd = values.is_null() & cells.is_not_null()
         return values.scatter(odd.arg_true(), per_value(cells.filter(odd), self._value, pl.Float64))
 
-    def observe(self, cells: pl.Series) -> None:
-        """Learn from cells that are not taken."""
-        if self._learning and cells.dtype == pl.String:
-            self._learn(cells, cells.cast(pl.Float64, strict=False))
+    def read_days(self, cells: pl.Series, units: pl.Series | None) -> pl.Series:
+        """From "3 weeks", or from a number and the unit in another column. A number alone is in days."""
+        unit = cells.cast(pl.String).str.extract(r"\d(\D+)$")
+        values = self.read(cells.str.strip_suffix(unit.fill_null("")) if cells.dtype == pl.String else cells)
+        unit = unit if units is None else null_where(unit, unit.str.strip_chars() == "").fill_null(units)
+        return values * per_value(unit, duration, pl.Float64)
 
     def why(self, text: str) -> str:
         point, comma, unit = _parses(text[:_LONGEST])
@@ -77,8 +80,6 @@ class Numbers:
 
     def decide(self, neighbours: set[DecimalMark], *, needed_as: str | None) -> bool:
         """Fix the mark, with the file's other columns as further evidence. True if the column must be read again."""
-        if needed_as and len(self.units) > 1:
-            raise ColdcastError(f"{needed_as} mixes the units {' and '.join(sorted(self.units))}; convert them to one")
         if not self._learning:
             return False
         self._learning = False
@@ -93,12 +94,14 @@ class Numbers:
         doubts = sorted(text for text in self._doubts if self._value(text) is None)
         if doubts and needed_as:
             raise ColdcastError(
-                f"{needed_as} holds {doubts[0]!r}, which could have decimals or thousands; "
+                f"the {needed_as} holds {doubts[0]!r}, which could have decimals or thousands; "
                 "give --decimal point or --decimal comma"
             )
         return bool(doubts) or bool(self._used - {self.mark or DecimalMark.POINT})
 
     def _learn(self, cells: pl.Series, values: pl.Series) -> None:
+        if DecimalMark.COMMA in self.clues:  # only a point can say anything new
+            cells, values = (each.filter(cells.str.contains(".", literal=True)) for each in (cells, values))
         texts = cells.filter(values.is_null()).unique().drop_nulls().to_list() if values.has_nulls() else []
         if DecimalMark.POINT not in self.clues:
             plain = cells.filter(values.is_not_null()).unique()
@@ -118,15 +121,29 @@ class Numbers:
 
     def _value(self, text: str) -> float | None:
         point, comma, unit = _parses(text[:_LONGEST])
-        if unit:
-            if not self._takes_units or unit in _SHARES:
-                return None
-            self.units.add(unit)
+        if unit and (not self._takes_units or unit in _SHARES):
+            return None
         if self.mark:
             return point if self.mark is DecimalMark.POINT else comma
         if point is None or comma is None:
             return comma if point is None else point
         return point if point == comma or (self._point_is_usual and "." in text) else None
+
+
+def unit_of(cells: pl.DataFrame) -> pl.DataFrame:
+    """With the units that stand beside the quantities in `unit`."""
+    quantity = cells["quantity"]
+    if quantity.dtype != pl.String or not quantity.str.contains(r"[^\d ]\.? *$").any():
+        return cells
+    found = per_value(quantity, lambda text: _parses(text[:_LONGEST]).unit, pl.String)
+    return cells.with_columns(unit=found.fill_null(cells["unit"]) if "unit" in cells else found)
+
+
+def whole(cells: pl.Series) -> pl.Series:
+    numbers = cells.cast(pl.Int64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    return cells.str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False)
 
 
 def degrees(text: str) -> float | None:
@@ -148,7 +165,8 @@ def share(text: str) -> float | None:
 def _parses(text: str) -> _Parses:
     """Callers cut the text at `_LONGEST`; what was cut is no number."""
     match = _SHAPE.fullmatch(folded(text).translate(_PLAIN_SIGNS))
-    if not match or len(text) == _LONGEST:
+    unit = match and units.canonical(match["unit"])
+    if not match or len(text) == _LONGEST or not (unit in (None, *_SHARES) or units.is_known(unit)):
         return _Parses()
     digits = re.sub(r"(?<=\d)[ '](?=\d{3}(\D|$))", "", match["digits"].strip())
     minus = match["open"] or match["sign"] == "-" or match["inner"] or match["trailing"]
@@ -161,4 +179,4 @@ def _parses(text: str) -> _Parses:
     point, comma = read(digits), read(digits.translate(_SWAP_MARKS))
     if match["power"]:
         point = comma = comma if point is None else point
-    return _Parses(point, comma, match["unit"] and re.sub(r"e?s$", "", match["unit"]))
+    return _Parses(point, comma, unit)

@@ -3,24 +3,24 @@
 import re
 from contextlib import suppress
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 from coldcast.domain.inputs import WEEKDAYS
 from coldcast.domain.time import DAY, SECOND
 from coldcast.reading.options import DateOrder
-from coldcast.reading.profile import load
-from coldcast.reading.values.cells import folded, word
+from coldcast.reading.profile import load, matches, spelled_out
+from coldcast.reading.values.cells import folded, is_blank, word
 from coldcast.reading.values.zones import named_offset
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
 _PIVOT_YEAR = 80  # of two digits; no time is before 1980
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
+DURATIONS = {"@hours": 1 / 24, "@workdays": 7 / 5, "@days": 1, "@weeks": 7, "@months": 365.25 / 12, "@years": 365.25}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
-_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,9})[-/., 年]+(\d{1,2}|[a-z]{3,9})[-/., 月]+(\d{1,4})[.日]?")
+_PARTS = re.compile(r"(\d{1,4}|[a-z]{3,10})[-/., 年]+(\d{1,2}|[a-z]{3,10})[-/., 月]+(\d{1,4})[.日]?")
 _PACKED = re.compile(r"(\d{4}(?=\d{4}$)|\d\d(?=[a-z]))(\d\d|[a-z]{3})(\d\d|\d{4})")  # 20260303, 03MAR2026
-_YEAR, _WEEK = r"(?P<year>(19|20)\d\d)", r"((week|wk?|[ck]w) ?)?(?P<week>[0-5]?\d)"
+_YEAR, _WEEK = r"(?P<year>(19|20)\d\d)", r"((week|wk?|[ck]w|s|sem|seman[ae]|semaine|woche)\.? ?)?(?P<week>[0-5]?\d)"
 _CLOCK = re.compile(
     r"(?P<before>上午|下午)? ?(?P<hour>\d{1,2}):(?P<minute>[0-5]?\d)"
     r"(?::(?P<second>[0-5]?\d)(?:[.,](?P<fraction>\d+))?)?"
@@ -38,7 +38,7 @@ class Moment(NamedTuple):
 
 def days(text: str) -> dict[DateOrder, int]:
     """The day that the text names under each order that can read it."""
-    text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)).strip()
+    text = _WEEKDAY.sub("", re.sub(r"(?<=\d)(st|nd|rd|th|er)\b| de(?= )", "", text)).strip()
     if "w" in text and (week := iso_week(text)):
         with suppress(ValueError):
             return _every_order(date.fromisoformat(week).toordinal() - _EPOCH)
@@ -64,19 +64,38 @@ def iso_week(text: str) -> str | None:
     return None
 
 
+def period(heading: str) -> str | None:
+    """The day or week that heads a column of a wide table, less any words before it."""
+    texts = (text := word(heading).removesuffix(" 00:00:00")), re.sub(r"^\D+", "", text)
+    return next((each for each in texts if days(each) or iso_week(each) or re.fullmatch(r"4\d{4}", each)), None)
+
+
+def month_end(text: str) -> str | None:
+    """The last day of a month that is written as 02/2026, 2026-02 or Feb 2026."""
+    month, year = r"(?P<month>\d\d?|[a-z]{3,10})", r"(?P<year>20\d\d)"
+    match = re.fullmatch(f"{month}[-/., ]+{year}", word(text)) or re.fullmatch(f"{year}[-/. 年]+{month}月?", word(text))
+    found = (_day(match["year"], match["month"], str(last)) for last in (31, 30, 29, 28) if match)
+    return next((date.fromordinal(day + _EPOCH).isoformat() for day in found if day), None)
+
+
+def duration(unit: str) -> float | None:
+    """The days in one of the unit."""
+    unit = word(unit).replace("(s)", "")
+    return 1 if is_blank(unit) else next((days for name, days in DURATIONS.items() if matches(name, unit)), None)
+
+
 def weekdays(text: str) -> str | None:
     """As "Mon Thu", from "Thursdays and Mondays", "Mo-Fr" or "daily"."""
-    words, text, found = load("plain").words, word(text), set[int]()
-    for name, meaning in {"@daily": "mon-sun", "@workdays": "mon-fri", "@to": "-", "@and": " "}.items():
-        text = re.sub(rf"(?<![a-zà-ÿ])({words[name]})(?![a-zà-ÿ])", meaning, text)
-    for part in re.findall(r"[^\s,;/|&+.、-]+(?:[\s.]*-\s*[^\s,;/|&+.、-]+)?", re.sub("(?=周|星期)", " ", text)):
-        ends = [
-            [n for n, day in enumerate(WEEKDAYS) if re.fullmatch(words[f"@{day}"], end.strip(" ."))]
-            for end in part.split("-")
-        ]
+    text, found = re.sub("(?=周|星期)", " ", word(text)), set[int]()
+    for name, meaning in {"@daily": "mon-sun", "@workdays": "mon-fri", "-?@and": " ", "@to": "-"}.items():
+        text = re.sub(spelled_out(name.replace("@", "(?<![a-z])@")) + "(?![a-z])", meaning, text)
+    for part in re.findall(r"[^\s,;/|&+.、]+", re.sub(r"[\s.]*-\s*", "-", text)):
+        ends = [[n for n, day in enumerate(WEEKDAYS) if matches(f"@{day}", end)] for end in part.split("-")]
         if not all(ends):
             return None
-        found.update((ends[0][0] + step) % 7 for step in range((ends[-1][0] - ends[0][0]) % 7 + 1))
+        first, last = ends[0][0], ends[-1][0]
+        run = (each % 7 for each in range(first, first + (last - first) % 7 + 1))
+        found.update(run if len(ends) < 3 else (each[0] for each in ends))  # Mon-Wed-Fri is a list
     return " ".join(WEEKDAYS[day] for day in sorted(found)) or None
 
 
@@ -132,6 +151,15 @@ def lone_clock(text: str) -> str | None:
     return text if _CLOCK.fullmatch(text) else None
 
 
+@cache
+def _months() -> dict[str, int]:
+    languages = map(word, load("plain").words["@calendar"].split("|"))
+    pairs = {
+        (name[:size], month) for each in languages for month, name in enumerate(each.split(), 1) for size in (3, 4, 10)
+    }
+    return {name: month for name, month in pairs if sum(name == other for other, _ in pairs) == 1}
+
+
 def _every_order(day: int | None) -> dict[DateOrder, int]:
     return {} if day is None else dict.fromkeys(DateOrder, day)
 
@@ -141,7 +169,7 @@ def _day(year: str, month: str, day: str) -> int | None:
         return None
     century = 0 if len(year) == 4 else 2000 if int(year) < _PIVOT_YEAR else 1900
     try:
-        return date(century + int(year), _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
+        return date(century + int(year), _months().get(month) or int(month), int(day)).toordinal() - _EPOCH
     except ValueError:
         return None
 

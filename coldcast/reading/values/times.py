@@ -1,16 +1,17 @@
 """Columns of times. Only a day such as 03/04/2026 has several readings, and the rest of the column must decide."""
 
 import re
+from collections.abc import Callable
 from datetime import timedelta
 
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
-from coldcast.domain.time import DAY, SECOND
+from coldcast.domain.time import DAY
 from coldcast.reading.options import DateOrder
-from coldcast.reading.values.cells import Dtype, columns_per_value, filled, folded, null_where, per_value, remembered
-from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, stamp, zone_name
+from coldcast.reading.values.cells import Dtype, filled, folded, null_where, per_value, remembered, word
+from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, month_end, stamp, zone_name
 from coldcast.reading.values.zones import named_offset
 
 _WALL = pl.Datetime("us")
@@ -19,21 +20,15 @@ _LONGEST = 80  # characters of a time, which bounds the caches
 _SLIP_ONE_IN = 20  # days; up to so many in the other order are slips of the pen, and are rejected
 _CANDIDATE_SHARE = 0.8  # of the days that the best order reads; an order that reads fewer is no candidate
 _OPPOSITE = {DateOrder.DAY: DateOrder.MONTH, DateOrder.MONTH: DateOrder.DAY, DateOrder.YEAR: DateOrder.YEAR}
-_DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
-_MINUTE = r"[0-2][0-9]:[0-5][0-9]"
-_OFFSET = r"(Z|[+-][01][0-9]:[0-5][0-9])"
+_MINUTE, _SECOND = r"[0-2][0-9]:[0-5][0-9]", ":[0-5][0-9]"
+_FRACTION, _OFFSET = r"(\.[0-9]{1,6})?", r"(Z|[+-][01][0-9]:[0-5][0-9])"
+_SECONDS = {"": "", ":%S": _SECOND, ":%S%.f": _SECOND + _FRACTION}
+_SECONDS |= {f"{format}%#z": shape + _OFFSET for format, shape in _SECONDS.items() if format}
+_CLOCKS = {"": ""} | {f"{gap}%H:%M{each}": gap + _MINUTE + shape for gap in "T " for each, shape in _SECONDS.items()}
+_DAYS = {f"%Y{gap}%m{gap}%d": f"[12][0-9]{{3}}[{gap}][0-9]{{2}}[{gap}][0-9]{{2}}" for gap in "-/"}
+_DAYS |= {f"%d{gap}%m{gap}%Y": f"[0-9]{{2}}[{gap}][0-9]{{2}}[{gap}][12][0-9]{{3}}" for gap in "-/."}
 # Formats that polars reads quickly, each with the exact shape of the texts that may be left to it.
-_ISO = {"%Y-%m-%d": f"{_DATE}$"} | {
-    f"%Y-%m-%d{gap}%H:%M{format}": f"{_DATE}{gap}{_MINUTE}{shape}$"
-    for gap in "T "
-    for format, shape in {
-        "": "",
-        ":%S": ":[0-5][0-9]",
-        ":%S%.f": r":[0-5][0-9](\.[0-9]{1,6})?",
-        ":%S%#z": f":[0-5][0-9]{_OFFSET}",
-        ":%S%.f%#z": r":[0-5][0-9](\.[0-9]{1,6})?" + _OFFSET,
-    }.items()
-}
+_QUICK = {day + clock: f"^{first}{last}$" for day, first in _DAYS.items() for clock, last in _CLOCKS.items()}
 _IN_UTC = r"(?i)(z|utc|gmt|[+-]00(:?00)?)\s*$|^\s*1\d{9}"  # the last is a Unix time
 _CLOCK_PART = r"(?:上午|下午)?\s?\d{1,2}[:\x{ff1a}]\d.*$"
 
@@ -60,10 +55,15 @@ class Times:
         if cells.dtype != pl.String:
             return instants(cells, self._zone), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
         first = (cells.first(ignore_nulls=True) if cells.has_nulls() else cells[0]) or ""
-        format = next((format for format, shape in _ISO.items() if re.match(shape, str(first))), None)
+        format = next((format for format, shape in _QUICK.items() if re.match(shape, str(first))), "")
+        shape = _QUICK.get(format, "")
+        if format.startswith("%d"):
+            self._learn(cells.str.head(10))
+            swapped = re.sub("%d(.)%m", r"%m\1%d", format)
+            format = {DateOrder.DAY: format, DateOrder.MONTH: swapped}.get(self.order, "") if self.order else ""
         if not format:
             return self._spelled(cells)
-        times = instants(_iso(cells, format), self._zone)
+        times = instants(_quick(cells, format, shape), self._zone)
         timed = filled("%H" in format, pl.Boolean, len(cells))
         if times.null_count() > cells.null_count():
             rest = times.is_null().arg_true()
@@ -71,17 +71,18 @@ class Times:
                 whole.scatter(rest, part)
         return times, timed
 
-    def read_days(self, cells: pl.Series) -> pl.Series:
-        """A midnight in UTC is how exports write a date."""
+    def read_days(self, cells: pl.Series, *, months: bool = False) -> pl.Series:
+        """A midnight in UTC is how exports write a date. With `months`, a month stands for its last day."""
+        if months and cells.dtype == pl.String:
+            cells = per_value(cells, lambda text: month_end(text) or text or None, pl.String)
         times, _ = self._read(cells)
-        return times.dt.date().zip_with(
-            _is_utc_midnight(cells, times), times.dt.convert_time_zone(self._zone).dt.date()
-        )
+        local = times.dt.convert_time_zone(self._zone).dt.date()
+        return times.dt.date().zip_with(_is_utc_midnight(cells, times), local)
 
-    def observe(self, cells: pl.Series) -> None:
-        """Learn from cells that are not taken."""
-        if self._learning:
-            self._read(cells)
+    def at_days_end(self, times: pl.Series, timed: pl.Series, *, midnight_too: bool) -> pl.Series:
+        local = times.dt.convert_time_zone(self._zone).dt.replace_time_zone(None)
+        dated = local == local.dt.truncate("1d") if midnight_too else ~timed
+        return instants(local.dt.truncate("1d") + timedelta(days=1), self._zone).zip_with(dated, times)
 
     def spelled_days(self) -> set[int]:
         """The days that were written day-first or month-first, unless the user gave the order."""
@@ -102,7 +103,7 @@ class Times:
             return f"cannot be read {self.order}"
         return "could be day-first or month-first; give --date-order"
 
-    def decide(self, *, needed_as: str | None) -> bool:
+    def decide(self) -> bool:
         """Fix the order. True if the column must be read again."""
         if not self._learning or not self._open:
             return False
@@ -113,16 +114,15 @@ class Times:
             [text for text, read in self._open.items() if one in read and other not in read]
             for one, other in ((best, _OPPOSITE[best]), (_OPPOSITE[best], best))
         )
-        mixed = len(misfits) * _SLIP_ONE_IN > len(fits) > 0
-        self.order = None if doubts or mixed else best
-        if needed_as and mixed:
+        if len(misfits) * _SLIP_ONE_IN > len(fits) > 0:
             raise ColdcastError(
-                f"{needed_as} mixes day-first and month-first dates, such as {fits[0]!r} and "
-                f"{misfits[0]!r}; mend them, or give --date-order to reject one kind"
+                f"day-first and month-first dates are mixed, such as {fits[0]!r} and {misfits[0]!r}; "
+                "mend them, or give --date-order to reject one kind"
             )
-        if needed_as and doubts:
+        if doubts:
             options = " or ".join((best, *tied))
-            raise ColdcastError(f"{needed_as} holds {doubts[0]!r}, and no date settles it; give --date-order {options}")
+            raise ColdcastError(f"no date settles how to read {doubts[0]!r}; give --date-order {options}")
+        self.order = best
         return self._used != {self.order}
 
     def _likeliest(self) -> list[DateOrder]:
@@ -143,19 +143,19 @@ class Times:
         cells = null_where(cells, cells.str.len_bytes() > _LONGEST).fill_null("")
         clocks = cells.str.extract(_CLOCK_PART, 0).fill_null("")
         day_texts = cells.str.strip_suffix(clocks)
+        self._learn(day_texts)
+        day, time = _moments(day_texts, self._day), _moments(clocks, lambda text: _clock(text, self._zone))
+        wall = null_where(day["wall"] + time["wall"], day["timed"] & time["timed"])
+        exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
+        return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
+
+    def _learn(self, days: pl.Series) -> None:
         if self._learning:
-            found = {text.strip(): _day_parses(text) for text in day_texts.unique()}
+            found = {text.strip(): _day_parses(text) for text in days.unique().drop_nulls()}
             self._open |= {text: read for text, read in found.items() if read and not _is_certain(read)}
             if self._open:
                 self.order = self._likeliest()[0]
                 self._used.add(self.order)
-        day = columns_per_value(day_texts, self._day, _MOMENT)
-        minutes, seconds = _less_seconds(clocks)
-        time = columns_per_value(minutes, lambda text: _clock(text, self._zone), _MOMENT)
-        of_day = time["wall"] + seconds * SECOND
-        wall = null_where(day["wall"] + of_day, (day["timed"] & time["timed"]) | (of_day > DAY))
-        exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
-        return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
 
     def _day(self, text: str) -> Moment:
         parses = _day_parses(text)
@@ -193,14 +193,14 @@ def joined(*, dates: pl.Series, times: pl.Series) -> pl.Series:
     return (day_texts + " " + clocks).fill_null(alone).fill_null(dates)
 
 
-def _iso(cells: pl.Series, format: str) -> pl.Series:
+def _quick(cells: pl.Series, format: str, shape: str) -> pl.Series:
     """Null where a text has not the format's shape. Polars works out the columns of one select side by side."""
     # Polars is five times slower on a format with an offset, and a column has few distinct ones.
     text, apart = pl.first(), format.endswith("%S%#z")
     wall, wall_format = (text.str.head(19), format.removesuffix("%#z")) if apart else (text, format)
     times, fits = cells.to_frame().select(
         times=wall.str.to_datetime(wall_format, time_unit="us", strict=False, cache=False),
-        fits=text.str.contains(_ISO[format]),
+        fits=text.str.contains(shape),
     )
     times = null_where(times, ~fits)
     if not apart:
@@ -209,12 +209,10 @@ def _iso(cells: pl.Series, format: str) -> pl.Series:
     return (times.to_physical() - offsets).cast(INSTANT)
 
 
-def _less_seconds(clocks: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The clock times with 00 for their seconds, which leaves Python a sixtieth of the values; and those seconds."""
-    parts = clocks.str.extract_groups(r"^(?<head>[^:]+:[0-9]+:)(?<seconds>[0-5][0-9])(?<tail>.*)").struct.unnest()
-    minutes = pl.concat_str("head", pl.lit("00"), "tail").fill_null(clocks)
-    both = parts.select(minutes, pl.col("seconds").cast(pl.Int64).fill_null(0))
-    return both["head"], both["seconds"]
+def _moments(cells: pl.Series, read: Callable[[str], Moment]) -> pl.DataFrame:
+    distinct = cells.unique()
+    rows = pl.DataFrame(list(map(read, distinct)), _MOMENT, orient="row")
+    return rows[cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))]
 
 
 def _is_utc_midnight(cells: pl.Series, times: pl.Series) -> pl.Series:
@@ -231,7 +229,7 @@ def _is_certain(parses: dict[DateOrder, int]) -> bool:
 
 @remembered
 def _day_parses(text: str) -> dict[DateOrder, int]:
-    return days(re.sub(r"(?<=\d)t$|,$| at$", "", folded(text)))
+    return days(re.sub(r"(?<=\d)t$|,$| at$", "", word(text)))
 
 
 @remembered

@@ -1,0 +1,66 @@
+"""Columns that are not read, though they may say which rows count, or where."""
+
+import shlex
+from collections.abc import Iterator
+
+import polars as pl
+
+from coldcast.domain.errors import ColdcastError
+from coldcast.domain.inputs import TIMED
+from coldcast.reading.layout import ColumnMapper, Layout
+from coldcast.reading.profile import holds, load, matches
+from coldcast.reading.report import printable
+
+_DISTINCT = 2000  # values of a column; one that has more holds no statuses or sites
+_SHARED = 1.5  # rows for each time and item, from which on a column that tells them apart is a site
+_DENSE = 0.6  # of all times, items and sites have a row, in a table of totals by site
+
+
+def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: ColumnMapper) -> None:
+    """Only the rows that count as they stand are looked at."""
+    out = [pl.col(field).fill_null(False) for field in ("cancelled", "blocked") if field in events]
+    if not (layout.unread and out):
+        return
+    keys = ["time", "sku"] if mapper.kind in TIMED else []
+    rows = events.remove(pl.any_horizontal(*out, *(pl.col("quantity") < 0 for _ in keys[:1])))
+    rows = rows.select("row", *keys).join(unread, "row")
+    values = {place: rows[f"unread {place}"].drop_nulls().unique().sort() for place in layout.unread}
+    few = {place: texts for place, texts in values.items() if len(texts) <= _DISTINCT}
+    doubts = [*_labels(few, layout, mapper)]
+    if keys and "warehouse" not in {*layout.columns, *mapper.named, *mapper.constants}:
+        doubts += _sites({place: texts for place, texts in few.items() if len(texts) > 1}, rows, layout)
+    for place, field, text in doubts[:1]:
+        name = layout.names[place].strip()
+        options = f"--column {shlex.quote(f'{field}={name}')} to read it, or --ignore {shlex.quote(name)}"
+        raise ColdcastError(printable(f"the column {name!r} holds {text[:60]!r} and is not read; give {options}"))
+
+
+def _labels(few: dict[int, pl.Series], layout: Layout, mapper: ColumnMapper) -> Iterator[tuple[int, str, str]]:
+    rules = load(layout.profile).rules(mapper.kind)
+    against = [each for test in (*rules.cancel, *rules.skip, *rules.reverse, *rules.block) for each in test.items()]
+    for place, texts in few.items():
+        name, tests = layout.names[place], [each for each in against if each[0] != "cancelled"]
+        if holds("@flag", name):
+            tests = [("cancelled", "@set")]
+        elif holds("@label", name) and not layout.columns.keys() & {"status", "kind"}:
+            tests.append(("status", f"(?!({'|'.join(each for test in rules.count for each in test.values())})$).+"))
+        yield from ((place, field, text) for field, pattern in tests for text in texts if matches(pattern, text))
+
+
+def _sites(few: dict[int, pl.Series], rows: pl.DataFrame, layout: Layout) -> Iterator[tuple[int, str, str]]:
+    """By the heading, or because the table has one total for each time, item and value of the column."""
+    recurring = [
+        f"unread {place}"
+        for place, texts in few.items()
+        if len(texts) * 2 <= rows.height and not texts.str.contains(r"\d[.,]\d").any()
+    ]
+    totals = recurring and "order" not in layout.columns and rows.n_unique(["time", "sku", *recurring]) == rows.height
+    for place, texts in few.items():
+        if holds("@place", layout.names[place]):
+            yield place, "warehouse", texts[0]
+        elif totals and f"unread {place}" in recurring:
+            column = f"unread {place}"
+            shared, apart, days = map(rows.n_unique, (["time", "sku"], ["time", "sku", column], ["time", column]))
+            dense = apart == rows.height or apart >= _DENSE * len(texts) * shared
+            if dense and apart >= _SHARED * shared and days >= _SHARED * len(texts):
+                yield place, "warehouse", texts[0]
