@@ -13,7 +13,7 @@ from coldcast.reading.report import printable
 
 _DISTINCT = 2000  # values of a column; one that has more holds no statuses or sites
 _SHARED = 1.5  # rows for each time and item, from which on a column that tells them apart is a site
-_DENSE = 0.6  # of all times, items and sites have a row, in a table of totals by site
+_DENSE, _EVEN = 0.6, 0.9  # of times, items and sites: those that have rows, and of them those with equally many
 
 
 def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: ColumnMapper) -> None:
@@ -28,7 +28,7 @@ def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: Co
     few = {place: texts for place, texts in values.items() if len(texts) <= _DISTINCT}
     doubts = [*_labels(few, layout, mapper)]
     if keys and "warehouse" not in {*layout.columns, *mapper.named, *mapper.constants}:
-        doubts += _sites({place: texts for place, texts in few.items() if len(texts) > 1}, rows, layout)
+        doubts += _sites(few, rows, layout)
     for place, field, text in doubts[:1]:
         name = layout.names[place].strip()
         options = f"--column {shlex.quote(f'{field}={name}')} to read it, or --ignore {shlex.quote(name)}"
@@ -48,19 +48,13 @@ def _labels(few: dict[int, pl.Series], layout: Layout, mapper: ColumnMapper) -> 
 
 
 def _sites(few: dict[int, pl.Series], rows: pl.DataFrame, layout: Layout) -> Iterator[tuple[int, str, str]]:
-    """By the heading, or because the table has one total for each time, item and value of the column."""
-    recurring = [
-        f"unread {place}"
-        for place, texts in few.items()
-        if len(texts) * 2 <= rows.height and not texts.str.contains(r"\d[.,]\d").any()
-    ]
-    totals = recurring and "order" not in layout.columns and rows.n_unique(["time", "sku", *recurring]) == rows.height
-    for place, texts in few.items():
-        if holds("@place", layout.names[place]):
+    """By the heading, or because the table has the same few totals for each time, item and value of the column."""
+    for place, texts in ((place, texts) for place, texts in few.items() if len(texts) > 1):
+        column, site = f"unread {place}", bool(holds("@place", layout.names[place]))
+        if not (site or "order" in layout.columns or texts.str.contains(r"\d[.,]\d").any()):
+            sizes = rows.group_by("time", "sku", column).len()["len"]
+            shared, days = rows.n_unique(["time", "sku"]), rows.n_unique(["time", column])
+            even = (sizes == sizes.median()).sum() >= _EVEN * len(sizes) >= _EVEN * _DENSE * len(texts) * shared
+            site = (even or sizes.max() == 1) and len(sizes) >= _SHARED * shared and days >= _SHARED * len(texts)
+        if site:
             yield place, "warehouse", texts[0]
-        elif totals and f"unread {place}" in recurring:
-            column = f"unread {place}"
-            shared, apart, days = map(rows.n_unique, (["time", "sku"], ["time", "sku", column], ["time", column]))
-            dense = apart == rows.height or apart >= _DENSE * len(texts) * shared
-            if dense and apart >= _SHARED * shared and days >= _SHARED * len(texts):
-                yield place, "warehouse", texts[0]
