@@ -15,7 +15,7 @@ from time import process_time
 
 import numpy as np
 import polars as pl
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.domain.settings import Site
@@ -30,8 +30,10 @@ from coldcast.rollup.read_model import read_model
 
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
-WATCH = """new MutationObserver(() => {
-    if (document.querySelector(".lines table")) window.drawn ??= performance.now();
+WATCH = """window.awaited = ".lines table";
+for (const kind of ["click", "keydown"]) addEventListener(kind, () => (window.acted = performance.now()), true);
+new MutationObserver(() => {
+    if (document.querySelector(window.awaited)) window.drawn ||= performance.now();
 }).observe(document, {childList: true, subtree: true})"""
 TIMES = "() => window.drawn && [window.drawn, performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd]"
 
@@ -60,6 +62,7 @@ def filled(count: int) -> Engine:
     hour, series = np.nonzero(rng.random((STOCK_HOURS, count)) > 0.1)
     stock = (size[series] * rng.uniform(-0.2, 5, len(series))).clip(0).round(1)
     engine.apply(Kind.BALANCES, events(Kind.BALANCES, series, END - hour * HOUR, stock))
+    engine.apply(Kind.PURCHASES, SCHEMAS[Kind.PURCHASES].to_frame().clear(1))  # nothing is on its way
     deque(engine.advance(Watermark(first_order=start, orders=END, balances=END)), 0)
     return engine
 
@@ -79,16 +82,32 @@ def main(count: int = 10_000) -> None:
         workbook(surveyed)
     with timed("report.html"):
         html = page(surveyed, Lineage())
+    print(f"{count:,} series, {surveyed.buying.height:,} lines to order, {len(html) / 1e6:.1f} MB")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         (path := Path(folder) / "report.html").write_bytes(html)
-        browser, seconds = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
+        browser, runs = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
         for _ in range(5):
             with browser.new_page() as tab:
-                tab.add_init_script(WATCH)
-                tab.goto(path.as_uri())
-                seconds.append(tab.wait_for_function(TIMES).json_value())
-    drawn, read = np.median(seconds, axis=0) / 1000
-    print(f"{count:,} series, {len(html) / 1e6:.1f} MB: orders drawn after {drawn:.2f} s, all read after {read:.2f} s")
+                runs.append(browsed(tab, path))
+    for what in runs[0]:
+        print(f"{what}: {np.median([run[what] for run in runs]) / 1000:.2f} s")
+
+
+def browsed(tab: Page, path: Path) -> dict[str, float]:
+    """Milliseconds by the browser's own clock."""
+    tab.add_init_script(WATCH)
+    tab.goto(path.as_uri())
+    times = dict(zip(("Orders drawn", "All read"), tab.wait_for_function(TIMES).json_value(), strict=True))
+    steps = {
+        "Sorting the orders": (lambda: tab.get_by_role("button", name="Quantity").click(), "th[aria-sort=descending]"),
+        "The first key in the filter": (lambda: tab.get_by_role("searchbox").press("7"), ".lines table"),
+        "Opening an item": (lambda: tab.locator(".lines a").first.click(), ".item canvas"),
+    }
+    for what, (act, drawn) in steps.items():
+        tab.evaluate("selector => { window.awaited = selector; window.drawn = 0 }", drawn)
+        act()
+        times[what] = tab.wait_for_function("() => window.drawn && window.drawn - window.acted").json_value()
+    return times
 
 
 if __name__ == "__main__":

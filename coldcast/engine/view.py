@@ -17,6 +17,7 @@ from coldcast.planning.lots import Lots
 from coldcast.planning.outlook import Position
 from coldcast.planning.projection import expected_course
 from coldcast.planning.settings import Buying
+from coldcast.planning.transfers import transfers
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
@@ -62,9 +63,12 @@ class View:
     ) -> dict[str, Array]:
         """The `stock`, `deliveries`, `waste` and `unmet` demand of up to `days` days, at mean demand.
 
-        `buy` is ordered now, and nothing later. NaN where the stock, or what is on its way, is not known.
+        The series are as for `plan`. `buy` is ordered now, and nothing later.
+        NaN where the stock, or what is on its way, is not known.
         """
         position = outlook.position(self._state, model, series, buying)
+        if buying.transfer_days is not None:
+            position, _ = transfers(position, buying.transfer_days)
         cycle, known = position.cycle, position.items["on_hand"].is_not_null().to_numpy() & position.pipeline_known
         order = Lots(row=np.arange(len(series)), quantity=buy, arrives=cycle.arrival, spoils=cycle.spoils)
         course = expected_course(position.lots + order.where(buy > 0), position.demand.mean[:, :days])

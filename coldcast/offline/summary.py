@@ -29,7 +29,7 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
             yield f"Tuning: {replayed.lineage.verdict}"
         first = forecasts.filter(horizon=1).sort("mean", descending=True, maintain_order=True)
         yield f"Forecasts: {first.height:,} series by {replayed.model.name}."
-        yield f"The largest in the week of {first['week'][0]}:"
+        yield f"The largest expected (mean) demand in the week of {first['week'][0]}:"
         for warehouse, sku, low, mean, high in first.select(*KEY, "q10", "mean", "q90").head(_NAMED).iter_rows():
             yield f"  {mean:>10,.1f}  (80% within {low:,.1f} to {high:,.1f})  {sku} at {warehouse}"
     if replayed.model and replayed.as_of:

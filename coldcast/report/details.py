@@ -40,13 +40,12 @@ def blocks(plan: ReadModel) -> Iterator[tuple[int, int, str]]:
     first, names = 0, layout(plan)
     for view in plan.views:
         items, coming = plan.items[first : first + view.count], _fan(view, plan)
-        coming["days"] = items.select(SHOWN_DAYS).to_numpy()
+        coming |= {"days": items.select(SHOWN_DAYS).to_numpy(), **_course(view, plan, items, names["stock"])}
         for start in range(0, view.count, _SERIES_AT_ONCE):
             series = np.arange(start, min(start + _SERIES_AT_ONCE, view.count))
             runs = (
                 _weeks(view, series, plan.horizons)
                 | _hours(view, series)
-                | _course(view, series, plan, items[series], names["stock"])
                 | {name: coming[name][series] for name in coming}
             )
             rows = np.hstack([_padded(runs.get(name), len(series), size) for name, size in names.items()], dtype="<f4")
@@ -68,10 +67,11 @@ def _padded(run: Array | None, rows: int, size: int) -> Array:
     return np.pad(run, ((0, 0), (0, size - run.shape[1])), constant_values=np.nan)
 
 
-def _course(view: View, series: Index, plan: ReadModel, items: pl.DataFrame, days: int) -> dict[str, Array]:
+def _course(view: View, plan: ReadModel, items: pl.DataFrame, days: int) -> dict[str, Array]:
     if not (plan.model and items["day1"].count()):
         return {}
-    course = view.projection(plan.model, series, plan.settings, days, buy=items["buy"].fill_null(0).to_numpy())
+    buy = items["buy"].fill_null(0).to_numpy()
+    course = view.projection(plan.model, np.arange(view.count), plan.settings, days, buy=buy)
     known = items["day1"].is_not_null().to_numpy()[:, None]
     return {name: np.where(known, course[name].round(2), np.nan) for name in _COURSE}
 

@@ -38,10 +38,9 @@ def latest_edition(store: Store, last: Edition) -> Edition:
         raise ColdcastError("No worker has saved anything yet.")
     if last.source == (manifest, headers):
         return last
+    _served(headers)  # before the costly part
     views = store.views()
-    served, *others = {header.model for header in (*headers, *_headers(store))}
-    if others:
-        raise Unsettled
+    served = _served([*headers, *_headers(store)])
     model = store.registry.usable(served) or store.registry.load(STARTER)  # as a worker does
     lineage = Lineage(
         versions=manifest.versions,
@@ -50,6 +49,13 @@ def latest_edition(store: Store, last: Edition) -> Edition:
         awaited=None if manifest.live == served else manifest.live,
     )
     return _edition((manifest, headers), read_model(views, model, headers[0].buying), lineage)
+
+
+def _served(headers: list[Header]) -> str:
+    served, *others = {header.model for header in headers}
+    if others:
+        raise Unsettled
+    return served
 
 
 def _headers(store: Store) -> list[Header]:

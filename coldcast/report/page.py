@@ -18,7 +18,7 @@ from coldcast.engine.track_record import RECORD_WEEKS
 from coldcast.models.metadata import Trial
 from coldcast.models.registry import Version
 from coldcast.report import details
-from coldcast.rollup.exceptions import KINDS
+from coldcast.rollup.exceptions import KINDS, SILENT
 from coldcast.rollup.read_model import ReadModel
 
 REPORT = "report.html"
@@ -32,7 +32,7 @@ _ITEM_COLUMNS = (
     *("warehouse", "sku", "name", "unit", "supplier", "category", "case_size", "min_quantity", "shelf_life_days"),
     *("middle", "on_hand", "unusable", "source", "stock_time", "read_at", "on_order", "overdue", "days_of_cover"),
     *("run_out_date", "run_out_chance", "expiring", "note", "buy", "arrives", "next_arrives", "top_up_to"),
-    *("cover_demand", "safety_stock", "expected_waste", "arriving", "shortfall"),
+    *("cover_demand", "safety_stock", "expected_waste", "arriving", "shortfall", "transfer_in", "transfer_out"),
 )
 
 
@@ -93,15 +93,22 @@ def page(
 
 
 def _plan(plan: ReadModel) -> dict[str, Any]:
+    donors = plan.items.select("item", "sku", pl.col("warehouse").alias("from"))
     tables = {
         "items": plan.items.select(_ITEM_COLUMNS),
         "buying": plan.buying.drop("warehouse", "sku", "name"),  # the item has them
         "suppliers": plan.suppliers,
+        "transfers": plan.transfers.join(donors, on=["sku", "from"], maintain_order="left"),
+        "totals": plan.totals,
         "exceptions": plan.exceptions.drop("cause"),
         "unassessed": plan.unassessed,
         "warehouses": plan.warehouses,
     }
-    return {name: _columns(frame) for name, frame in tables.items()} | {"kinds": KINDS, "notes": plan.notes}
+    return {name: _columns(frame) for name, frame in tables.items()} | {
+        "kinds": KINDS,
+        "ofWarehouse": SILENT,
+        "notes": plan.notes,
+    }
 
 
 def _model(plan: ReadModel, lineage: Lineage) -> dict[str, Any]:

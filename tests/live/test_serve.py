@@ -101,7 +101,7 @@ def test_new_figures_come_in_place_under_a_readers_hands(desk):
     desk.live.run("publish", *(f"--{kind}={desk.data / kind}.csv" for kind in ("products", "suppliers")))
     for tab, (address, was) in zip(desk.tabs, before, strict=True):
         expect(figure(tab, "Order now")).not_to_contain_text("cannot be worked out", **SLOW)
-        expect(tab.locator(".news")).to_contain_text("Updated")
+        expect(tab.locator(".news")).to_have_text("New figures have come in")
         chart = tab.get_by_role("slider", name="Demand by day")
         expect(chart).to_be_focused()
         expect(chart).to_have_attribute("aria-valuenow", chart.get_attribute("aria-valuemax"))

@@ -3,12 +3,14 @@
 import re
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
 
 SCREENS = {
     "desktop": {"viewport": {"width": 1280, "height": 800}},
     "phone": {"viewport": {"width": 320, "height": 640}, "has_touch": True},
 }
+desktop_only = pytest.mark.parametrize("screen", ["desktop"])  # where the width plays no part
 VIEWS = ("Orders", "Attention", "Items", "Totals", "Record", "Data")
 
 
@@ -34,12 +36,12 @@ def type_over(tab, words):
     """In the view's search box."""
     tab.get_by_role("searchbox").click()
     tab.keyboard.press("ControlOrMeta+a")
-    tab.keyboard.press("Backspace")
     tab.keyboard.type(words)
 
 
 def choose(tab, words):
-    go(tab, "Items")
+    if not tab.locator("#items-view").is_visible():
+        go(tab, "Items")
     type_over(tab, words)
     tab.keyboard.press("Enter")
     expect(heading(tab)).to_be_focused()

@@ -43,7 +43,7 @@ def surveyed():
 
 @pytest.fixture(scope="session")
 def morning(tmp_path_factory):
-    return exports.run("replay", tmp_path_factory.mktemp("morning"), **exports.morning())
+    return exports.run("replay", tmp_path_factory.mktemp("morning"), "--transfer-days", 1, **exports.morning())
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from tests.report.browsing import card, choose, column, figure, go, heading, number, read_chart, type_over
-from tests.report.exports import HALL_A
+from tests.report.browsing import card, choose, column, desktop_only, figure, go, heading, number, read_chart, type_over
+from tests.report.exports import HALL_A, HALL_B
 from tests.report.names import HOSTILE
 
 pytestmark = pytest.mark.slow
@@ -62,10 +62,22 @@ def test_an_item_says_why_it_is_listed_and_its_parts_add_up_to_its_order(opened,
     target, order = shown(parts.locator(".total td"))
     assert (target, order) == (pytest.approx(outlook["top_up_to"], abs=0.05), outlook["buy"])
     assert sum(shown(parts.locator("tr:not(.total) td"))) == pytest.approx(order, abs=0.3)
-    expect(read_chart(tab, "Projected stock", "ArrowRight")).to_contain_text("On order, arrives: 6")
+    expect(read_chart(tab, "Projected stock", "ArrowRight")).to_contain_text("Already on its way: 6")
     expect(read_chart(tab, "Projected stock", "ArrowRight")).to_contain_text(f"This order arrives: {order:g}")
     choose(tab, "milk")
     expect(tab.locator(".results a")).to_have_text([f"Milk{HALL_A} · Nothing to order"])
+
+
+@desktop_only
+def test_the_totals_and_transfers_are_those_of_the_files(opened, morning):
+    tab, totals = opened(morning), pl.read_csv(morning / "totals.csv")
+    expect(column(tab, "Transfers", "To")).to_have_text([HALL_B])
+    assert shown(column(tab, "Transfers", "Quantity")) == pl.read_csv(morning / "transfers.csv")["quantity"].to_list()
+    go(tab, "Totals")
+    tab.get_by_role("combobox", name="Category").press("End")
+    fruit = totals.filter(pl.col("warehouse").is_null(), category="fruit")
+    assert shown(column(tab, "Totals by week", "Expected (mean)")) == pytest.approx(fruit["mean"].to_list(), abs=0.5)
+    assert shown(column(tab, "Totals by week", "Value")) == pytest.approx(fruit["value"].to_list(), abs=0.01)
 
 
 def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin):
@@ -128,6 +140,7 @@ def test_no_chance_is_rounded_to_a_certainty(opened, morning):
         expect(figure(tab, "Chance of running out").locator("b")).to_have_text(text)
 
 
+@desktop_only
 def test_a_file_from_an_earlier_day_says_how_old_it_is(opened, tab, morning):
     tab.clock.install(time=datetime.fromisoformat("2026-03-23T23:59:00Z"))
     expect(opened(morning).locator(".aged")).to_be_hidden()
@@ -135,6 +148,7 @@ def test_a_file_from_an_earlier_day_says_how_old_it_is(opened, tab, morning):
     expect(tab.locator(".dateline")).to_contain_text("23 March 2026 1 day ago")
 
 
+@desktop_only
 def test_hostile_names_are_shown_as_text(opened, morning):
     tab = opened(morning)
     for name in HOSTILE:

@@ -11,7 +11,7 @@ from coldcast.planning.settings import Buying
 from coldcast.report.page import REPORT, Lineage, page
 from coldcast.rollup.read_model import read_model
 from tests.planning.shop import Shop
-from tests.report.browsing import VIEWS, card, choose, go, heading, read_chart, type_over
+from tests.report.browsing import VIEWS, card, choose, desktop_only, go, heading, read_chart, type_over
 from tests.report.exports import FILLERS, HALL_A, HALL_B, LONG_CODE
 from tests.report.names import HOSTILE
 
@@ -124,6 +124,7 @@ def test_axe_finds_nothing_in_any_view(opened, tab, screen, morning, backtested,
             assert not found.violations_count, found.generate_report()
 
 
+@desktop_only
 def test_with_nothing_or_with_stock_alone_every_view_says_so(opened, tmp_path):
     shop = Shop()
     shop.read([0], 7)
@@ -135,6 +136,7 @@ def test_with_nothing_or_with_stock_alone_every_view_says_so(opened, tmp_path):
             expect(tab.locator("main")).not_to_contain_text("1970")
 
 
+@desktop_only
 def test_items_of_any_shard_and_the_tuners_search_are_shown(opened, surveyed, tmp_path):
     trials = [Trial({"units": 8}, loss, 1) for loss in (float("inf"), 0.99, 0.95)]
     (tmp_path / REPORT).write_bytes(page(surveyed, Lineage(trials=trials, verdict=HOSTILE[0])))

@@ -20,7 +20,16 @@ function rowsOf(columns) {
 function readEdition(source) {
   edition = source;
   facts = JSON.parse(source.getElementById("facts").textContent);
-  items = rowsOf(facts.items).map((item, number) => Object.assign(item, { number }));
+  // An item looks its fields up in the columns, which is quicker than copying them all out.
+  const fields = {};
+  for (const [name, column] of Object.entries(facts.items)) {
+    Object.defineProperty(fields, name, {
+      get() {
+        return column[this.number];
+      },
+    });
+  }
+  items = facts.items.sku.map((_, number) => Object.assign(Object.create(fields), { number }));
 }
 
 /** A test of whether an item has all the typed words. */
@@ -37,7 +46,7 @@ async function unpack(item) {
   const block = blocks.findLast(({ first }) => first <= item.number);
   await allRead;
   const text = atob(source.getElementById(`block-${block.first}`).textContent);
-  const bytes = Uint8Array.from(text, (letter) => letter.charCodeAt(0));
+  const bytes = new Uint8Array(text.length).map((_, at) => text.charCodeAt(at));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
   const values = new Float32Array(await new Response(stream).arrayBuffer());
   const detail = { closed: block.closed };

@@ -3,9 +3,11 @@
 const ASK_EVERY_MS = 2000;
 const STATUS_PATIENCE_MS = 5000;
 const PAGE_PATIENCE_MS = 120_000;
+const NEWS_MS = 20_000;
 const NO_SERVER = "The page’s server does not answer.";
 let word = {}; // the server's last word, with when it was heard by this machine's clock
-let fetching = false;
+let renewal = null; // the fetch of a newer edition, while one is under way
+let renewedAt = 0;
 let unfetched = false; // there are newer figures, and getting them failed
 
 function showAge() {
@@ -17,45 +19,37 @@ function showAge() {
   const trouble = word.trouble || (unfetched ? "Newer figures could not be fetched." : "");
   const old = facts.today ? `These figures ${asOf ? `are from ${timeText(asOf)}` : "are of unknown age"}. ` : "";
   say(".as-of", age && facts.today ? `Figures as of ${age}` : "");
+  say(".news", !trouble && Date.now() - renewedAt < NEWS_MS ? "New figures have come in" : "");
   say(".banner", trouble && old + trouble);
 }
 
-async function ask(path, patience) {
-  return fetch(path, { cache: "no-store", signal: AbortSignal.timeout(patience) });
-}
+const ask = (path, patience) => fetch(path, { cache: "no-store", signal: AbortSignal.timeout(patience) });
 
-async function takeNewEdition() {
+/** `answer` told of an edition that is no newer than the one fetched, so its age errs on the safe side. */
+async function renew(answer) {
   const source = new DOMParser().parseFromString(await (await ask("./", PAGE_PATIENCE_MS)).text(), "text/html");
   const policy = (each) => each.querySelector("meta[http-equiv]").content; // it holds the digest of the scripts
   if (policy(source) !== policy(document)) return location.reload();
-  const dated = facts.today;
+  renewedAt = facts.today ? Date.now() : 0;
   readEdition(source);
+  [word, unfetched] = [{ ...answer, trouble: word.trouble }, false];
   await draw();
-  say(".news", dated ? `Updated in place at ${timeText(facts.edition)}` : "");
 }
 
 async function check() {
   try {
-    const answer = await (await ask("status", STATUS_PATIENCE_MS)).json();
+    const answer = { ...(await (await ask("status", STATUS_PATIENCE_MS)).json()), heard: Date.now() };
     const shown = answer.edition === facts.edition;
-    // The age that the server gives is that of its own edition.
-    word = shown ? { ...answer, heard: Date.now() } : { ...word, trouble: answer.trouble };
-    if (shown) unfetched = false;
-    else if (!fetching && !document.hidden) renew();
+    word = shown ? answer : { ...word, trouble: answer.trouble }; // the age that it gives is that of its own edition
+    if (!shown && !document.hidden) {
+      renewal ??= renew(answer)
+        .catch(() => (unfetched = true))
+        .finally(() => (renewal = null));
+    }
   } catch {
     word.trouble = NO_SERVER;
   }
   showAge();
-}
-
-async function renew() {
-  fetching = true;
-  await takeNewEdition().then(
-    () => (unfetched = false),
-    () => (unfetched = true),
-  );
-  fetching = false;
-  if (!unfetched) check();
 }
 
 function keepFresh() {

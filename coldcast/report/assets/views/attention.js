@@ -24,8 +24,12 @@ function drawAttention() {
     const rows = exceptionsOf(kind);
     const item = itemColumn(kind, (row) => items[row.item] ?? { sku: null });
     const columns = [
-      { ...item, show: (name, row) => (row.item == null ? "Whole warehouse" : item.show(name, row)) },
-      textColumn("Warehouse", "warehouse"),
+      {
+        ...item,
+        show: (name, row) =>
+          row.item == null ? (kind === facts.ofWarehouse ? "Whole warehouse" : UNKNOWN) : item.show(name, row),
+      },
+      textColumn("Warehouse", (row) => row.warehouse || null),
       textColumn("Why", "text"),
     ];
     return card(

@@ -28,14 +28,14 @@ function projectionChart(item, detail) {
     key: [
       ["Stock, with no later order", ink, "line"],
       anyKnown(ordered) && ["This order", `${teal}99`],
-      anyKnown(deliveries) && ["On order", grey],
+      anyKnown(deliveries) && [item.transfer_in > 0 ? "On order or in transfer" : "On order", grey],
       anyKnown(waste) && ["Expires", red, "dot"],
     ],
     tip: (at) => [
       longDateText(x[at]),
       told("Stock", stock[at]),
       told("This order arrives", ordered[at]),
-      told("On order, arrives", deliveries[at]),
+      told("Already on its way", deliveries[at]),
       told("Expires", waste[at]),
       told("Demand not met", unmet[at]),
     ],

@@ -21,7 +21,7 @@ function missingItem({ warehouse, sku }) {
 
 function itemView(item, detail) {
   const reasons = rowsOf(facts.exceptions).filter((row) =>
-    row.item == null ? row.warehouse === item.warehouse : row.item === item.number,
+    row.kind === facts.ofWarehouse ? row.warehouse === item.warehouse : row.item === item.number,
   );
   const more = [
     item.supplier != null && [" · from ", isolated(item.supplier)],
@@ -113,7 +113,8 @@ function orderParts(item) {
     make(kind, withAttributes(make("th", label), { scope: "row" }), make("td.number", value));
   const signed = (value) => `${value < 0 ? "−" : "+"} ${amount(Math.abs(value))}`;
   const less = (label, value) => row(label, `− ${amount(value)}`);
-  const rest = item.buy - (item.top_up_to - Math.max(item.on_hand, 0) - item.arriving - item.shortfall);
+  const rest =
+    item.buy - (item.top_up_to - Math.max(item.on_hand, 0) + (item.transfer_out ?? 0) - item.arriving - item.shortfall);
   const expiresFirst =
     item.shelf_life_days != null && item.shelf_life_days * DAY < seconds(item.next_arrives) - seconds(item.arrives);
   const until = `until ${expiresFirst ? "this order expires, before " : ""}the delivery of ${nearDateText(item.next_arrives)}`;
@@ -125,7 +126,8 @@ function orderParts(item) {
     row("Top up to", amount(item.top_up_to), "tr.total"),
     item.buy != null && [
       less("Usable stock", Math.max(item.on_hand, 0)),
-      less("On order, due by then", item.arriving),
+      item.transfer_out > 0 && row("Sent to other warehouses", signed(item.transfer_out)),
+      less(`On order${item.transfer_in > 0 ? " or in transfer" : ""}, due by then`, item.arriving),
       item.shortfall > 0 && less("Lost before it arrives", item.shortfall),
       row(item.buy ? rounding : rest < 0 ? "Not ordered now" : "To spare", signed(rest)),
       row("Order now", inUnits(item, item.buy, exact), "tr.total"),

@@ -18,10 +18,10 @@ const ORDERS = {
 };
 
 function orderLines() {
-  return rowsOf(facts.buying).map((row) => {
+  return (facts.orderLines ??= rowsOf(facts.buying).map((row) => {
     const item = items[row.item];
     return Object.assign(row, { item, warehouse: item.warehouse, sku: item.sku, name: item.name, unit: item.unit });
-  });
+  }));
 }
 
 function chosenOrders() {
@@ -44,14 +44,14 @@ function worth(rows) {
 function drawOrders() {
   const lines = orderLines();
   const [suppliers, unplanned] = [rowsOf(facts.suppliers), unassessedCount("buy")];
-  const [value, leftOut] = worth(lines);
+  const [[value, leftOut], moves] = [worth(lines), facts.transfers.item.length];
   fill(
     "#orders-view .summary",
     figures(
       figure(
         "To order now",
         counted(lines.length, "line"),
-        `in ${counted(suppliers.length, "order")}`,
+        `in ${counted(suppliers.length, "order")}${moves ? `, and ${counted(moves, "transfer")} below` : ""}`,
         "div.figure.main",
       ),
       figure("Value", value, leftOut || "at cost"),

@@ -5,7 +5,7 @@ const RIVALS = { last_week: "Same as last week", four_weeks: "Four-week mean" };
 function drawRecord() {
   fill(
     "#record-view",
-    facts.buyingBacktest && buyingCard(),
+    facts.buyingBacktest?.method.length > 0 && buyingCard(),
     card("Forecasts, one week ahead", weekAhead()),
     facts.scores && scoresCard(),
   );
@@ -89,4 +89,23 @@ function scoresCard() {
     quiet("As in the table “scores” beside this page."),
     table({ name: "Scores", rows, columns }),
   );
+}
+
+function buyingCard() {
+  const rows = rowsOf(facts.buyingBacktest);
+  const columns = [
+    { ...textColumn("Orders by", "method"), kind: "name" },
+    numberColumn("Fill rate", "fill_rate", percent),
+    numberColumn("Sales lost", "lost"),
+    numberColumn("Waste", "waste"),
+    numberColumn("Mean stock", "stock"),
+    numberColumn("Margin lost", "lost_margin", money),
+    numberColumn("Cost of waste", "waste_value", money),
+    numberColumn("Value of stock", "stock_value", money),
+  ];
+  const about = quiet(
+    `What would have come of ordering ${counted(rows[0].items, "item")} day by day through these weeks, by coldcast`,
+    " and by a textbook rule set to the same fill rate. Quantities add up each item’s own unit.",
+  );
+  return card("Following the orders", about, table({ name: "Buying backtest", rows, columns }));
 }

@@ -1,5 +1,7 @@
 // Coming demand added up by warehouse and category, in quantity and in money.
 
+const TOTALS_NOTE =
+  "Quantities add up each item’s own unit. Value is the mean at selling prices, and unknown if an item has no price.";
 const TOTALS = [
   numberColumn("Expected (mean)", "mean", (mean) => make("b", amount(mean))),
   numberColumn("Median", "q50"),
@@ -9,23 +11,15 @@ const TOTALS = [
 
 function drawTotals() {
   const all = rowsOf(facts.totals);
-  offer(
-    "#total-warehouse",
-    "All warehouses",
-    all.map((row) => row.warehouse),
-  );
-  offer(
-    "#total-category",
-    "All categories",
-    all.map((row) => row.category),
-  );
+  offer("#total-warehouse", "All warehouses", facts.totals.warehouse);
+  offer("#total-category", "All categories", facts.totals.category);
   const [warehouse, category] = ["#total-warehouse", "#total-category"].map((id) => find(id).value || null);
   const weeks = all.filter((row) => row.warehouse === warehouse && row.category === category);
   const columns = [{ ...dateColumn("Week of", "week", dateText), kind: "name" }, ...TOTALS];
   fill(
     ".weeks",
     weeks.length
-      ? [totalsChart(weeks), table({ name: "Totals by week", rows: weeks, columns }), quiet(facts.totalsNote)]
+      ? [totalsChart(weeks), table({ name: "Totals by week", rows: weeks, columns }), quiet(TOTALS_NOTE)]
       : quiet("There is no forecast to add up."),
   );
   const first = all.filter((row) => row.week === weeks[0]?.week);
@@ -56,7 +50,7 @@ function totalsChart(weeks) {
   const [x, teal] = [weeks.map((row) => seconds(row.week)), colour("teal")];
   const [mean, low, high] = ["mean", "q10", "q90"].map((name) => weeks.map((row) => row[name]));
   return chart({
-    title: "Demand in the coming weeks",
+    title: "Demand by week",
     x,
     pad: WEEK / 2,
     xText: dayText,
