@@ -22,6 +22,7 @@ _TITLE = {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E3EEF0
 _TITLE_ROW = 1
 _Columns = dict[str, tuple[str, int, str]]  # for each column of a frame: its title, width and number format
 _ITEM: _Columns = {"warehouse": ("Warehouse", 13, _TEXT), "sku": ("SKU", 17, _TEXT), "name": ("Name", 30, _TEXT)}
+_COMING = {"mean": "Mean", "low": "80% range from", "middle": "Median", "high": "80% range to"}
 _ORDER: _Columns = {
     "supplier": ("Supplier", 22, _TEXT),
     "warehouse": _ITEM["warehouse"],
@@ -69,7 +70,10 @@ _TOTALS: _Columns = {
     "warehouse": _ITEM["warehouse"],
     "category": ("Category", 17, _TEXT),
     "week": ("Week of", 12, "yyyy-mm-dd"),
-    **{name: (title, 12, _WHOLE) for name, title in {"mean": "Expected", "q10": "Low", "q90": "High"}.items()},
+    **{
+        name: (title, 12, _WHOLE)
+        for name, title in {"mean": "Mean", "q10": _COMING["low"], "q90": _COMING["high"]}.items()
+    },
     "value": _SUPPLIERS["value"],
 }
 _DATA: _Columns = {
@@ -129,7 +133,7 @@ def workbook(plan: ReadModel, notice: str = "") -> bytes:
             "Totals",
             plan.totals,
             _TOTALS,
-            "Demand by week; 8 weeks in 10 lie from low to high. An empty name means all.",
+            "Demand by week, with its value at selling prices. An empty name means all.",
         )
         about = f"Time zone {plan.site.time_zone}; {plan.model.name if plan.model else 'no forecasts'}."
         sheet("Data", plan.warehouses.with_columns(local), _DATA, about, plan.notes)
@@ -151,7 +155,7 @@ def _buying_columns(plan: ReadModel) -> _Columns:
         "days_of_cover": ("Days of cover", 9, _AMOUNT),
         "run_out_chance": ("Chance of running out", 12, _SHARE),
         "expiring": ("Likely to expire", 10, _AMOUNT),
-        **{name: (f"{name.title()}, week of {mondays[-1]}", 15, _AMOUNT) for name in ("low", "middle", "high")},
+        **{name: (f"{title}, week of {mondays[-1]}", 17, _AMOUNT) for name, title in _COMING.items()},
         **{name: (f"Demand, week of {monday}", 16, _AMOUNT) for name, monday in zip(LAST_WEEKS, mondays, strict=False)},
         "note": ("Note", 50, _TEXT),
     }

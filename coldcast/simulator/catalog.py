@@ -31,7 +31,7 @@ _PRODUCTS = (
     _Product("choy-sum", "菜心 Choy sum", "bag", 3, 1, 10, 1, 4.0, 5.5, 350, 0.15, -0.15),
     _Product("yoghurt", "酸奶 Yoghurt", "cup", 18, 3, 24, 1, 8.0, 6.0, 200, 0.2, -0.1),
 )
-_SUPPLIERS = {"Simulated Orchards": 5000.0, "Simulated Dairy": 1500.0, "Simulated Market": 2000.0}  # minimum orders
+_SUPPLIERS = {"Simulated Orchards": 2000.0, "Simulated Dairy": 200.0, "Simulated Market": 500.0}  # minimum orders
 _CATEGORIES = (
     "fruit",
     "fruit",

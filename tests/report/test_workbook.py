@@ -19,7 +19,7 @@ def test_the_buying_list_has_every_item_with_those_to_buy_first(surveyed):
     assert rows.filter(SKU="durian").select("Name", "Unit", "Cases", "On hand").row(0) == ("金枕榴莲", "kg", 2, 5)
     rush = rows.filter(SKU="rush").row(0, named=True)
     assert (rush["Demand, week of 2026-03-09"], rush["Demand, week of 2026-03-16"]) == (70, 270)
-    assert rush["Middle, week of 2026-03-23"] == 270
+    assert rush["Median, week of 2026-03-23"] == 270
     assert rush["Note"] == "no recent stock reading; no lead time; no case size"
 
 
