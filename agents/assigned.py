@@ -141,4 +141,4 @@ def _covering(repeat: log.Republish | None, topic: Own, rows: pl.DataFrame) -> l
     """Compaction keeps the last write, not the highest version: this is the record that would mend ours."""
     if topic is Own.WEEKS:
         return log.Republish(from_week=rows.select(week_of(pl.col("week").cast(pl.Int32)).min()).item())
-    return repeat or (log.Republish() if topic in (Own.FORECASTS, Own.OUTLOOK) else None)
+    return repeat or (log.Republish() if topic in (Own.FORECASTS, Own.DAYS, Own.OUTLOOK) else None)

@@ -56,6 +56,7 @@ class Shard:
         yield Own.OUTLOOK, outlook
         if self.header.buying.transfer_days is not None:  # a SKU with none withdraws those that it had
             yield Own.TRANSFERS, outlook.select("sku").unique().join(transfers, on="sku", how="left")
+        yield Own.DAYS, self.engine.take_days(model)
         if self.engine.complete_weeks != was_complete:
             self.errors = self.engine.view().errors()
 

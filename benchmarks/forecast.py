@@ -19,7 +19,6 @@ from coldcast.domain.settings import Device, Site, Tuning
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.network import Adapter
 from coldcast.models.spec import WEEKLY
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
@@ -27,7 +26,6 @@ from coldcast.research.forecast import comparison as study
 from coldcast.research.forecast.protocols import protocols
 from coldcast.research.forecast.training import ITERATIONS, train
 from coldcast.tuning import adapting, candidate, retune
-from coldcast.tuning.origins import Origins
 from coldcast.tuning.search import best, search
 
 TRIALS, SEEDS = 20, 8
@@ -69,7 +67,7 @@ def chronos(history):
         pipeline.predict_quantiles(totals, prediction_length=HORIZONS, quantile_levels=LEVELS, batch_size=32)
 
     starter = Forecaster.starter()
-    widest = Forecaster(starter.network, Adapter(adapting.SPACE["hidden"][1].high))
+    widest = starter
     theirs = min(timed(peer)[1] for _ in range(2))
     print(f"{len(totals)} series of {history.weeks} weeks. Chronos-2: {theirs / len(totals) * 1e6:,.0f} µs a series")
     for name, model in (("starter", starter), ("with the widest adapter", widest)):
@@ -128,7 +126,7 @@ def plain(history):
 def random(history):
     """The lowest validation loss that each search finds in as many trials, and the work that it spends."""
     protocol = best_seller(history)
-    origins = Origins.of(history, range(1, history.weeks), torch.device("cpu"))
+    origins = None
     problems = {
         "the paper's search": (study.SPACE, lambda seed: study.validation_objective(protocol, True, seed, quiet)),
         "the tuner": (

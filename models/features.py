@@ -11,16 +11,18 @@ from scipy.sparse import csr_array
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
+from coldcast.models.cleaning import filled, without_bulk
 from coldcast.models.history import History
-from coldcast.models.scale import SLOW_DECAY, Named, Scale, average, correlation, decay, last
-from coldcast.models.seasons import YEAR, past_years
+from coldcast.models.scale import SLOW_DECAY, DayScale, Named, Scale, average, correlation, decay, in_whole_units, last
+from coldcast.models.seasons import YEAR, past_years, site_years, unpromoted
 from coldcast.models.selling import selling
+from coldcast.models.site_index import SiteIndex
 from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
 from coldcast.models.spec import Spec
 
 HISTORY_WEEKS = 160  # three years, and the weeks by which festivals move
 CONTEXT_WEEKS = 22  # that the BiLSTM steps through, before the coming ones
-_LIMIT = 8  # of any feature's size, so that no odd series takes the network far from what it was trained on
+LIMIT = 8  # of any feature's size, so that no odd series takes the network far from what it was trained on
 _PLAIN_PEAK = 20  # a weekly total from which an item no longer looks rare
 _MONTH_RADIANS = 2 * np.pi * 7 * 12 / 365.25  # that a month-long wave turns in a week
 # These channels are also read from the SKU's other warehouses.
@@ -29,13 +31,17 @@ _POOLED = ("target", "zero", "promotion", "year_matched", "year_wave", "year_pea
 
 @dataclass(frozen=True)
 class Features:
-    steps: Array  # (series, CONTEXT_WEEKS + horizons, the spec's channels)
+    steps: Array  # (series, the recent and coming weeks or days, the spec's channels)
     static: Array  # (series, the spec's static features)
-    scale: Scale
-    peak: Array  # (series,); the largest week
+    scale: Scale | DayScale
+    peak: Array  # (series,); the largest week or day
+    recent: Array  # (series,); the mean of the last four weeks, for a week or a day
+    whole: Mask  # (series,); sold in whole units
 
     def static_in_any_unit(self, spec: Spec) -> Array:
-        """The starter learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
+        """Revision 1 learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
+        if "log_level" not in spec.static or not isinstance(self.scale, Scale):
+            return self.static
         small = (self.peak < _PLAIN_PEAK) & (self.peak % 1 > 0)
         level = _log_level(self.scale.level[small] * _PLAIN_PEAK / self.peak[small, None])
         static = self.static.copy()
@@ -43,10 +49,15 @@ class Features:
         return static
 
 
-def features(history: History, spec: Spec) -> Features:
+def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Features:
     if history.horizons < spec.horizons:
         raise ColdcastError(f"The model forecasts {spec.horizons} weeks, and plans reach only {history.horizons}.")
-    history = history.select(slice(None), horizons=spec.horizons)
+    history = history.select(slice(None), history.weeks, spec.horizons)
+    bulk_orders: Array = np.zeros(len(history.sku))
+    whole = in_whole_units(history.demand)
+    if spec.revision > 1:
+        history, bulk_orders = without_bulk(history)
+    history = filled(history)
     span, steps = HISTORY_WEEKS + spec.horizons, CONTEXT_WEEKS + spec.horizons
     demand, promotion = last(history.demand, HISTORY_WEEKS, np.nan), last(history.promotion, span)
     seen, recent = ~np.isnan(demand), np.s_[:, -CONTEXT_WEEKS:]
@@ -59,31 +70,55 @@ def features(history: History, spec: Spec) -> Features:
     plan = _plan(promotion, last(history.discount, span), calendar)
     lift = _lifts(target, seen, plan)
     effect = {name: lift[name] * plan[name][..., -steps:] for name in lift}
-    year_channels, year_static = past_years(target, seen, calendar, steps)
+    plain = target
+    if spec.revision > 1:
+        lines = last(history.price_types, HISTORY_WEEKS)
+        declared = lines[..., 1] > 0.3 * (lines[..., 0] + lines[..., 1] + lines[..., 2])
+        plain = unpromoted(target, seen, np.maximum(promotion[:, :HISTORY_WEEKS], declared))
+    year_channels, year_static = past_years(plain, seen, calendar, steps)
+    index = np.full(history.day, np.nan) if site is None else site.over(history)
+    site_channels, site_static = site_years(
+        last(index.reshape(1, -1, 7), HISTORY_WEEKS, np.nan), plain, seen, scale, calendar, steps
+    )
+    closed = last(history.closed[:, : history.weeks] @ np.full(7, 1 / 7, np.float32), HISTORY_WEEKS)
     selling_channels, selling_static = selling(history, days, demand[recent], seen[recent], scale)
     smoothed = smooth(np.where(seen, demand, np.nan)[:, 1 - SMOOTHING_WEEKS - CONTEXT_WEEKS :])[recent]
     channels = {name: values[..., -steps:] for name, values in plan.items()} | year_channels | selling_channels
     channels |= _like_weeks(target, seen, promotion, steps) | {f"{name}_effect": effect[name] for name in effect}
     channels |= {
+        **site_channels,
+        "closed": closed[recent],
+        "nothing": scale.normalise(np.zeros((1, steps), np.float32)) / 2,
+        "year_promotion": (target - plain)[:, span - YEAR - steps : span - YEAR] * (promotion[:, -steps:] > 0),
         "target": target[recent],
         "smoothed": np.nan_to_num(scale.normalise(smoothed)),
         "zero": demand[recent] == 0,
         "seen": seen[recent].astype(np.float32),
-        "horizon": np.arange(1 - CONTEXT_WEEKS, spec.horizons + 1).clip(0) / 2,
+        "horizon": np.interp(np.arange(steps) + 1 - CONTEXT_WEEKS, [0, 4, 52], [0, 2, 10]),
         "break_effect": effect["holiday"] + effect["eve"],
         "month_effect": effect["month_sine"] + effect["month_cosine"],
     }
     known = np.pad(seen[recent], ((0, 0), (0, spec.horizons)), constant_values=True)
-    others, others_weight = _other_warehouses(_stacked(channels, _POOLED, known), known, history.sku, scale.spread)
+    others, others_weight = other_warehouses(_stacked(channels, _POOLED, known), known, history.sku, scale.spread)
     channels |= {f"others_{name}": others[:, index] for index, name in enumerate(_POOLED)}
 
     changes = np.diff(_stacked(channels, ("target", "others_target"), known)[..., :CONTEXT_WEEKS])
     static = _summary(demand, target, seen, scale) | year_static | selling_static
     static |= {f"{name}_lift": lift[name] for name in lift}
     static["promotion_share"] = 3 * average(promotion[:, :HISTORY_WEEKS], decay(seen, SLOW_DECAY))
+    static |= site_static | {"site_breadth": np.full_like(scale.level, np.log1p(site.breadth) / 2 if site else 0)}
+    static |= {"whole_units": 1.0 * whole[:, None], "closed_share": 3 * average(closed, decay(seen, 0.93))}
+    static["log_count"] = static["log_level"] * whole[:, None]
+    static["bulk_orders"] = repeated_bulk(bulk_orders)[:, None]
     static |= {"others_weight": others_weight, "others_correlation": correlation(changes[:, 0], changes[:, 1])}
-    columns = np.hstack([static[name] for name in spec.static], dtype=np.float32).clip(-_LIMIT, _LIMIT)
-    return Features(_stacked(channels, spec.channels, known).mT, columns, scale, demand.max(axis=1))
+    columns = np.hstack([static[name] for name in spec.static], dtype=np.float32).clip(-LIMIT, LIMIT)
+    stack, latest = _stacked(channels, spec.channels, known).mT, average(demand[:, -4:], seen[:, -4:])[:, 0]
+    return Features(stack, columns, scale, demand.max(axis=1), latest, whole)
+
+
+def repeated_bulk(count: Array) -> Array:
+    """One bulk order says nothing of the next."""
+    return np.asarray(np.log(np.maximum(count, 1)))
 
 
 def _stacked(channels: Named, names: tuple[str, ...], known: Mask) -> Array:
@@ -92,7 +127,7 @@ def _stacked(channels: Named, names: tuple[str, ...], known: Mask) -> Array:
     for index, name in enumerate(names):
         stack[:, index, : channels[name].shape[-1]] = channels[name]
     stack *= known[:, None]
-    return stack.clip(-_LIMIT, _LIMIT, out=stack)
+    return stack.clip(-LIMIT, LIMIT, out=stack)
 
 
 def _cap_outliers(demand: Array, days: Array, promoted: Mask) -> tuple[Array, Array]:
@@ -147,8 +182,8 @@ def _summary(demand: Array, target: Array, seen: Mask, scale: Scale) -> Named:
     """The long view of a series, which its recent weeks alone would miss. acf is the autocorrelation at a lag."""
     slow = decay(seen, SLOW_DECAY)
     mean = average(target, slow)
-    apart = (target - mean).clip(-_LIMIT, _LIMIT) * seen
-    change = np.diff(target).clip(-_LIMIT, _LIMIT) * seen[:, :-1]
+    apart = (target - mean).clip(-LIMIT, LIMIT) * seen
+    change = np.diff(target).clip(-LIMIT, LIMIT) * seen[:, :-1]
     return {
         "log_level": _log_level(scale.level),
         "log_spread": np.log(scale.spread) + 1.5,
@@ -168,7 +203,7 @@ def _summary(demand: Array, target: Array, seen: Mask, scale: Scale) -> Named:
     }
 
 
-def _other_warehouses(channels: Array, known: Mask, sku: Index, spread: Array) -> tuple[Array, Array]:
+def other_warehouses(channels: Array, known: Mask, sku: Index, spread: Array) -> tuple[Array, Array]:
     """The weighted mean of (series, channels, steps) over the SKU's other series, and log(1 + their weight / own)."""
     members = csr_array((np.ones(len(sku)), (np.unique(sku, return_inverse=True)[1], np.arange(len(sku)))))
 
@@ -179,4 +214,4 @@ def _other_warehouses(channels: Array, known: Mask, sku: Index, spread: Array) -
     weights = known / (spread + 0.1)  # a steady series says more about the SKU than an erratic one
     total = others(weights)
     mean = others(channels * weights[:, None]) / (total[:, None] + 0.01)
-    return mean, np.log1p(total[:, -1:] / weights[:, -1:])
+    return mean, np.log1p(total[:, -1:] * (spread + 0.1))

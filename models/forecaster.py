@@ -1,120 +1,80 @@
-"""A trained model: it forecasts, and goes to and from bytes."""
+"""A trained model: a weekly and a daily network, and how their forecasts are made to agree."""
 
-import json
+from dataclasses import replace
 from functools import cache
-from hashlib import sha256
 from importlib.resources import files
 from typing import Self
 
-import msgspec
 import numpy as np
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
-from torch import Tensor, nn
 
-from coldcast.domain.arrays import Array
-from coldcast.domain.errors import ColdcastError
-from coldcast.models.features import Features, features
-from coldcast.models.history import Forecast, History
+from coldcast.domain.arrays import Mask
+from coldcast.models import stored
+from coldcast.models.history import NEAR_WEEKS, Distribution, History
 from coldcast.models.metadata import Metadata
-from coldcast.models.network import Adapter, Starter, ordered
-from coldcast.models.spec import FORMAT_1, WEEKLY, Spec
+from coldcast.models.predictor import Predictor
+from coldcast.models.site_index import SiteIndex
+from coldcast.models.spec import DAILY, WEEKLY
 
-FORMAT = 2  # changes with the meaning of any weight. Format 1 had no spec
-MAX_BYTES = 3_000_000
-_MAX_HIDDEN = 256  # of an adapter, so that no stored shape can ask for all the memory
-_BATCH = 256  # series; their arrays stay in the processor's cache
-
-
-class _Header(msgspec.Struct):
-    format: int
-    digest: str
-    metadata: Metadata = msgspec.field(name="about")
-    spec: Spec = FORMAT_1
+_DAILY_SHARE = np.array([0.55, 0.5, 0.45, 0.4])  # of the mean of each week that both networks forecast
+_KEPT_EACH_DAY = 0.88  # of the weekly network's say, as the days that it has not seen go by
+_MOST_FACTOR = 2  # by which one network moves the other's quantiles
 
 
 class Forecaster:
-    """The starter network and, once tuned, an adapter on top. It never changes, so threads may share it."""
+    """It never changes, so threads may share it. A model of 0.1.0 has four weeks, and the starter supplies the rest."""
 
-    def __init__(self, network: Starter, adapter: Adapter | None = None, metadata: Metadata | None = None) -> None:
-        self.network, self.adapter, self.metadata = network, adapter, metadata or Metadata()
-        self.spec, self._weights = network.spec, _joined(network, adapter).state_dict()
-        # A model that format 1 can hold keeps the name that it had there.
-        spec = b"" if self.spec == FORMAT_1 else msgspec.json.encode(self.spec)
-        self._digest = sha256(safetensors.torch.save(self._weights) + spec).hexdigest()
-        self.name = f"{'tuned' if adapter else 'starter'}-{self._digest[:12]}"
+    def __init__(
+        self,
+        weekly: Predictor,
+        daily: Predictor | None,
+        site: SiteIndex | None = None,
+        metadata: Metadata | None = None,
+    ) -> None:
+        self._parts, self.metadata = stored.Parts(weekly, daily, site), metadata or Metadata()
+        self.weekly, self.site = weekly, site
+        tuned = weekly.adapter or site or (daily and daily.adapter)
+        self.name = f"{'tuned' if tuned else 'starter'}-{self._parts.digest()[:12]}"
 
     @staticmethod
     @cache
     def starter() -> "Forecaster":
         return Forecaster.from_bytes(files("coldcast.models").joinpath("starter.safetensors").read_bytes())
 
-    def forecast(self, history: History) -> Forecast:
-        series, levels = len(history.sku), self.spec.all_levels
-        quantiles, peak = np.empty((series, self.spec.horizons, len(levels))), np.empty(series)
-        for rows in history.batches(_BATCH):
-            inputs = features(history.select(rows), self.spec)
-            quantiles[rows], peak[rows] = self.quantiles(inputs), inputs.peak
-        published = quantiles[..., self.spec.published]
-        # The far tail is the least sure part, and must not carry the mean beyond anything yet seen.
-        ceiling = np.maximum(2 * peak[:, None, None], 1.5 * published[..., -1:])
-        # The mean is the area under the quantile function, by the trapezium rule with flat ends.
-        widths = np.diff([0, *(levels[1:] + levels[:-1]) / 2, 1])
-        return Forecast(mean=np.minimum(quantiles, ceiling) @ widths, quantiles=published)
+    @property
+    def daily(self) -> Predictor:
+        return self._parts.daily or self.starter().daily
 
-    @torch.no_grad()
-    def quantiles(self, inputs: Features) -> Array:
-        """Demand, (series, horizons, all levels)."""
-        outputs, states = self.read(inputs)
-        if self.adapter:
-            outputs += self.adapter(states)
-        return inputs.scale.demand(ordered(outputs, self.spec).numpy())
+    def forecast(self, history: History) -> Distribution:
+        """The coming weeks, from the last complete one. Where there are days, both networks have a say in the first."""
+        history = history.select(slice(None), history.weeks)
+        weeks = self.weekly.predict(history, self.site)
+        if (own := self.weekly.network.spec.horizons) < WEEKLY.horizons:
+            rest = self.starter().weekly.predict(history, None)
+            joined = {name: np.hstack([vars(weeks)[name], vars(rest)[name][:, own:]]) for name in ("mean", "knots")}
+            weeks = replace(rest, mean=joined["mean"], knots=joined["knots"])
+        if not history.by_day:
+            return weeks
+        mean, by_days = weeks.mean.copy(), self.daily.predict(history, self.site).by_days
+        if self._parts.daily:
+            mean[:, :NEAR_WEEKS] += _DAILY_SHARE * (by_days - mean[:, :NEAR_WEEKS])
+        return replace(weeks.moved_to(mean, _MOST_FACTOR), by_days=by_days)
 
-    @torch.no_grad()
-    def read(self, inputs: Features) -> tuple[Tensor, Tensor]:
-        """The starter network's outputs and states."""
-        arrays = inputs.steps, inputs.static_in_any_unit(self.spec)
-        batches = (torch.split(torch.from_numpy(each), _BATCH) for each in arrays)
-        outputs, states = zip(*map(self.network, *batches), strict=True)
-        return torch.cat(outputs), torch.cat(states)
+    def days(self, history: History, weeks: Distribution, started: Mask) -> Distribution:
+        """The coming days. Until one of the first week is over, they add up to the `weeks` of the `started` series."""
+        days, over = self.daily.predict(history, self.site), history.day % 7
+        wanted = weeks.mean[:, :NEAR_WEEKS]
+        if over:
+            factor = ((wanted + 1e-9) / (weeks.by_days + 1e-9)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
+            week = np.minimum((over + np.arange(DAILY.horizons)) // 7, NEAR_WEEKS - 1)
+            mean = days.mean * factor[:, week] ** (_KEPT_EACH_DAY**over)
+        else:
+            mean = (days.mean + 1e-12) * (wanted / (days.by_days + 7e-12)).repeat(7, axis=1)
+        return days.moved_to(np.where(started[:, None], mean, days.mean), _MOST_FACTOR)
 
     def to_bytes(self) -> bytes:
-        header = msgspec.json.encode(_Header(FORMAT, self._digest, self.metadata, self.spec)).decode()
-        return safetensors.torch.save(self._weights, {"coldcast": header})
+        return stored.encode(self._parts, self.metadata)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        if len(data) > MAX_BYTES:
-            raise ColdcastError(f"The model is larger than the limit of {MAX_BYTES:,} bytes.")
-        try:
-            weights = safetensors.torch.load(data)
-            # safetensors reads metadata only from a file; in bytes, it follows its own length.
-            metadata = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])["__metadata__"]
-            if (found := json.loads(metadata["coldcast"])["format"]) not in (1, FORMAT):
-                raise ColdcastError(f"The model has format {found}, and this coldcast reads formats 1 to {FORMAT}.")
-            header = msgspec.json.decode(metadata["coldcast"], type=_Header)
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise ColdcastError("The model is corrupt, or was not written by coldcast.") from error
-        spec = header.spec
-        if unknown := sorted({*spec.channels} - {*WEEKLY.channels} | {*spec.static} - {*WEEKLY.static}):
-            raise ColdcastError(f"The model reads features that this coldcast does not have: {', '.join(unknown)}.")
-        # Weights that are finite but vast would still overflow in use.
-        if not all(each.dtype == torch.float32 and (each.abs() < 1e4).all() for each in weights.values()):
-            raise ColdcastError("The model has weights that are not finite numbers of a usable size.")
-        try:
-            head = weights.get("adapter.head.weight")
-            with torch.random.fork_rng(devices=()):  # the caller's random numbers stay as they were
-                network = Starter(spec)
-                adapter = None if head is None else Adapter(min(head.shape[1] // 2, _MAX_HIDDEN), spec=spec)
-            _joined(network, adapter).load_state_dict(weights, assign=True)
-        except (IndexError, RuntimeError, ValueError) as error:
-            raise ColdcastError("The model's weights do not fit this coldcast's network.") from error
-        model = cls(network, adapter, header.metadata)
-        if model._digest != header.digest:
-            raise ColdcastError("The model is corrupt: it does not match its digest.")
-        return model
-
-
-def _joined(network: Starter, adapter: Adapter | None) -> nn.Module:
-    return nn.ModuleDict({"starter": network} | ({"adapter": adapter} if adapter else {}))
+        parts, metadata = stored.decode(data)
+        return cls(parts.weekly, parts.daily, parts.site, metadata)

@@ -17,5 +17,6 @@ class Metadata(Struct, frozen=True, kw_only=True):
     settings: dict[str, float] = {}
     trained_through: date | None = None  # the last week that it was trained on
     chosen_through: date | None = None  # the last week that its settings were chosen on
-    scores: dict[str, float] = {}  # weighted quantile losses on the gate's weeks: "candidate" and "live"
-    trials: tuple[Trial, ...] = ()
+    scores: dict[str, float] = {}  # quantile losses on the gate's weeks, in any one unit: "candidate" and "live"
+    trials: tuple[Trial, ...] = ()  # of the daily network, or for weekly totals of the weekly one
+    weekly_trials: tuple[Trial, ...] = ()

@@ -37,6 +37,32 @@ def correlation(x: Array, y: Array) -> Array:
     return np.asarray(2 * np.vecdot(x, y) / np.sqrt((np.vecdot(x, x) + 1) * (np.vecdot(y, y) + 1)))[:, None]
 
 
+def in_whole_units(demand: Array) -> Mask:
+    """(series,), from (series, weeks or days). Estimates of lost sales make some of a counted item's fractional."""
+    sold = demand > 0
+    return np.asarray((sold & (demand == np.rint(demand))).sum(axis=1) > 0.6 * sold.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class DayScale:
+    """normalised = asinh((demand - base) / spread). It is fine near a steady item's base, and still reaches 0."""
+
+    base: Array  # (series, horizons); the level times the weekday's factor
+    spread: Array  # (series, 1)
+
+    @property
+    def unit(self) -> Array:
+        """The demand that a small step from a normalised 0 stands for, for each unit of the step."""
+        return self.spread
+
+    def normalise(self, demand: Array) -> Array:
+        return np.asarray(np.arcsinh((demand - self.base) / self.spread))
+
+    def demand(self, normalised: Array) -> Array:
+        """The inverse of `normalise`, for (series, horizons, outputs)."""
+        return np.asarray(self.base[..., None] + self.spread[..., None] * np.sinh(normalised.clip(-12, 12))).clip(0)
+
+
 @dataclass(frozen=True)
 class Scale:
     """normalised = (log(demand / level + offset) - centre) / spread. Each field is (series, 1)."""
@@ -55,6 +81,11 @@ class Scale:
         centre = average(logs, decay(seen, 0.7))
         steps = average(np.abs(np.diff(logs)) - _PRIOR_STEP, decay(seen[:, :-1], 0.93), prior=0.3) + _PRIOR_STEP
         return cls(level, centre, 0.8 * steps + 0.2 * average(np.abs(logs - centre), slow) + 0.005)
+
+    @property
+    def unit(self) -> Array:
+        """As DayScale's."""
+        return np.asarray(self.level * np.exp(self.centre) * self.spread)
 
     def normalise(self, demand: Array) -> Array:
         return (np.log(demand / self.level + _OFFSET) - self.centre) / self.spread

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import convolve1d
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.models.scale import Named, average, correlation, decay
+from coldcast.models.scale import Named, Scale, average, correlation, decay
 
 YEAR = 52
 _LAGS = np.arange(YEAR - 4, YEAR + 6)  # Easter and the Lunar New Year move by up to five weeks
@@ -49,6 +49,43 @@ def past_years(target: Array, seen: Mask, calendar: Array, steps: int) -> tuple[
         "peaks_repeat": correlation(peaks[:, YEAR:] * both, peaks[:, :-YEAR]),
         "wave_repeats": correlation(swing[:, YEAR:] * both[:, :-4], swing[:, :-YEAR]),
     }
+
+
+def unpromoted(target: Array, seen: Mask, promotion: Array) -> Array:
+    """The target with each week on promotion like the other weeks near it, so that a promotion is no season.
+
+    Where there are none, the week loses the mean lift, which is the slope of the target's changes on the promotion's.
+    """
+    moved = np.diff(promotion) * seen[:, :-1]
+    lift = (np.vecdot(moved, np.diff(target)) / (np.vecdot(moved, moved) + 0.2)).clip(0)[:, None]
+    off, kernel = (seen & (promotion == 0)).astype(np.float32), np.array([1, 2, 4, 0, 4, 2, 1], np.float32)
+    near, count = (convolve1d(each, kernel, mode="constant") for each in (target * off, off))
+    return np.where((promotion > 0) & seen, (near + target - lift * promotion) / (count + 1), target)
+
+
+def site_years(
+    index: Array, target: Array, seen: Mask, scale: Scale, calendar: Array, steps: int
+) -> tuple[Named, Named]:
+    """The same for the site's index (1, weeks, 7), in each series' own units, and how closely the series follows it.
+
+    The loading is the slope of a series' changes over 2 and 6 weeks on the site's, shrunk toward 0.8.
+    """
+    known = np.asarray(~np.isnan(index).all(axis=2))
+    weekly = np.nansum(index, axis=2) / np.maximum((~np.isnan(index)).sum(axis=2, dtype=np.float32), 1)
+    logs = np.log((weekly + 0.3) / 1.3) * known
+    channels, static = past_years(logs, known, calendar, steps)
+    both = seen & known
+    own, site = (
+        np.hstack([(each[:, lag:] - each[:, :-lag]) * (both[:, lag:] & both[:, :-lag]) for lag in (2, 6)])
+        for each in (target * scale.spread, logs)
+    )
+    prior = 8 * scale.spread**2 + 0.02
+    loading = (np.vecdot(own, site)[:, None] + 0.8 * prior) / (np.vecdot(site, site)[:, None] + prior) * known.any()
+    named = {f"site_{name}": channels[f"year_{name}"] / (scale.spread + 0.03) for name in ("matched", "wave", "peaks")}
+    named["site_fitted"] = loading * (named["site_wave"] + named["site_peaks"])
+    repeats = {f"site_{name}": static[name].repeat(len(target), axis=0) for name in ("peaks_repeat", "wave_repeats")}
+    likeness = {"site_loading": loading, "site_correlation": correlation(10 * own, 10 * site)}
+    return named | {"site_seen": channels["years_seen"]}, repeats | likeness
 
 
 def _matching_weeks(seen: Mask, calendar: Array, steps: int) -> Index:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from coldcast.domain.arrays import Array
 
@@ -13,11 +14,14 @@ _Level = Annotated[float, Meta(gt=0, lt=1)]
 class Spec(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """The names of these fields and of the features are stored. A feature that changes its meaning takes a new name."""
 
-    horizons: Annotated[int, Meta(ge=1, le=52)]  # coming weeks; a season's features look one year back
+    horizons: Annotated[int, Meta(ge=1, le=52)]  # coming weeks or days; a season's features look one year back
     levels: tuple[_Level, ...]  # of the published quantiles
-    tails: tuple[_Level, ...]  # levels beyond those, which serve only the mean
-    channels: tuple[str, ...]  # features with a value for each week, in the order that the network reads them
+    tails: tuple[_Level, ...]  # levels beyond those, for the sample paths
+    channels: tuple[str, ...]  # features with a value for each week or day, in the order that the network reads them
     static: tuple[str, ...]  # features with one value for each series
+    daily: bool = False
+    # 1 is the network of 0.1.0. 2 reads no bulk order and no earlier year's promotion, and learns the mean.
+    revision: Annotated[int, Meta(ge=1, le=2)] = 1
 
     def __post_init__(self) -> None:
         if 0.5 not in self.levels or tuple(self.all_levels[self.published]) != self.levels:
@@ -56,4 +60,40 @@ FORMAT_1 = Spec(
         *("selling_day_share", "promotion_share", "others_weight", "spikes", "year_max", "others_correlation"),
     ),
 )
-WEEKLY = FORMAT_1  # the starter's. It reads every feature that this code offers
+# The starter's. They read every feature that this code offers.
+WEEKLY = replace(
+    FORMAT_1,
+    horizons=13,
+    revision=2,
+    channels=(
+        *FORMAT_1.channels,
+        *("closed", "nothing", "year_promotion", "site_matched", "site_wave", "site_peaks", "site_seen", "site_fitted"),
+    ),
+    static=(
+        "log_count",
+        *FORMAT_1.static[1:],
+        *("whole_units", "bulk_orders", "closed_share", "site_breadth", "site_loading", "site_correlation"),
+        *("site_peaks_repeat", "site_wave_repeats"),
+    ),
+)
+DAILY = replace(
+    WEEKLY,
+    horizons=28,
+    daily=True,
+    channels=(
+        *("target", "plain_target", "relative", "zero", "seen", "others_target", "others_zero", "horizon", "nothing"),
+        *("weekday", "recent_weekday", "long_weekday", "weekday_zero", "weekday_deviation", "weekend", "month_effect"),
+        *("promotion", "discount", "fresh_promotion", "promotion_effect", "recent_promotion_effect"),
+        *("like_mean", "like_zero", "like_deviation", "holiday", "break", "make_up", "event", "eve", "like_sunday"),
+        *("festive_effect", "festive_zero", "year_matched", "year_matched_zero", "year_dated", "year_dated_zero"),
+        *("year_wave", "years_seen", "site_weekday", "site_month_effect", "site_festive_effect", "site_festive_zero"),
+        *("site_year_matched", "site_year_matched_zero", "site_year_dated", "site_year_dated_zero", "site_year_wave"),
+    ),
+    static=(
+        *("log_spread", "log_count", "whole_units", "log_age", "idle", "zero_share", "week_mean", "month_mean"),
+        *("quarter_mean", "long_mean", "long_spread", "level_change", "tails", "skew", "acf_1", "acf_7", "bulk_orders"),
+        *("promotion_lift", "promotion_share", "promotion_days", "days_repeat", "wave_repeats", "others_weight"),
+        *("others_correlation", "site_breadth", "site_correlation", "site_loading", "site_days_repeat"),
+        *("site_wave_repeats", "site_years_seen", "weekday_likeness"),
+    ),
+)

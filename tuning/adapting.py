@@ -1,70 +1,91 @@
-"""Trains an adapter on a user's own weeks."""
+"""Trains adapters on a user's own history, many settings at once.
 
-from collections.abc import Iterator
-from copy import deepcopy
+All trials of a batch read the same cells, so a step is a few large products, which is what fills a GPU. They share
+one optimiser too. Adam's steps do not depend on the gradient's size, so weight = start + rate * parameter gives each
+trial, and each kind of input, a learning rate of its own.
+"""
 
-import numpy as np
+from collections.abc import Sequence
+
 import torch
-from skopt.space import Integer, Real, Space
+from torch import Tensor
 
-from coldcast.domain.arrays import Array
-from coldcast.models.network import STATE, Adapter, ordered
-from coldcast.models.spec import WEEKLY
-from coldcast.models.training import pinball
-from coldcast.tuning.origins import Origins
-from coldcast.tuning.search import Hyperparameters
+from coldcast.models.adapter import CALENDAR, HABITS, HIDDEN, SEASONS, Adapter
+from coldcast.models.network import STATE
+from coldcast.models.spec import Spec
+from coldcast.tuning.cells import Cells
 
-_SHRINKAGE = "trust"  # as models store it: the factor on the learnt correction, so 1 applies all of it
-_HALF_LIFE_WEEKS = 104  # of an example's weight; last year's season must still count
-SPACE = Space(
-    [
-        Integer(8, 64, "log-uniform", transform="normalize", name="hidden"),
-        Real(3e-4, 3e-2, "log-uniform", transform="normalize", name="learning_rate"),
-        Real(1e-7, 1e-2, "log-uniform", transform="normalize", name="l2"),
-        Real(0.2, 1, transform="normalize", name=_SHRINKAGE),
-    ]
-)
-_BATCH, _STAGES, _STEPS = 128, 3, 50
+_BATCH, _STEPS, _PASSES = 512, (60, 400), 2  # steps: so many passes over the cells, within these bounds
+_HALF_LIFE_WEEKS = 104  # of a cell's weight; last year's season must still count
+_STAKES = 0.7  # a cell weighs as its range to this power: large items count for more, and small ones still count
+_MEAN_WEIGHT = 0.1
+_CELLS_AT_ONCE = 8192
 
 
-def stage_work(settings: Hyperparameters) -> float:
-    """Counted work that is about proportional to a stage's time."""
-    return 1 + settings["hidden"] * (STATE + settings["hidden"]) / 3000
+def adapt(cells: Cells, spec: Spec, batch: Sequence[dict[str, float]], seed: int) -> Adapter:
+    """An adapter with a trial for each of these settings."""
+    device = cells.week.device
+    adapter = Adapter(spec, torch.unique(cells.names).cpu(), len(batch), seed).to(device)
+    places = adapter.places(cells.names.cpu().numpy()).to(device)
+    setting = {name: torch.tensor([each[name] for each in batch], device=device)[:, None, None] for name in batch[0]}
+    rates = _rates(setting)
+    starts = {name: each.detach() for name, each in adapter.named_parameters()}
+    moves = {name: torch.zeros_like(each, requires_grad=True) for name, each in starts.items()}
 
-
-def adapt(origins: Origins, settings: Hyperparameters, *, weeks: int, seed: int) -> Iterator[Adapter]:
-    """Learn from the history's first `weeks` weeks, and give the adapter as it stands after each stage."""
-    chances, weights = _importance(origins, weeks)
-    batches = np.random.default_rng(seed).choice(len(chances), (_STAGES, _STEPS, _BATCH), p=chances)
-    device = origins.states.device
-    weight = torch.from_numpy(weights).to(device)
-    adapter = Adapter(int(settings["hidden"]), seed).to(device)
-    optimiser = torch.optim.Adam(
-        adapter.parameters(), settings["learning_rate"], weight_decay=settings["l2"], fused=True
+    starter = cells.corrected(cells.outputs.new_zeros(cells.outputs.shape[1] + 1), spec).clamp(min=0)
+    width = starter[:, -3] - starter[:, 1] + 0.3
+    chances = (width * cells.unit) ** _STAKES * 0.5 ** ((cells.week.max() - cells.week) / _HALF_LIFE_WEEKS)
+    steps = min(max(_PASSES * len(cells) // _BATCH, _STEPS[0]), _STEPS[1])
+    drawn = torch.multinomial(
+        chances.cpu() + 1e-20, steps * _BATCH, True, generator=torch.Generator().manual_seed(seed)
     )
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, _STAGES * _STEPS)
-    for stage in torch.from_numpy(batches).to(device):
-        for rows in stage:
-            optimiser.zero_grad()
-            quantiles = ordered(origins.outputs[rows] + adapter(origins.states[rows]), WEEKLY)
-            torch.autograd.backward((pinball(quantiles, origins.targets[rows], WEEKLY) * weight[rows]).mean())
-            optimiser.step()
-            schedule.step()
-        yield _shrunk(adapter, settings[_SHRINKAGE])
-
-
-def _importance(origins: Origins, weeks: int) -> tuple[Array, Array]:
-    """How often to draw each row, and each horizon's weight within it, by stakes = sqrt(q90 - q10) * decay with age."""
-    quantiles = origins.quantiles(None)
-    stakes = np.sqrt(quantiles[..., -1] - quantiles[..., 0] + 1e-9) * (origins.week < weeks)
-    stakes *= 0.5 ** ((weeks - origins.week) / _HALF_LIFE_WEEKS)
-    row = stakes.mean(axis=1, keepdims=True)
-    return row[:, 0] / row.sum(), (stakes / (row + 1e-12)).astype(np.float32)
+    optimiser = torch.optim.Adam(moves.values(), 1, eps=1e-12, fused=True)
+    for step, rows in enumerate(drawn.to(device).reshape(steps, _BATCH)):
+        part, weights = cells.select(rows), {name: starts[name] + rates[name] * moves[name] for name in moves}
+        values = part.corrected(adapter(part.states, part.dates, places[rows], weights), spec)
+        optimiser.zero_grad()
+        values.backward(_gradient(values.detach(), part.actual(spec), width[rows, None], spec))  # type: ignore[no-untyped-call]
+        optimiser.param_groups[0]["lr"] = pace = min((step + 1) / 10, 1 - step / steps)
+        optimiser.step()
+        with torch.no_grad():
+            for each in moves.values():
+                each.mul_(1 - pace * setting["l2"])
+    adapter.load_state_dict({name: starts[name] + rates[name] * moves[name] for name in moves}, strict=False)
+    return adapter
 
 
 @torch.no_grad()
-def _shrunk(adapter: Adapter, shrinkage: float) -> Adapter:
-    shrunk = deepcopy(adapter)
-    for weights in shrunk.head.parameters():
-        weights.mul_(shrinkage)
-    return shrunk
+def losses(adapter: Adapter, cells: Cells, spec: Spec, shares: Sequence[float]) -> Tensor:
+    """(shares, trials, cells): the quantile loss with each share of the correction."""
+    found = []
+    for first in range(0, len(cells), _CELLS_AT_ONCE):
+        part = cells.select(slice(first, first + _CELLS_AT_ONCE))
+        change = adapter(part.states, part.dates, adapter.places(part.names.cpu().numpy()).to(part.week.device))
+        found.append(torch.stack([part.losses(share * change, spec) for share in shares]))
+    return torch.cat(found, dim=2)
+
+
+def _rates(setting: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Factors on each weight's steps. A hidden unit beyond a trial's number never gets a say."""
+    rate = setting["learning_rate"]
+    kinds = (rate, STATE), (rate * setting["calendar"], CALENDAR), (rate * setting["seasons"], SEASONS), (rate, HABITS)
+    inputs = torch.cat([each.expand(-1, size, 1) for each, size in kinds], 1)
+    used = torch.arange(HIDDEN, device=rate.device)[:, None] < setting["hidden"]
+    return {
+        "read": inputs,
+        "direct": inputs,
+        "bias": rate,
+        "write": rate * used,
+        "habits": 4 * rate * setting["habits"],
+    }
+
+
+def _gradient(values: Tensor, actual: Tensor, width: Tensor, spec: Spec) -> Tensor:
+    """Of the pinball loss of each quantile and the squared error of the mean, in units of the starter's range.
+
+    A quantile below 0 means no demand, so it is right where nothing sold. A rare giant pulls the mean only so far.
+    """
+    quantiles, levels = values[..., :-1], values.new_tensor(spec.all_levels)
+    pinball = torch.where(quantiles > actual, 1 - levels, -levels * (actual > 1e-4)) / len(levels)
+    squared = _MEAN_WEIGHT * ((values[..., -1:] - actual) / width).clamp(-8, 8)
+    return torch.cat([pinball, squared], -1) / width

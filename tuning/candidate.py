@@ -1,72 +1,86 @@
-"""The search for an adapter's settings, and the candidate that the best of them give."""
+"""The search for one network's adapter."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
+from skopt.space import Integer, Real, Space
 
 from coldcast.domain.settings import Tuning
-from coldcast.models.forecaster import Forecaster
+from coldcast.models.adapter import HIDDEN, Adapter
 from coldcast.models.history import History
-from coldcast.models.metadata import Metadata, Trial
-from coldcast.tuning.adapting import SPACE, adapt, stage_work
-from coldcast.tuning.origins import Origins
-from coldcast.tuning.search import Hyperparameters, Objective, best, search
+from coldcast.models.metadata import Trial
+from coldcast.models.predictor import Predictor
+from coldcast.models.site_index import SiteIndex
+from coldcast.models.spec import Spec
+from coldcast.tuning.adapting import adapt, losses
+from coldcast.tuning.cells import Cells
+from coldcast.tuning.search import BatchObjective, Hyperparameters, best, search_batches
 
-_MOST_ORIGINS = 104  # two years; it bounds the memory of the starter's states
-_HOPELESS = 1.02  # of the best loss so far: a trial that is further behind after a stage stops
+SPACE = Space(
+    [
+        Integer(8, HIDDEN, "log-uniform", transform="normalize", name="hidden"),
+        Real(3e-4, 1e-2, "log-uniform", transform="normalize", name="learning_rate"),
+        Real(1e-4, 3e-2, "log-uniform", transform="normalize", name="l2"),  # the share by which a step decays
+        # How fast these inputs learn, beside the starter's states.
+        *(Real(0.05, 8, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
+    ]
+)
+_YEARS_DAYS = 730  # how far back origins go
+_MOST_ROWS, _MOST_ORIGINS = 20_000, 150  # series times origins bounds the time and memory; so do origins alone
+_BLOCK_WEEKS, _ONE_IN = 3, 4  # one block of weeks in so many validates, so that it spans the seasons
+_MOST_VALIDATED = 30_000  # cells
+_TRIED_SHARE = 0.75  # of a trial's correction; the gate picks the final one
+_AT_ONCE = 5  # trials on a CPU
+GPU_WIDENING = 16  # a GPU runs this many times the trials, and as many times more at once
 
 
-def find_candidate(
+def find_adapter(
     history: History,
+    starter: Predictor,
+    site: SiteIndex,
     tuning: Tuning,
     device: torch.device,
     *,
-    training_weeks: int,
     timed: bool,
     earlier: Sequence[Trial],
     on_trial: Callable[[], None],
-) -> tuple[Forecaster, tuple[Trial, ...]]:
-    """Trials learn from the first `training_weeks`, and the best from all. If none beats the starter, that is it."""
-    origins = Origins.of(history, range(max(1, history.weeks - _MOST_ORIGINS), history.weeks), device)
-    objective = validation_objective(origins, training_weeks, tuning.seed, on_trial)
-    with _one_thread():
-        trials = tuple(search(objective, SPACE, trials=tuning.trials, seed=tuning.seed, timed=timed, earlier=earlier))
-        chosen, starter = best(trials), Forecaster.starter()
-        if chosen.loss >= 1:
-            return starter, trials
-        *_, adapter = adapt(origins, chosen.settings, weeks=history.weeks, seed=tuning.seed)
-    last = history.week(history.weeks - 1)
-    metadata = Metadata(settings=chosen.settings, trained_through=last, chosen_through=last, trials=trials)
-    return Forecaster(starter.network, adapter.cpu(), metadata), trials
+) -> tuple[Adapter | None, tuple[Trial, ...]]:
+    """Trials learn from most weeks and are scored on the others. The best then learns from all, if it was any good."""
+    spec, widening = starter.network.spec, GPU_WIDENING if device.type == "cuda" else 1
+    cells = Cells.of(history, training_origins(history, spec, tuning.seed), starter, site, device)
+    validates = (history.weeks - 1 - cells.week) // _BLOCK_WEEKS % _ONE_IN == 0
+    if validates.all() or not (validates & cells.near).any():
+        return None, ()
+    objective = validation_objective(cells, validates, spec, tuning.seed, on_trial)
+    budget = {"trials": tuning.trials * widening, "batch": _AT_ONCE * widening}
+    trials = tuple(search_batches(objective, SPACE, **budget, seed=tuning.seed, timed=timed, earlier=earlier))
+    chosen = best(trials)
+    return adapt(cells, spec, [chosen.settings], tuning.seed) if chosen.loss < 1 else None, trials
 
 
-def validation_objective(origins: Origins, weeks: int, seed: int, on_trial: Callable[[], None]) -> Objective:
-    """Learn from the first `weeks` weeks. The loss is that on the rest, as a ratio to the starter's."""
-    held_out = origins.since(weeks)
-    starter, lowest = held_out.loss(None) or 1, 1.0
+def training_origins(history: History, spec: Spec, seed: int) -> list[int]:
+    """In days, evenly spread. The last week's is always among them."""
+    step, first = 1 if spec.daily else 7, 7 * (int((~np.isnan(history.demand)).any(axis=0).argmax()) + 1)
+    days = np.arange(7 * history.weeks - 7, max(first, 7 * history.weeks - _YEARS_DAYS) - 1, -step)
+    parts = np.array_split(days, min(len(days), _MOST_ORIGINS, max(_MOST_ROWS // len(history.sku), 1)))
+    random = np.random.default_rng(seed)
+    return [int(parts[0][0]), *(int(random.choice(part)) for part in parts[1:])]
 
-    def objective(settings: Hyperparameters) -> tuple[float, float]:
-        nonlocal lowest
-        work = 0.0
-        for adapter in adapt(origins, settings, weeks=weeks, seed=seed):
-            loss = held_out.loss(adapter) / starter
-            work += stage_work(settings)
-            if not loss < _HOPELESS * lowest:
-                break
-        lowest = min(lowest, loss)
-        on_trial()
-        return loss, work
+
+def validation_objective(
+    cells: Cells, validates: torch.Tensor, spec: Spec, seed: int, on_trial: Callable[[], None]
+) -> BatchObjective:
+    """The loss is that on the validating cells, as a ratio to the starter's."""
+    training, held_out = cells.select(~validates), (validates & cells.near).nonzero()[:, 0]
+    held_out = held_out[torch.randperm(len(held_out), generator=torch.Generator().manual_seed(seed))[:_MOST_VALIDATED]]
+    validation = cells.select(held_out)
+    starter = float(validation.losses(cells.outputs.new_zeros(cells.outputs.shape[1] + 1), spec).sum()) or 1
+
+    def objective(batch: Sequence[Hyperparameters]) -> list[tuple[float, float]]:
+        tried = losses(adapt(training, spec, batch, seed), validation, spec, [_TRIED_SHARE])[0].sum(dim=1)
+        for _ in batch:
+            on_trial()
+        return [(loss / starter, 1) for loss in tried.tolist()]
 
     return objective
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """An adapter's steps are too small to share out: further threads only spin."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

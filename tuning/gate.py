@@ -1,48 +1,76 @@
-"""The promotion gate: the challenger must beat the champion, the live model, on weeks that neither has learnt from."""
+"""The promotion gate: how much of an adapter to apply, and whether the result beats the champion, the live model.
+
+Both are judged on the history's last weeks, which neither has learnt from. The daily network forecasts from each of
+their days. Losses are added up by the week that was forecast, since series and origins share their good and bad weeks.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from coldcast.domain.arrays import Array
-from coldcast.models.forecaster import Forecaster
+from coldcast.models.adapter import Adapter
 from coldcast.models.history import History
 from coldcast.models.metrics import quantile_loss
+from coldcast.models.predictor import Predictor
+from coldcast.models.site_index import SiteIndex
+from coldcast.models.spec import Spec
 from coldcast.models.training import rolling_origins
+from coldcast.tuning.adapting import losses
+from coldcast.tuning.cells import Cells, judged
 
-MARGIN = 0.01  # of the champion's loss; less is not worth a change of model
-STANDARD_ERRORS = 2  # a challenger that is no better passes about 1 time in 20, if its 6 weeks are independent
+GATE_WEEKS = 6  # enough for a standard error
+SHARES = (0, 0.25, 0.5, 0.75, 1)  # of an adapter's correction
+_STANDARD_ERRORS = 0.5  # that count against a share
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Quantile losses of each of the gate's weeks, over all horizons, as shares of all their demand."""
-
-    challenger: Array
-    champion: Array
-
-    @property
-    def gain(self) -> float:
-        return float(1 - self.challenger.sum() / self.champion.sum()) if self.champion.any() else 0.0
-
-    @property
-    def won(self) -> bool:
-        """A paired t-test by week, since series share their good and bad weeks: mean(d) > 2 sd(d) / sqrt(weeks)."""
-        ahead = self.champion - self.challenger
-        return self.gain > MARGIN and bool(ahead.mean() > STANDARD_ERRORS * ahead.std(ddof=1) / np.sqrt(len(ahead)))
+class Challenger:
+    predictor: Predictor
+    share: float
+    losses: Array  # (GATE_WEEKS,); the quantile loss, in units of demand
 
 
-def compare(history: History, *, challenger: Forecaster, champion: Forecaster, weeks: int) -> Comparison:
-    """Both forecast the history's last `weeks` weeks, from each origin among them and the one just before."""
-    first, horizons = history.weeks - weeks, min(challenger.spec.horizons, champion.spec.horizons)
+def safest_share(by_share: Array) -> int:
+    """The place in (SHARES, weeks) with the lowest mean(d) + 0.5 sd(d) / sqrt(weeks); d is the excess over share 0.
 
-    def shares(model: Forecaster) -> Array:
-        losses, demand, spec = np.zeros(weeks + horizons), 0.0, model.spec
-        for each in rolling_origins(history, range(first, history.weeks), spec):
-            actual, quantiles = each.actual[:, :horizons], model.quantiles(each.inputs)[:, :horizons, spec.published]
-            loss = np.where(np.isnan(actual), 0, quantile_loss(actual=actual, quantiles=quantiles, spec=spec))
-            losses[each.weeks - first :][:horizons] += loss.sum(axis=0)
-            demand += float(np.nansum(actual))
-        return losses[:weeks] / (demand or 1)
+    So a steady gain is taken whole, an unsteady one in part, and a loss not at all.
+    """
+    excess = by_share - by_share[0]
+    bound = excess.mean(axis=1) + _STANDARD_ERRORS * excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
+    return int(np.nan_to_num(bound, nan=np.inf).argmin())
 
-    return Comparison(shares(challenger), shares(champion))
+
+def shrunk(
+    history: History, starter: Predictor, site: SiteIndex, adapter: Adapter | None, device: torch.device
+) -> Challenger:
+    """The starter with the site's index, and the safest share of the adapter."""
+    if adapter is None:
+        return Challenger(starter, 0, gate_losses(history, starter, site))
+    spec = starter.network.spec
+    cells = Cells.of(history, _origins(history, spec), starter, site, device)
+    if not len(cells := cells.select(cells.near & (cells.week < history.weeks))):
+        return Challenger(starter, 0, np.zeros(GATE_WEEKS))
+    week = cells.week.cpu().numpy() - (history.weeks - GATE_WEEKS)
+    by_share = np.array(
+        [np.bincount(week, each, GATE_WEEKS) for each in losses(adapter, cells, spec, SHARES)[:, 0].cpu()]
+    )
+    share = SHARES[place := safest_share(by_share.astype(float))]
+    return Challenger(
+        Predictor(starter.network, adapter.shrunk(spec, share) if share else None), share, by_share[place]
+    )
+
+
+def gate_losses(history: History, predictor: Predictor, site: SiteIndex | None) -> Array:
+    spec, by_week = predictor.network.spec, np.zeros(history.weeks + judged(predictor.network.spec))
+    for each in rolling_origins(history, _origins(history, spec), spec, site):
+        near = np.s_[:, : judged(spec)]
+        quantiles = predictor.distribution(each.history, each.inputs).quantiles[near]
+        loss = np.nansum(quantile_loss(actual=each.actual[near], quantiles=quantiles), axis=0)
+        np.add.at(by_week, (each.day + np.arange(len(loss)) * (1 if spec.daily else 7)) // 7, loss)
+    return by_week[history.weeks - GATE_WEEKS : history.weeks]
+
+
+def _origins(history: History, spec: Spec) -> range:
+    return range(7 * (history.weeks - GATE_WEEKS), 7 * history.weeks, 1 if spec.daily else 7)

@@ -1,28 +1,32 @@
-"""One retune: search, train, and face the gate.
+"""One retune: pool the site's index, search for each network's adapter, and face the gate.
 
-|--- training weeks ---|--- validation ---|--- gate ---|
-Trials learn from the first part and are scored on the second. The best settings then learn from both,
-and that candidate challenges the champion, the live model, on the third.
+|--- training and validating weeks, in turns ---|--- gate ---|
+The gate's weeks teach the adapters nothing. They decide how much of each is applied, and whether the result
+takes the place of the champion, the live model.
 """
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 import torch
-from msgspec.structs import replace
 
-from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Device, Tuning
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
-from coldcast.models.metadata import Trial
-from coldcast.tuning.gate import compare
+from coldcast.models.metadata import Metadata, Trial
+from coldcast.models.site_index import SiteIndex
+from coldcast.tuning.gate import GATE_WEEKS, gate_losses, shrunk
 
-MIN_WEEKS = 26  # leaves 14 to train on
-GATE_WEEKS = 6  # enough for a standard error; the candidate never learns from them
+logger = logging.getLogger(__name__)
+MIN_WEEKS = 26  # leaves 20 to learn from
 MAX_SERIES = 600  # a sample of whole SKUs stands for a larger range
+_MOST_POOLED = 5_000  # series in the site's index
+MARGIN = 0.002  # of the champion's loss; less is not worth a change of model
 
 
 @dataclass(frozen=True)
@@ -30,69 +34,113 @@ class Outcome:
     model: Forecaster  # the candidate if it passed the gate, else the live model
     promoted: bool
     verdict: str
-    trials: tuple[Trial, ...] = ()
+    trials: tuple[Trial, ...] = ()  # of the daily network, or for weekly totals of the weekly
 
 
 def retune(
     history: History, champion: Forecaster, tuning: Tuning, *, timed: bool, on_trial: Callable[[], None]
 ) -> Outcome:
-    """With `timed` the search weighs trials by their seconds; without, by counted work, and repeats exactly."""
+    """With `timed` the trials record their seconds; without, a retune repeats exactly."""
     kept = partial(Outcome, champion, False)
     if not tuning.trials:
         return kept("Tuning was skipped.")
-    device = training_device(tuning.device)
     sold = np.flatnonzero((history.demand > 0).any(axis=0))
     weeks = history.weeks - sold[0] if len(sold) else 0
     if weeks < MIN_WEEKS:
-        return Outcome(
-            champion, False, f"There is too little history to tune: {weeks} weeks of the {MIN_WEEKS} needed."
-        )
+        return kept(f"There is too little history to tune: {weeks} weeks of the {MIN_WEEKS} needed.")
     gate = history.weeks - GATE_WEEKS
     if champion.metadata.chosen_through and champion.metadata.chosen_through >= history.week(gate):
-        return Outcome(
-            champion, False, f"Tuning waits for {GATE_WEEKS} weeks that {champion.name} has not learnt from."
-        )
-    validation = gate - min(max(weeks // 6, 6), 13)
-    history = _sample(history, validation, tuning.seed)
-    if not len(history.sku):
+        return kept(f"Tuning waits for {GATE_WEEKS} weeks that {champion.name} has not learnt from.")
+    history = history.select(slice(None), history.weeks)
+    sample = _sample(history, gate, MAX_SERIES, tuning.seed)
+    if not len(sample.sku):
         return kept("There is too little history to tune: nothing sold in the training weeks.")
 
-    from coldcast.tuning.candidate import find_candidate  # its libraries take a second to load
-
-    candidate, trials = find_candidate(
-        history.select(slice(None), gate),
-        tuning,
-        device,
-        training_weeks=validation,
-        timed=timed,
-        earlier=champion.metadata.trials,
-        on_trial=on_trial,
-    )
-    if candidate.name == champion.name:
-        return kept(f"Kept {champion.name}: the search found nothing better.", trials)
-
-    result = compare(history, challenger=candidate, champion=champion, weeks=GATE_WEEKS)
-    change = f"{abs(result.gain):.1%} {'lower' if result.gain > 0 else 'higher'} on the last {GATE_WEEKS} weeks"
-    if not result.won:
-        doubt = ", too small or unsteady a gain" if result.gain > 0 else ""
-        return kept(f"Kept {champion.name}: the candidate's loss was {change}{doubt}.", trials)
-    scores = {"candidate": float(result.challenger.sum()), "live": float(result.champion.sum())}
-    model = Forecaster(candidate.network, candidate.adapter, replace(candidate.metadata, scores=scores))
+    with _one_thread():
+        pooled = _sample(history, gate, _MOST_POOLED, tuning.seed, since=0)
+        model, ratio, trials = _challenge(sample, pooled, champion, tuning, timed=timed, on_trial=on_trial)
+    change = f"{abs(1 - ratio):.1%} {'lower' if ratio < 1 else 'higher'} on the last {GATE_WEEKS} weeks"
+    if not ratio < 1 - MARGIN:
+        return kept(
+            f"Kept {champion.name}: the candidate's loss was {change}{', too small a gain' * (ratio < 1)}.", trials
+        )
     return Outcome(model, True, f"Promoted {model.name}: its loss was {change}.", trials)
 
 
+def _challenge(
+    history: History,
+    pooled: History,
+    champion: Forecaster,
+    tuning: Tuning,
+    *,
+    timed: bool,
+    on_trial: Callable[[], None],
+) -> tuple[Forecaster, float, tuple[Trial, ...]]:
+    """The candidate, its loss as a ratio to the champion's, averaged over the networks, and the last one's trials."""
+    from coldcast.tuning import candidate  # its libraries take a second to load
+
+    starter, device, before = Forecaster.starter(), training_device(tuning.device), history.weeks - GATE_WEEKS
+    site, known = SiteIndex.of(pooled.select(slice(None), before)), history.select(slice(None), before)
+    rivals = [(starter.weekly, champion.weekly, champion.metadata.weekly_trials)]
+    rivals += [(starter.daily, champion.daily, champion.metadata.trials)] * history.by_day
+    done, each_step = count(1), len(rivals) * (candidate.GPU_WIDENING if device.type == "cuda" else 1)
+
+    def step() -> None:
+        if next(done) % each_step == 0:
+            on_trial()
+
+    challengers, searches, scores = [], [], []
+    for start, live, earlier in rivals:
+        adapter, trials = candidate.find_adapter(
+            known, start, site, tuning, device, timed=timed, earlier=earlier, on_trial=step
+        )
+        challengers.append(shrunk(history, start, site, adapter, device))
+        searches.append(trials)
+        scores.append((challengers[-1].losses.sum(), gate_losses(history, live, champion.site).sum()))
+    ratio = float(np.mean([ours / theirs if theirs else 1 for ours, theirs in scores]))
+    last = history.week(before - 1)
+    metadata = Metadata(
+        settings=(min(trials, key=lambda each: each.loss).settings if trials else {})
+        | {"trust": challengers[-1].share},
+        trained_through=last,
+        chosen_through=last,
+        scores={"candidate": ratio, "live": 1},
+        trials=trials,
+        weekly_trials=searches[0],
+    )
+    daily = challengers[1].predictor if history.by_day else starter.daily
+    return Forecaster(challengers[0].predictor, daily, SiteIndex.of(pooled), metadata), ratio, trials
+
+
 def training_device(wanted: Device) -> torch.device:
-    if wanted == Device.CUDA and not torch.cuda.is_available():
-        raise ColdcastError("PyTorch finds no CUDA device here; use --device cpu or --device auto.")
-    return torch.device("cuda" if wanted != Device.CPU and torch.cuda.is_available() else "cpu")
+    """A GPU may be missing, too old for this torch, or full. Then the CPU trains, and a message says so."""
+    if wanted == Device.CPU or (wanted == Device.AUTO and not torch.cuda.device_count()):
+        return torch.device("cpu")
+    try:
+        torch.ones(2, 2, device="cuda").matrix_power(2).sum().item()
+    except (AssertionError, RuntimeError) as error:
+        logger.warning("Training on the CPU, since PyTorch cannot use a GPU here: %s", str(error).partition("\n")[0])
+        return torch.device("cpu")
+    return torch.device("cuda")
 
 
-def _sample(history: History, weeks: int, seed: int) -> History:
-    """Whole SKUs that sold in the year before `weeks`, up to MAX_SERIES series. A larger SKU is sampled alone."""
-    selling = (history.demand[:, max(0, weeks - 52) : weeks - 1] > 0).any(axis=1)
-    skus, sku = np.unique(history.sku, return_inverse=True)
+def _sample(history: History, weeks: int, most: int, seed: int, since: int | None = None) -> History:
+    """Whole SKUs that sold before `weeks`, by default within a year, up to `most` series. A larger SKU goes alone."""
+    selling = (history.demand[:, max(0, weeks - 52) if since is None else since : weeks - 1] > 0).any(axis=1)
+    skus, sku = np.unique(history.names[:, 1], return_inverse=True)
     rows = np.flatnonzero(np.isin(sku, sku[selling]))
     place = np.random.default_rng(seed).permutation(len(skus))[sku[rows]]
     order = np.argsort(place, kind="stable")
     ends = np.bincount(place).cumsum()[place[order]]  # how many series are taken once each row's SKU is whole
-    return history.select(rows[order[ends <= ends[:1].max(initial=MAX_SERIES)]])
+    return history.select(rows[order[ends <= ends[:1].max(initial=most)]])
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """An adapter's steps are too small to share out: further threads only spin."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -35,6 +35,7 @@ class Replay:
     """The tables that `coldcast replay` writes, with times in the site's zone."""
 
     forecasts: pl.DataFrame
+    days: pl.DataFrame
     outlook: pl.DataFrame
     buying: pl.DataFrame
     transfers: pl.DataFrame
@@ -51,6 +52,7 @@ class Backtest:
     """The tables that `coldcast backtest` writes. In `scores`, a null horizon stands for all."""
 
     forecasts: pl.DataFrame
+    days: pl.DataFrame
     scores: pl.DataFrame
     rejected: pl.DataFrame
     summary: list[str]
@@ -95,4 +97,6 @@ def backtest(
         raise ColdcastError("A backtest needs at least one week.")
     given = read_tables({"orders": orders, **tables}, site, reading)
     done = backtesting.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly)
-    return Backtest(forecasts=done.forecasts, scores=done.scores, rejected=given.rejected, summary=given.summary)
+    return Backtest(
+        forecasts=done.forecasts, days=done.days, scores=done.scores, rejected=given.rejected, summary=given.summary
+    )

@@ -44,6 +44,7 @@ def backtest(
     with shown_progress() as progress, outputs:
         result = job.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly, progress=progress)
         outputs.add("forecasts", result.forecasts)
+        outputs.add("days", result.days)
         outputs.add("scores", result.scores)
         outputs.add("rejected", given.rejected)
         plan = read_model([result.engine.view()], result.model, buying, given.summary)

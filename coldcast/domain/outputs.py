@@ -53,6 +53,33 @@ class Forecast(Message, frozen=True):
     horizons: list[Horizon]
 
 
+class Day(msgspec.Struct, frozen=True):
+    """The demand of one coming day: its mean and its deciles."""
+
+    horizon: int
+    day: date
+    mean: float
+    q10: float
+    q20: float
+    q30: float
+    q40: float
+    q50: float
+    q60: float
+    q70: float
+    q80: float
+    q90: float
+
+
+class Days(Message, frozen=True):
+    """The 28 coming days of one series. `origin` is the last complete day."""
+
+    warehouse: str
+    sku: str
+    origin: date
+    model: str
+    horizons: list[Day]
+
+
 class Week(Message, frozen=True):
     """One week of one series. `demand` is `sold` plus the estimated loss."""
 
@@ -188,6 +215,7 @@ def _columns(struct: Any) -> dict[str, Any]:
 # By the name of the file, the topic and the API's field.
 OUTPUTS = {
     "forecasts": Output(Forecast, KEY, leading=(*KEY, "origin", "horizon", "week", "mean", *QUANTILES, "model")),
+    "days": Output(Days, KEY, leading=(*KEY, "origin", "horizon", "day", "mean", *QUANTILES, "model")),
     "outlook": Output(Outlook, KEY),
     "transfers": Output(Transfers, ("sku",)),
     "weeks": Output(Week, (*KEY, "week")),

@@ -34,7 +34,7 @@ class Grain(StrEnum):
 
 @dataclass(frozen=True)
 class Site:
-    """Where the warehouses are, and how their orders are dated."""
+    """Where the warehouses are, how their orders are dated, and how far ahead they look."""
 
     time_zone: str = setting("UTC", "The warehouses' time zone, such as Asia/Shanghai.", metavar="ZONE")
     country: str | None = setting(None, "The country whose holidays count, such as CN or DE-BY.", metavar="CODE")
@@ -42,8 +42,10 @@ class Site:
         (), "A shopping date of your own: 05-20 for every year, or 2027-06-18. Repeat for more.", metavar="DATE"
     )
     grain: Grain = setting(Grain.AUTO, "Whether orders are lines or weekly totals.")
+    horizon_weeks: int = setting(4, "How many weeks ahead the forecasts reach.", min=1, max=13)
 
     def __post_init__(self) -> None:
+        check_bounds(self)
         try:
             ZoneInfo(self.time_zone)
         except (KeyError, ValueError, OSError):

@@ -18,6 +18,7 @@ from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, week_of
 from coldcast.domain.watermark import Watermark
+from coldcast.engine import days
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.holders import Holders
@@ -26,6 +27,7 @@ from coldcast.engine.outlook import Plan
 from coldcast.engine.reference.units import in_selling_units
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
+from coldcast.models.spec import DAILY
 from coldcast.planning.settings import Buying
 from coldcast.state.store import Saved, Snapshot, StateStore
 
@@ -109,6 +111,12 @@ class Engine:
     def take_forecasts(self, model: "Forecaster") -> pl.DataFrame:
         """Forecasts from the last complete week, of the SKUs whose inputs changed."""
         return self._revised().forecasts.take(model, self.watermark)
+
+    def take_days(self, model: "Forecaster", count: int = DAILY.horizons) -> pl.DataFrame:
+        """Forecasts from the last complete day, of the SKUs whose inputs changed."""
+        state = self._revised()
+        series = state.dirty.take(Result.PUBLISHED_DAYS, state.forecasts.begun(self.watermark))
+        return days.rows(state, model, series, count)
 
     def take_plan(self, model: "Forecaster", buying: Buying = _USUAL_BUYING) -> Plan:
         """Every row changes when an hour or a day closes; between those, those of SKUs with news but today's sales."""

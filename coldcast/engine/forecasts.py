@@ -1,103 +1,164 @@
 """The latest forecast of every series, made again when its inputs change, and the record of earlier ones."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from coldcast.domain.arrays import Array, Index
-from coldcast.domain.calendar import day_marks
+from coldcast.domain.arrays import Index
+from coldcast.domain.calendar import day_marks, festivals
 from coldcast.domain.outputs import OUTPUTS, QUANTILES
 from coldcast.domain.settings import Site
-from coldcast.domain.time import date_of, days_of, monday_of, week_of
+from coldcast.domain.time import date_of, day_of, monday_of, week_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.by_week import padded
+from coldcast.engine.demand.history import DemandHistory
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
-from coldcast.engine.invalidation import Change, DirtySets, Result
+from coldcast.engine.invalidation import DirtySets, Result
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
+from coldcast.engine.reference.rows import KeyedRows
+from coldcast.engine.reference.spans import covered
 from coldcast.engine.track_record import TrackRecord
-from coldcast.models.history import Forecast, History
-from coldcast.models.spec import WEEKLY
-from coldcast.planning.days import PAST_WEEKS, Days, split
-from coldcast.planning.ratio import ratio
+from coldcast.models.history import Distribution, History, hashed
+from coldcast.models.spec import DAILY, WEEKLY
+from coldcast.planning.days import Days, days_ahead, last_week_again
 from coldcast.state.store import StateStore
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
 FORECASTS = OUTPUTS["forecasts"].schema
-_SERIES_AT_ONCE = 5_000  # bounds the memory of a History
+_SERIES_AT_ONCE = 2_000  # bounds the memory of a History
+
+
+class _Latest:
+    """A Distribution with a row for each series. It is not stored, as it can be made again."""
+
+    def __init__(self, result: Result, catalog: Catalog, dirty: DirtySets) -> None:
+        self._result, self._catalog, self._dirty = result, catalog, dirty
+        self._model, self._made, self._arrays = "", np.zeros(0, bool), dict[str, NDArray[Any]]()
+
+    def read(self, series: Index, among: Index, model: str, make: Callable[[Index], Distribution]) -> Distribution:
+        """What is stale is made again, together with its SKU's other warehouses `among` these."""
+        if model != self._model:
+            self._model, self._made = model, np.zeros(0, bool)
+        self._made, skus = padded(self._made, len(self._catalog), False), self._catalog.sku_numbers()
+        among = among[np.isin(skus[among], skus[series])]
+        unmade = among[np.isin(skus[among], skus[among[~self._made[among]]])]
+        stale = np.union1d(self._dirty.take(self._result, among), unmade)
+        batch = np.searchsorted(np.sort(skus[stale]), skus[stale]) // _SERIES_AT_ONCE
+        for rows in (stale[batch == number] for number in np.unique(batch)):
+            for name, values in vars(make(rows)).items():
+                self._arrays[name] = padded(self._arrays.get(name, values[:0]), len(self._catalog), 0)
+                self._arrays[name][rows] = values
+            self._made[rows] = True
+        return Distribution(**self._arrays).select(series)
 
 
 class Forecasts:
     def __init__(
-        self, site: Site, catalog: Catalog, weeks: Weeks, promotions: Promotions, dirty: DirtySets, store: StateStore
+        self,
+        site: Site,
+        catalog: Catalog,
+        weeks: Weeks,
+        history: DemandHistory,
+        promotions: Promotions,
+        closures: KeyedRows,
+        dirty: DirtySets,
+        store: StateStore,
     ) -> None:
-        self._site, self._catalog, self._weeks, self._promotions = site, catalog, weeks, promotions
-        self.record, self._dirty, self._model = TrackRecord(weeks, store), dirty, ""
-        self._latest: Array = np.zeros(0)  # (series, horizons, mean and quantiles); not stored, as it can be made again
+        self._site, self._catalog, self._history, self._promotions = site, catalog, history, promotions
+        self.record, self._closures, self._dirty = TrackRecord(weeks, store), closures, dirty
+        self._by_week = _Latest(Result.COMPUTED_FORECAST, catalog, dirty)
+        self._by_day = _Latest(Result.COMPUTED_DAYS, catalog, dirty)
 
-    def history(self, series: Index, watermark: Watermark, horizons: int = WEEKLY.horizons) -> History:
-        weeks = watermark.complete_weeks(self._site.zone)[-KEPT_WEEKS:]
-        span = range(weeks.start, weeks.stop + horizons)
-        first_week = date_of(monday_of(weeks.start))
-        sales = self._weeks.sales(series, weeks)
+    def begun(self, watermark: Watermark) -> Index:
+        """The series that have a complete week, or a sale on a day of the open week that is over."""
+        today, started = watermark.today(self._site.zone), self._started(watermark)
+        week = week_of(today)
+        new = np.setdiff1d(self._history.started(range(week, week + 1)), started)
+        if watermark.weekly or not (today and len(new)):
+            return started
+        sold = self._history.demand(new, range(week - 1, week + 1)).reshape(len(new), -1)
+        return np.union1d(started, new[(sold[:, : today - monday_of(week - 1)] > 0).any(axis=1)])
+
+    def history(self, series: Index, watermark: Watermark) -> History:
+        """Until a week is complete, the one before the open week stands in."""
+        today, items = watermark.today(self._site.zone), self._catalog.series[series]
+        week = week_of(today)
+        weeks = watermark.complete_weeks(self._site.zone)[-KEPT_WEEKS:] or range(week - 1, week)
+        span = range(weeks.start, weeks.stop + WEEKLY.horizons)
+        first_week, days = date_of(monday_of(span.start)), range(monday_of(span.start), monday_of(span.stop))
+        sales: dict[str, Any] = self._history.sales(series, weeks)
+        open_days = self._history.demand(series, range(week, week + 1))[:, 0, : today - monday_of(week)]
         if watermark.weekly:
-            sales["days"][:] = np.nan
+            sales["days"][:], open_days[:] = np.nan, np.nan
+        elif watermark.weekly_until:
+            sales["days"][:, : max(week_of(day_of(watermark.weekly_until, self._site.zone)) - weeks.start, 0)] = np.nan
         return History(
             first_week=first_week,
             sku=np.unique(self._catalog.sku_numbers()[series], return_inverse=True)[1],
-            calendar=day_marks(self._site, first_week, 7 * len(span)).reshape(len(span), 7, -1),
+            names=hashed(items.iter_rows()),
+            open_days=open_days,
+            closed=covered(self._closures.frame, items, days).reshape(len(series), -1, 7),
+            calendar=day_marks(self._site, first_week, len(days)).reshape(len(span), 7, -1),
+            festival=festivals(self._site, first_week, len(days)).reshape(-1, 7),
             **sales,
-            **self._promotions.plan(self._catalog.series[series], span),
+            **self._promotions.plan(items, span),
         )
 
-    def latest(self, model: "Forecaster", series: Index, watermark: Watermark) -> Forecast:
-        """`series` holds all the started warehouses of each of its SKUs."""
-        if model.name != self._model:
-            self._model, self._latest = model.name, np.zeros((0, model.spec.horizons, 1 + len(model.spec.levels)))
-        self._latest = padded(self._latest, len(self._catalog), np.nan)
-        self._dirty.invalidate(Change.MODEL, series[np.isnan(self._latest[series, 0, 0])])
-        stale = self._dirty.take(Result.COMPUTED_FORECAST, series)
-        skus = self._catalog.sku_numbers()[stale]
-        batch = np.searchsorted(np.sort(skus), skus) // _SERIES_AT_ONCE
-        for rows in (stale[batch == number] for number in np.unique(batch)):
-            forecast = model.forecast(self.history(rows, watermark, model.spec.horizons))
-            self._latest[rows] = np.dstack([forecast.mean, forecast.quantiles]).astype(float).round(4)
-        return Forecast(mean=self._latest[series, :, 0], quantiles=self._latest[series, :, 1:])
+    def latest(self, model: "Forecaster", series: Index, watermark: Watermark) -> Distribution:
+        """The baseline of all the model's weeks. It is 0 for a series that has no complete week."""
+        started = self._started(watermark)
+        found, known = Distribution.nothing(len(series), WEEKLY.horizons), np.isin(series, started)
+        if not known.any():
+            return found
+        made = self._by_week.read(
+            series[known], started, model.name, lambda rows: model.forecast(self.history(rows, watermark))
+        )
+        return found.with_rows(known, made)
 
     def days(self, model: "Forecaster", series: Index, watermark: Watermark, count: int) -> Days:
         """The baseline of any series, for so many days from the first that is not over. 0 if it has never sold."""
-        complete, today = watermark.complete_weeks(self._site.zone), watermark.today(self._site.zone)
-        week, started = week_of(today), np.isin(series, self._weeks.started(complete))
-        weeks = range(week - PAST_WEEKS, week + 1)
-        known = (days_of(weeks) >= monday_of(complete.start)) & (days_of(weeks) < today) & (not watermark.weekly)
-        past = np.where(known, self._weeks.demand(series, weeks).astype(float), np.nan)
-        selling = np.nan_to_num(past).reshape(len(series), -1).cumsum(axis=1) > 0
-        mean = (7 * ratio(np.nansum(past, axis=(1, 2)), selling[:, : 7 * PAST_WEEKS + today - monday_of(week)].sum(1)))[
-            :, None
-        ].repeat(model.spec.horizons, axis=1)
-        quantiles = 2 * mean[..., None] * model.spec.levels
-        latest = self.latest(model, series[started], watermark)
-        mean[started], quantiles[started] = latest.mean, latest.quantiles
-        promoted = self._promotions.promoted(
-            self._catalog.series[series], range(weeks.start, week + model.spec.horizons)
+        today, weeks = watermark.today(self._site.zone), self.latest(model, series, watermark)
+        weekday = today - monday_of(week_of(today))
+        if watermark.weekly:
+            return days_ahead(weeks, None, weekday, count)
+        started, begun = self._started(watermark), self.begun(watermark)
+
+        def make(rows: Index) -> Distribution:
+            return model.days(
+                self.history(rows, watermark), self.latest(model, rows, watermark), np.isin(rows, started)
+            )
+
+        days, known = Distribution.nothing(len(series), DAILY.horizons), np.isin(series, begun)
+        if known.any():
+            days = days.with_rows(known, self._by_day.read(series[known], begun, model.name, make))
+        new = ~np.isin(series, started)
+        return days_ahead(
+            weeks.with_rows(new, last_week_again(days.select(new), WEEKLY.horizons)), days, weekday, count
         )
-        return split(Forecast(mean=mean, quantiles=quantiles), past, promoted, today - monday_of(week), count)
 
     def take(self, model: "Forecaster", watermark: Watermark) -> pl.DataFrame:
-        complete = watermark.complete_weeks(self._site.zone)
-        series = self._dirty.take(Result.PUBLISHED_FORECAST, self._weeks.started(complete))
+        complete, horizons = watermark.complete_weeks(self._site.zone), self._site.horizon_weeks
+        series = self._dirty.take(Result.PUBLISHED_FORECAST, self._history.started(complete))
         if not len(series):
             return FORECASTS.to_frame()
-        self.record.add(series, complete.stop, self.latest(model, series, watermark))
-        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, model.spec.horizons + 1), len(series))
+        forecast = self.latest(model, series, watermark).first(horizons)
+        self.record.add(series, complete.stop, forecast)
+        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, horizons + 1), len(series))
+        values = np.dstack([forecast.mean, forecast.quantiles]).reshape(len(horizon), -1).round(4)
         columns = {
             "origin": origin,
             "horizon": horizon,
             "week": origin + 7 * horizon,
-            **dict(zip(["mean", *QUANTILES], self._latest[series].reshape(len(horizon), -1).T, strict=True)),
+            **dict(zip(["mean", *QUANTILES], values.T, strict=True)),
             "model": model.name,
         }
-        return self._catalog.series[series.repeat(model.spec.horizons)].hstack(pl.DataFrame(columns)).cast(FORECASTS)
+        return self._catalog.series[series.repeat(horizons)].hstack(pl.DataFrame(columns)).cast(FORECASTS)
+
+    def _started(self, watermark: Watermark) -> Index:
+        return self._history.started(watermark.complete_weeks(self._site.zone))

@@ -35,7 +35,9 @@ class Holders:
         self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
         self.overlay = Overlay(self.rows, self.catalog, self.weeks)
         self.history = DemandHistory(self.rows, self.catalog, self.weeks, store)
-        self.forecasts = Forecasts(site, self.catalog, self.weeks, self.promotions, self.dirty, store)
+        self.forecasts = Forecasts(
+            site, self.catalog, self.weeks, self.history, self.promotions, self.rows[Kind.CLOSURES], self.dirty, store
+        )
         store.check_claimed()
         self.balances.restore()
 

@@ -13,9 +13,12 @@ from coldcast.engine.reference.catalog import Catalog
 class Result(Flag):
     COMPUTED_FORECAST = auto()
     PUBLISHED_FORECAST = auto()
+    COMPUTED_DAYS = auto()
+    PUBLISHED_DAYS = auto()
     OUTLOOK = auto()
     BEQUEST = auto()  # the history that a successor starts from
-    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | OUTLOOK | BEQUEST
+    DAYS = COMPUTED_DAYS | PUBLISHED_DAYS
+    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | DAYS | OUTLOOK | BEQUEST
 
 
 class Change(Enum):
@@ -26,20 +29,18 @@ class Change(Enum):
     NEW_DAY = auto()
     NEW_HOUR = auto()
     INHERITANCE = auto()  # a predecessor's history came
-    MODEL = auto()  # it has made no forecast of the series yet
     REPUBLISH = auto()
 
 
 # An input of keyed rows invalidates everything of the SKUs that it names, unless it has an entry here.
 INVALIDATES: dict[Change | Kind, Result] = {
     Change.COMPLETE_WEEK: Result.EVERYTHING,
-    Change.PAST_DAY: Result.OUTLOOK | Result.BEQUEST,
-    Change.NEW_DAY: Result.OUTLOOK | Result.BEQUEST,
+    Change.PAST_DAY: Result.DAYS | Result.OUTLOOK | Result.BEQUEST,
+    Change.NEW_DAY: Result.DAYS | Result.OUTLOOK | Result.BEQUEST,
     Change.INHERITANCE: Result.EVERYTHING & ~Result.BEQUEST,
-    Change.BOOKING: Result.PUBLISHED_FORECAST | Result.OUTLOOK,
+    Change.BOOKING: Result.PUBLISHED_FORECAST | Result.PUBLISHED_DAYS | Result.OUTLOOK,
     Change.STOCK: Result.OUTLOOK,
     Change.NEW_HOUR: Result.OUTLOOK,
-    Change.MODEL: Result.COMPUTED_FORECAST,
     Change.REPUBLISH: Result.EVERYTHING,
     Kind.SUPPLIERS: Result.OUTLOOK,
     Kind.PURCHASES: Result.OUTLOOK,

@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.outputs import KEY
-from coldcast.engine import outlook
+from coldcast.engine import days, outlook
 from coldcast.engine.causes import causes
 from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.stock import stock
@@ -50,10 +50,14 @@ class View:
 
     def promoted_share(self, series: Index, weeks: range) -> Array:
         """(series, weeks)."""
-        return self._state.promotions.plan(self._state.catalog.series[series], weeks)["promotion"]
+        return np.asarray(self._state.promotions.plan(self._state.catalog.series[series], weeks)["promoted"].mean(2))
 
     def forecast(self, model: "Forecaster", series: Index) -> Forecast:
-        return self._state.forecasts.latest(model, series, self.watermark)
+        return self._state.forecasts.latest(model, series, self.watermark).first(self.site.horizon_weeks)
+
+    def days(self, model: "Forecaster", series: Index) -> Forecast:
+        """The 28 days from the first whose orders are not all in."""
+        return days.forecast(self._state, model, series)
 
     def plan(self, model: "Forecaster", series: Index, buying: Buying) -> outlook.Plan:
         return outlook.plan(self._state, model, series, buying)

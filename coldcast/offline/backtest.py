@@ -21,12 +21,14 @@ from coldcast.offline.progress import Progress, silent
 from coldcast.offline.tuning import tuned
 from coldcast.report.page import Lineage
 
+SCORED_DAYS = 14
 _METHODS = {"q50": "coldcast, median", "mean": "coldcast, mean", "last": "same as last week", "four": "four-week mean"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backtested:
     forecasts: pl.DataFrame
+    days: pl.DataFrame  # from the end of every day; for weekly totals, of every week
     scores: pl.DataFrame  # a row for each method and horizon; a null horizon stands for all
     record: pl.DataFrame  # the Errors of each week, one week ahead
     weeks: pl.DataFrame  # the complete ones, as known at the end
@@ -47,16 +49,21 @@ def backtest(
     engine, model, lineage = Engine(site), Forecaster.starter(), Lineage()
     frames: list[pl.DataFrame] = []
     step = progress("Forecasting", weeks)
-    for _ in _relive(engine, events, end, complete[-weeks - 1 : -1]):
+    days: list[pl.DataFrame] = []
+    mondays = range(monday_of(complete[-weeks]), monday_of(complete.stop), 7)
+    for today in _relive(engine, events, end, mondays if weekly else range(mondays.start, end.today(site.zone) + 1)):
         if not frames and (history := engine.view().history()):
             model, lineage = tuned(history, model, tuning, progress)
-        frames.append(engine.take_forecasts(model))
-        step()
+        if today in mondays:
+            frames.append(engine.take_forecasts(model))
+            step()
+        days.append(engine.take_days(model, SCORED_DAYS))
     forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
     totals = engine.take_weeks().filter("complete").sort(*KEY, "week")
     rows = _beside_actuals(forecasts, totals)
     return Backtested(
         forecasts=forecasts,
+        days=pl.concat(days).sort(*KEY, "origin", "horizon"),
         scores=_scores(rows),
         record=_record(rows),
         weeks=totals,
@@ -66,18 +73,18 @@ def backtest(
     )
 
 
-def _relive(engine: Engine, events: Events, end: Watermark, origins: range) -> Iterator[None]:
-    """Pauses at the end of each origin, and then goes on to `end`. Rows with no time count as known all along."""
+def _relive(engine: Engine, events: Events, end: Watermark, days: range) -> Iterator[int]:
+    """Pauses at the start of each day, and then goes on to `end`. Rows with no time count as known all along."""
     site, waiting = engine.view().site, dict(events)
-    for origin in origins:
-        now = start_of(monday_of(origin + 1), site.zone)
+    for today in days:
+        now = start_of(today, site.zone)
         for kind, frame in waiting.items():
             known = (pl.col("time").dt.epoch("us") < now).fill_null(True) if "time" in frame else pl.lit(True)
             engine.apply(kind, frame.filter(known))
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
         deque(engine.advance(replace(end, orders=now, balances=read)), 0)
-        yield
+        yield today
     for kind, frame in waiting.items():
         engine.apply(kind, frame)
     deque(engine.advance(end), 0)

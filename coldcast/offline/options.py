@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from coldcast.domain.settings import setting
 
-BACKTEST_TABLES = ("forecasts", "scores", "rejected")  # here, since `replay` needs them and may not need torch
+BACKTEST_TABLES = ("forecasts", "days", "scores", "rejected")  # here, since `replay` needs them and may not need torch
 
 
 class Format(StrEnum):

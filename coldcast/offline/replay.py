@@ -16,6 +16,7 @@ from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import HOUR, SECOND
 from coldcast.domain.watermark import Watermark
+from coldcast.engine.days import DAYS
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.engine import Engine
 from coldcast.engine.forecasts import FORECASTS
@@ -39,6 +40,7 @@ class Replayed:
     plans: Events  # as they were given
     weeks: pl.DataFrame
     forecasts: pl.DataFrame
+    days: pl.DataFrame
     waiting: pl.DataFrame  # series with no complete week, and so no forecast
     measured_hours: int
     imputed_hours: int
@@ -49,6 +51,7 @@ class Replayed:
         """All but the balances. `rejected` holds the rows that could not be read."""
         return {
             "forecasts": self.forecasts,
+            "days": self.days,
             "outlook": plan.outlook(),
             "buying": plan.buying.drop("item"),
             "transfers": plan.transfers,
@@ -118,6 +121,7 @@ def replay(
         plans={kind: events[kind] for kind in CHECKED},
         weeks=weeks.sort(*KEY, "week"),
         forecasts=forecasts.sort(*KEY, "horizon"),
+        days=(engine.take_days(model) if model else DAYS.to_frame()).sort(*KEY, "horizon"),
         waiting=engine.view().waiting(),
         measured_hours=measured,
         imputed_hours=imputed,

@@ -18,7 +18,6 @@ from coldcast.engine.outlook import OUTLOOK, TRANSFERS, Plan
 from coldcast.engine.track_record import Errors
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
-from coldcast.models.spec import WEEKLY
 from coldcast.planning.days import LOW_MIDDLE_HIGH
 from coldcast.planning.settings import Buying
 from coldcast.rollup.buying import buying_lines, supplier_orders
@@ -60,7 +59,7 @@ class ReadModel:
 
     @property
     def horizons(self) -> int:
-        return (self.model.spec if self.model else WEEKLY).horizons
+        return self.site.horizon_weeks
 
     def outlook(self) -> pl.DataFrame:
         return self.items.filter(pl.col("date").is_not_null()).select(OUTLOOK.names()).sort(KEY)

@@ -18,6 +18,7 @@ class Own(StrEnum):
     """The topics that coldcast writes: one for each of OUTPUTS, and its own."""
 
     FORECASTS = "forecasts"
+    DAYS = "days"
     WEEKS = "weeks"
     BALANCES = "balances"
     OUTLOOK = "outlook"

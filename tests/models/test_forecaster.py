@@ -6,20 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldcast.domain.calendar import day_marks
 from coldcast.domain.settings import Site
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
 from coldcast.models.metrics import quantile_loss
 from coldcast.models.pretrain import simulated_history
 from coldcast.models.spec import WEEKLY
-from tests.models.histories import weekly
+from tests.models.histories import calendar, weekly
 
-HORIZONS, MEDIAN = WEEKLY.horizons, WEEKLY.levels.index(0.5)
+HORIZONS, MEDIAN = 4, WEEKLY.levels.index(0.5)
 
 
 def forecast(history):
-    return Forecaster.starter().forecast(history)
+    return Forecaster.starter().forecast(history).first(HORIZONS)
 
 
 def noisy(weeks, level=100.0, noise=0.08):
@@ -27,7 +26,7 @@ def noisy(weeks, level=100.0, noise=0.08):
 
 
 def market(seed, weeks, series=60):
-    history = simulated_history(np.random.default_rng(seed), series=series, weeks=weeks)
+    history = simulated_history(np.random.default_rng(seed), series=series, weeks=weeks, weekly_share=seed % 2)
     return history.select(np.flatnonzero(~np.isnan(history.demand[:, -1])))
 
 
@@ -57,10 +56,11 @@ def test_weeks_before_a_series_starts_change_nothing():
     assert (starts > 0).sum() > 20
     for row in np.flatnonzero(starts)[:40]:
         padded, start = history.select(np.array([row])), starts[row]
-        by_week = {
-            name: getattr(padded, name)[:, start:] for name in vars(padded).keys() - {"first_week", "sku", "calendar"}
-        }
-        trimmed = replace(padded, first_week=padded.week(int(start)), calendar=padded.calendar[start:], **by_week)
+        padded.promoted[:, :start] = False  # else the first week would continue a promotion
+        names = "demand", "days", "price_types", "price", "promoted", "depth", "closed"
+        by_week = {name: getattr(padded, name)[:, start:] for name in names}
+        by_week |= {name: getattr(padded, name)[start:] for name in ("calendar", "festival")}
+        trimmed = replace(padded, first_week=padded.week(int(start)), **by_week)
         np.testing.assert_allclose(forecast(trimmed).quantiles, forecast(padded).quantiles, rtol=5e-5, atol=5e-5)
 
 
@@ -116,9 +116,9 @@ def test_a_planned_promotion_lifts_its_own_week():
 
 def test_the_spring_festival_is_followed_when_it_moves():
     first, weeks = date(2024, 1, 1), 109  # the coming weeks are those of 2, 9, 16 and 23 February 2026
-    calendar = day_marks(Site(country="CN"), first, 7 * (weeks + HORIZONS)).reshape(-1, 7, 3)
-    totals = noisy(weeks) * (1 - 0.9 * calendar[:weeks, :5, 0].mean(axis=1))
-    history = weekly(totals, first_week=first, calendar=calendar)
+    dates = calendar(Site(country="CN"), first, weeks)
+    totals = noisy(weeks) * (1 - 0.9 * dates["calendar"][:weeks, :5, 0].mean(axis=1))
+    history = weekly(totals, **dates)
     assert history.week(weeks) + timedelta(weeks=2) == date(2026, 2, 16)
     median = forecast(history).quantiles[0, :, MEDIAN]
     assert median[2] < 50 < 75 < min(median[:2])

@@ -11,84 +11,101 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.models import forecaster, pretrain
+from coldcast.models import pretrain
+from coldcast.models import stored as files_of_models
+from coldcast.models.adapter import Adapter
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.metadata import Metadata, Trial
-from coldcast.models.network import Adapter, Starter
-from coldcast.models.spec import FORMAT_1, WEEKLY
+from coldcast.models.network import WeeklyNetwork
+from coldcast.models.predictor import Predictor
+from coldcast.models.site_index import SiteIndex
+from coldcast.models.spec import DAILY, FORMAT_1, WEEKLY
 from tests.golden.stored import stored
-from tests.models.histories import weekly
+from tests.models.histories import daily, days_of, weekly
 
 
 def tuned(bias=0.5):
-    adapter = Adapter(64)
-    torch.nn.init.constant_(adapter.head.bias, bias)
+    starter, predictors = Forecaster.starter(), []
+    for network in (starter.weekly.network, starter.daily.network):
+        adapter = Adapter(network.spec, torch.tensor(sorted(weekly([1]).names[0])))
+        for weights in (adapter.habits, adapter.write):
+            torch.nn.init.constant_(weights, bias / 50)
+        predictors.append(Predictor(network, adapter))
     about = Metadata(settings={"hidden": 64}, chosen_through=date(2026, 1, 5), trials=(Trial({"l2": 0.1}, 0.9, 2),))
-    return Forecaster(Forecaster.starter().network, adapter, about)
+    return Forecaster(*predictors, SiteIndex.of(daily([0, 0, *range(40)])), about)
 
 
 def test_a_model_comes_back_from_its_bytes():
-    model, history = tuned(), weekly([5, 9, 7, 8])
+    model, history = tuned(), daily(range(30))
     copy = Forecaster.from_bytes(model.to_bytes())
     assert (copy.name, copy.metadata) == (model.name, model.metadata)
     assert copy.name.startswith("tuned-")
     assert copy.name != tuned(0.6).name
     np.testing.assert_array_equal(copy.forecast(history).quantiles, model.forecast(history).quantiles)
+    np.testing.assert_array_equal(days_of(history, copy).knots, days_of(history, model).knots)
 
 
 def test_a_model_of_format_1_keeps_its_name_and_its_forecasts():
     name = "tuned-acb0f4a09959"
     model = Forecaster.from_bytes(stored("models")[name])
-    assert (model.name, model.spec) == (name, FORMAT_1)
-    history = pretrain.simulated_history(np.random.default_rng(0), series=40, weeks=170)
-    history = history.select(np.flatnonzero(~np.isnan(history.demand[:, -1])))
+    assert (model.name, model.weekly.network.spec) == (name, FORMAT_1)
+    random = np.random.default_rng(0)
+    promotion = random.random((12, 174)) < 0.1
+    days = random.poisson(random.lognormal(1, 1, (12, 1, 1)) * (1 + promotion[:, :170, None]), (12, 170, 7))
+    days[0, -2, 3] = 900
+    history = daily(days.reshape(12, -1), promotion=promotion, sku=np.arange(12) // 2)
     for each in (model, Forecaster.from_bytes(model.to_bytes())):
         assert each.name == name
-        logs = np.log1p(each.forecast(history).quantiles)
+        weeks = each.forecast(history)
+        # As 0.1.0 gave.
         np.testing.assert_allclose(
-            logs.sum(axis=(0, 2)), [2056.7552, 2061.351, 2024.5336, 2002.9529], rtol=1e-5
-        )  # as 0.1.0 gave
+            np.log1p(weeks.quantiles[:, :4]).sum(axis=(0, 2)), [394.4717, 377.2942, 375.2624, 356.4506], rtol=1e-5
+        )
+        np.testing.assert_allclose(weeks.mean[:, :4].sum(axis=0), [648.741, 572.07, 529.695, 390.482], rtol=1e-5)
+    np.testing.assert_array_equal(weeks.quantiles[:, 4:], Forecaster.starter().forecast(history).quantiles[:, 4:])
+    np.testing.assert_allclose(days_of(history, model).mean.reshape(12, 4, 7).sum(axis=2), weeks.mean[:, :4], rtol=1e-5)
 
 
-def test_the_starters_file_states_its_spec():
-    data = files("coldcast.models").joinpath("starter.safetensors").read_bytes()
+def test_the_starters_file_states_its_specs():
+    data, starter = files("coldcast.models").joinpath("starter.safetensors").read_bytes(), Forecaster.starter()
     assert b"others_correlation" in data
-    assert Forecaster.starter().spec == WEEKLY
+    assert (starter.weekly.network.spec, starter.daily.network.spec) == (WEEKLY, DAILY)
 
 
 def test_inputs_follow_the_names_in_the_file():
-    starter = Forecaster.starter()
-    network = Starter(replace(WEEKLY, channels=WEEKLY.channels[::-1], static=WEEKLY.static[::-1]))
-    weights = starter.network.state_dict()
+    old = Forecaster.from_bytes(stored("models")["tuned-acb0f4a09959"]).weekly.network
+    network = WeeklyNetwork(replace(FORMAT_1, channels=FORMAT_1.channels[::-1], static=FORMAT_1.static[::-1]))
+    weights = old.state_dict()
     for name in ("read_step.weight", "read_traits.0.weight"):
         weights[name] = weights[name].flip(1)
-    states, channels, static = weights["mix.weight"].split([192, len(WEEKLY.channels), len(WEEKLY.static)], dim=1)
+    states, channels, static = weights["mix.weight"].split([192, len(FORMAT_1.channels), len(FORMAT_1.static)], dim=1)
     network.load_state_dict(weights | {"mix.weight": torch.hstack([states, channels.flip(1), static.flip(1)])})
-    model, history = Forecaster.from_bytes(Forecaster(network).to_bytes()), weekly([[5, 9, 7, 8], [0.5, 0.9, 0, 0.8]])
-    np.testing.assert_allclose(model.forecast(history).quantiles, starter.forecast(history).quantiles, atol=1e-4)
+    models = (Forecaster.from_bytes(Forecaster(Predictor(each), None).to_bytes()) for each in (network, old))
+    history = weekly([[5, 9, 7, 8], [0.5, 0.9, 0, 0.8]])
+    np.testing.assert_allclose(*(each.forecast(history).quantiles for each in models), atol=1e-4)
 
 
-def test_a_model_gives_the_horizons_and_levels_of_its_file():
-    spec = replace(WEEKLY, horizons=13, levels=(0.25, 0.5, 0.75), tails=(), channels=("target",), static=("skew",))
-    model = Forecaster.from_bytes(Forecaster(Starter(spec)).to_bytes())
-    assert model.forecast(weekly([5, 9, 7], horizons=20)).quantiles.shape == (1, 13, 3)
-    with pytest.raises(ColdcastError, match="13 weeks"):
-        model.forecast(weekly([5, 9, 7]))
+def test_a_model_with_other_levels_than_the_tables_is_refused():
+    network = WeeklyNetwork(replace(WEEKLY, levels=(0.25, 0.5, 0.75), tails=()))
+    with pytest.raises(ColdcastError, match="other horizons or levels"):
+        Forecaster.from_bytes(Forecaster(Predictor(network), None).to_bytes())
 
 
 def test_plans_beyond_a_models_horizons_change_nothing():
-    near, far = (tuned().forecast(weekly([5, 9, 7], horizons=horizons)).quantiles for horizons in (4, 13))
+    near, far = (tuned().forecast(weekly([5, 9, 7], horizons=horizons)).quantiles for horizons in (13, 20))
     np.testing.assert_array_equal(near, far)
 
 
 @pytest.mark.parametrize("kind", ["channels", "static"])
 def test_an_unknown_feature_is_refused_by_name(kind):
-    data = Forecaster(Starter(replace(WEEKLY, **{kind: ("rainfall",)}))).to_bytes()
+    data = Forecaster(Predictor(WeeklyNetwork(replace(WEEKLY, **{kind: ("rainfall",)}))), None).to_bytes()
     with pytest.raises(ColdcastError, match="does not have: rainfall"):
         Forecaster.from_bytes(data)
 
 
-@pytest.mark.parametrize(("old", "new"), [(b":4,", b":5,"), (b"0.96", b"0.95"), (b"0.96", b"0.16"), (b"0.5,", b"0.4,")])
+@pytest.mark.parametrize(
+    ("old", "new"), [(b":13,", b":12,"), (b"0.96", b"0.95"), (b"0.96", b"0.16"), (b"0.5,", b"0.4,")]
+)
 def test_a_damaged_spec_is_refused(old, new):
     with pytest.raises(ColdcastError, match="corrupt"):
         Forecaster.from_bytes(Forecaster.starter().to_bytes().replace(old, new, 1))
@@ -118,7 +135,7 @@ def test_weights_that_cannot_forecast_are_refused(bias):
 
 def test_another_format_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(forecaster, "FORMAT", 99)
+        patch.setattr(files_of_models, "FORMAT", 99)
         data = tuned().to_bytes()
     with pytest.raises(ColdcastError, match="format 99"):
         Forecaster.from_bytes(data)
@@ -126,16 +143,17 @@ def test_another_format_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("shape", [(), (3,), (3, 0), (3, 4), (1, 600_000)])
 def test_another_network_is_refused(shape):
-    header = json.dumps({"format": forecaster.FORMAT, "digest": "", "about": {}})
+    header = json.dumps({"format": files_of_models.FORMAT, "digest": "", "about": {}})
     for metadata in (None, {"coldcast": header}):
         with pytest.raises(ColdcastError):
             Forecaster.from_bytes(safetensors.torch.save({"adapter.head.weight": torch.zeros(shape)}, metadata))
 
 
 def test_pretraining_repeats_exactly(tmp_path, monkeypatch):
-    monkeypatch.setattr(pretrain, "_MARKETS", 1)
+    for name, value in {"_MARKETS": 1, "_SERIES": 16, "_ORIGINS": 6, "_BATCH": 32}.items():
+        monkeypatch.setattr(pretrain, name, value)
     for name, seed in (("first", 0), ("again", 0), ("other", 1)):
-        pretrain.pretrain(tmp_path / name, steps=3, seed=seed)
+        pretrain.pretrain(tmp_path / name, weekly_steps=2, daily_steps=2, seed=seed)
     first, again, other = (
         Forecaster.from_bytes((tmp_path / name).read_bytes()).name for name in ("first", "again", "other")
     )

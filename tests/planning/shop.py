@@ -1,8 +1,10 @@
 """A shop that sells one item in a way that each test chooses, day by day from Monday 5 January 2026."""
 
 from collections import deque
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 
 from coldcast.domain.events import Kind
@@ -10,7 +12,7 @@ from coldcast.domain.settings import Site
 from coldcast.domain.time import DAY, HOUR
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
-from coldcast.models.history import Forecast
+from coldcast.models.history import Distribution
 from coldcast.models.metadata import Metadata
 from coldcast.models.spec import WEEKLY
 from tests.events import at, batch, event, instant, latest
@@ -29,11 +31,18 @@ def on(day):
 class Certain:
     """A model that expects the last week again, without doubt."""
 
-    name, metadata, spec = "certain", Metadata(), WEEKLY
+    name, metadata = "certain", Metadata()
 
     def forecast(self, history):
-        mean = history.demand[:, -1:].repeat(WEEKLY.horizons, axis=1)
-        return Forecast(mean=mean, quantiles=mean[..., None].repeat(len(WEEKLY.levels), axis=2))
+        return self._surely(history.demand[:, -1:].repeat(WEEKLY.horizons, axis=1))
+
+    def days(self, history, weeks, started):
+        week = history.daily()[:, -7:]
+        return self._surely(np.tile(np.where(np.isnan(week), np.nan_to_num(week).max(axis=1)[:, None], week), 4))
+
+    def _surely(self, mean):
+        knots = mean[..., None].repeat(len(WEEKLY.all_levels), axis=2)
+        return replace(Distribution.nothing(*mean.shape), mean=mean, knots=knots)
 
 
 class Shop:

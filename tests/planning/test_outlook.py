@@ -1,4 +1,4 @@
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -112,10 +112,13 @@ def test_only_changed_rows_are_taken():
 
 def test_a_promotion_takes_its_share_of_the_week():
     shop = steady(15)
-    shop.add(Kind.PROMOTIONS, {"start": date(2026, 2, 6), "end": date(2026, 2, 6) + timedelta(days=2)})
-    days = [value for name, value in row(shop).items() if name in SHOWN_DAYS[:7]]
-    assert sum(days) == pytest.approx(70, abs=1e-3)
-    assert min(days[4:]) > 1.2 * max(days[:4])
+    shop.sell(range(11, 14))
+    for day in (11, 32):
+        shop.add(Kind.PROMOTIONS, {"start": on(day), "end": on(day + 2)})
+    model = Forecaster.starter()
+    days = shop.engine.take_plan(model, Buying()).outlook.select(SHOWN_DAYS[:7]).row(0)
+    assert sum(days) == pytest.approx(shop.engine.take_forecasts(model)["mean"][0], abs=1e-2)
+    assert min(days[4:]) > 1.3 * max(days[:4])
 
 
 def test_a_case_that_would_mostly_spoil_is_not_bought():

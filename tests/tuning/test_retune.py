@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Device, Tuning
+from coldcast.models.adapter import Adapter
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.metadata import Metadata
-from coldcast.models.network import Adapter
+from coldcast.models.predictor import Predictor
+from coldcast.models.spec import WEEKLY
 from coldcast.tuning import retune as module
-from coldcast.tuning.gate import Comparison
+from coldcast.tuning.gate import SHARES, safest_share
 from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import weekly
 from tests.tuning.learnable import learnable_totals
@@ -52,8 +52,7 @@ def test_the_gates_weeks_teach_nothing_and_stop_a_habit_that_has_ended(learnt):
     totals[:, -GATE_WEEKS:] = totals[:, -GATE_WEEKS - 5 : -GATE_WEEKS].mean(axis=1, keepdims=True)
     outcome = tune(totals)
     assert outcome.trials == learnt.trials
-    assert not outcome.promoted
-    assert outcome.model is Forecaster.starter()
+    assert outcome.model.metadata.settings.get("trust", 0) < learnt.model.metadata.settings["trust"]
 
 
 def test_no_model_is_judged_on_weeks_that_it_has_learnt_from(learnt):
@@ -62,10 +61,10 @@ def test_no_model_is_judged_on_weeks_that_it_has_learnt_from(learnt):
 
 
 def test_a_stale_model_is_replaced():
-    adapter = Adapter(8)
-    torch.nn.init.constant_(adapter.head.bias, 2)
+    adapter, starter = Adapter(WEEKLY, torch.zeros(1, dtype=torch.int64)), Forecaster.starter()
+    torch.nn.init.constant_(adapter.write, 0.05)
     totals = np.random.default_rng(0).poisson(50, (5, 40))
-    assert tune(totals, Forecaster(Forecaster.starter().network, adapter, Metadata()), trials=1).promoted
+    assert tune(totals, Forecaster(Predictor(starter.weekly.network, adapter), starter.daily), trials=1).promoted
 
 
 @pytest.mark.parametrize("totals", [[5] * 25, [0] * 60, [np.nan] * 50 + [5] * 10, [5] + [0] * 99])
@@ -82,30 +81,24 @@ def test_a_single_odd_series_is_tuned_without_fault(totals):
 
 
 @pytest.mark.parametrize(("most", "sizes"), [(12, [3] * 4), (14, [3] * 4), (2, [3]), (90, [3] * 30)])
-def test_a_large_range_is_sampled_by_whole_skus(monkeypatch, most, sizes):
-    monkeypatch.setattr(module, "MAX_SERIES", most)
-    sample = module._sample(weekly(np.ones((90, 30)), sku=np.arange(90) % 30), 20, seed=0)
+def test_a_large_range_is_sampled_by_whole_skus(most, sizes):
+    sample = module._sample(weekly(np.ones((90, 30)), sku=np.arange(90) % 30), 20, most, seed=0)
     assert np.unique(sample.sku, return_counts=True)[1].tolist() == sizes
 
 
 @pytest.mark.parametrize(
-    ("candidate", "won"),
-    [
-        ([9, 9, 9, 9, 9, 9], True),
-        ([10] * 6, False),
-        ([9.99] * 6, False),
-        ([1, 10, 11, 10, 10, 10], False),
-        ([np.nan] * 6, False),
-    ],
+    ("slopes", "bend", "share"),
+    [([-1] * 6, 0, 1), ([-1] * 6, 1, 0.5), ([1] * 6, 0, 0), ([-9, 2, 2, 1, 1, 2], 0, 0), ([np.nan] * 6, 0, 0)],
 )
-def test_the_gate_wants_a_clear_and_steady_gain(candidate, won):
-    assert Comparison(np.array(candidate), np.full(6, 10.0)).won == won
+def test_the_gate_takes_a_steady_gain_whole_an_overshoot_in_part_and_luck_not_at_all(slopes, bend, share):
+    shares = np.array(SHARES)[:, None]
+    assert SHARES[safest_share(10 + shares * slopes + bend * shares**2)] == share
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
-def test_cuda_that_is_not_there_is_a_clear_error():
-    with pytest.raises(ColdcastError, match="CUDA"):
-        tune([5] * 3, device=Device.CUDA)
+def test_a_gpu_that_cannot_be_used_leaves_the_work_to_the_cpu_with_a_message(learnt, caplog):
+    assert tune(learnable_totals(), device=Device.CUDA).model.name == learnt.model.name
+    assert "Training on the CPU" in caplog.text
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -1,10 +1,11 @@
-"""The promotion plan, as weekly inputs of the forecaster."""
+"""The promotion plan, as inputs of the forecaster."""
+
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Mask
-from coldcast.domain.time import monday_of, week_of
+from coldcast.domain.time import monday_of
 from coldcast.engine.reference.rows import KeyedRows
 
 
@@ -17,24 +18,13 @@ class Promotions:
     def forget(self, *, before_week: int) -> None:
         self._rows.forget(pl.col("end").cast(pl.Int32) < monday_of(before_week))
 
-    def plan(self, series: pl.DataFrame, weeks: range) -> dict[str, Array]:
-        """The `promotion` and `discount` of a History, for a frame of warehouses and SKUs."""
-        promotion, discount = np.zeros((2, series.height, len(weeks)), np.float32)
-        planned = (
-            self._days(series, weeks)
-            .group_by("place", week=week_of(pl.col("day")) - weeks.start)
-            .agg(promotion=pl.len() / 7, discount=pl.col("discount").sum() / 7)
-            .collect()
-        )
-        cells = planned["place"].to_numpy(), planned["week"].to_numpy()
-        promotion[cells], discount[cells] = planned["promotion"].to_numpy(), planned["discount"].to_numpy()
-        return {"promotion": promotion, "discount": discount}
-
-    def promoted(self, series: pl.DataFrame, weeks: range) -> Mask:
-        """(series, weeks, 7)."""
-        promoted, days = np.zeros((series.height, 7 * len(weeks)), bool), self._days(series, weeks).collect()
-        promoted[days["place"].to_numpy(), days["day"].to_numpy() - monday_of(weeks.start)] = True
-        return promoted.reshape(series.height, len(weeks), 7)
+    def plan(self, series: pl.DataFrame, weeks: range) -> dict[str, Any]:
+        """The `promoted` and `depth` of a History, for a frame of warehouses and SKUs."""
+        shape, days = (series.height, len(weeks), 7), self._days(series, weeks).collect()
+        promoted, depth = np.zeros(shape, bool), np.zeros(shape, np.float32)
+        cells = days["place"].to_numpy(), *np.divmod(days["day"].to_numpy() - monday_of(weeks.start), 7)
+        promoted[cells], depth[cells] = True, days["discount"].fill_null(0).to_numpy()
+        return {"promoted": promoted, "depth": depth}
 
     def _days(self, series: pl.DataFrame, weeks: range) -> pl.LazyFrame:
         place = series.lazy().with_row_index("place")

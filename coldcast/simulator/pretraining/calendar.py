@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from coldcast.domain.arrays import Array, Mask
+from coldcast.domain.arrays import Array, Index, Mask
 
 YEAR_DAYS = 365.25
 
@@ -16,6 +16,9 @@ class Festivals:
     weight: Array  # (festivals,); how much it moves trade
     closes: Mask  # (festivals,); whether it is a day off
     marks: Mask  # (days, 3); break, make-up day and event, as far as the forecaster is told
+    names: Index  # (days,); a number for each holiday or event that it is told of, and else 0
+    day_off: Mask  # (days,); the holidays, told or not
+    make_up: Mask  # (days,)
 
 
 def invent_festivals(random: Generator, length: int) -> Festivals:
@@ -64,5 +67,8 @@ def invent_festivals(random: Generator, length: int) -> Festivals:
     off = holiday | (weekend & ~make_up)
     run = np.cumsum(~off)
     marks = np.stack([off & np.isin(run, run[holiday]), make_up, table[kind_of == "event"].any(axis=0)], axis=1)
-    marks[:, :2] &= random.random() < 0.85  # some users name no country
-    return Festivals(table, np.array(weights), closes, marks)
+    country = random.random() < 0.85  # some users name none
+    marks[:, :2] &= country
+    told = closes & country | (kind_of == "event")
+    names = (table.T * told * np.arange(1, len(table) + 1)).max(axis=1).astype(int)
+    return Festivals(table, np.array(weights), closes, marks, names, np.asarray(holiday), make_up)

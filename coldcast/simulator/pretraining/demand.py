@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from coldcast.domain.arrays import Array, Mask
-from coldcast.simulator.pretraining.calendar import invent_festivals
+from coldcast.simulator.pretraining.calendar import Festivals, invent_festivals
 from coldcast.simulator.pretraining.forces import Sampler, ar1, availability, daily, drift, holidays, seasons, unit_ar1
 
 
@@ -20,8 +20,8 @@ class _Deals:
     featured: Mask  # planned ahead; any other deal is a markdown
 
 
-def simulate_market(random: Generator, *, series: int, weeks: int) -> dict[str, Any]:
-    """Series under one calendar, as the fields of the forecaster's History."""
+def simulate_market(random: Generator, *, series: int, weeks: int, weekly_share: float = 0.3) -> dict[str, Any]:
+    """Series under one calendar, as the fields of the forecaster's History. A share of them has only weekly totals."""
     sizes = random.choice([1, 2, 3, 4, 7, 12, 25], series, p=[0.65, 0.15, 0.06, 0.06, 0.04, 0.025, 0.015])
     draw = Sampler(random, np.repeat(np.arange(series), sizes)[:series], weeks)
     festivals = invent_festivals(random, draw.days)
@@ -29,18 +29,24 @@ def simulate_market(random: Generator, *, series: int, weeks: int) -> dict[str, 
     wholesale = draw.chance(0.14)  # a few orders of very uneven size, on a rate that moves little
     volatility = np.where(wholesale, draw.sized(0.06, 0.25), volatility)
     available = availability(draw, volatility) * _launch(draw)
-    deals = _deals(draw, volatility, available)
+    deals = _with_daily_deals(draw, volatility, _deals(draw, volatility, available))
+    closed = _closures(draw, available)
     log_price = ar1(draw.normal(weeks), draw.sized(1, 30)) * np.sqrt(volatility) * draw.sized(0.02, 0.2)
     logs = drift(draw, volatility) + seasons(draw, volatility) + deals.lift - daily(log_price) * draw.between(0, 1.8)
     rate = np.exp(logs.clip(-8, 5)) * holidays(draw, volatility, festivals) * available
-    rate = np.where(draw.chance(0.015), rate > 0, rate)  # standing orders
-    sold, lines = _orders(draw, rate * _weekdays(draw), volatility, wholesale)
+    weekdays = _weekdays(draw, volatility, festivals)
+    sold, lines = _orders(draw, rate * weekdays, volatility, wholesale)
+    standing = draw.chance(0.025)  # the same order, every trading day
+    trading = np.where(draw.chance(0.6), _launch(draw) > 0, (rate > 0) * (weekdays > 0))
+    trading = trading * np.exp(deals.lift * deals.featured * draw.chance(0.5))
+    sold = np.where(standing, np.round(draw.sized(1, 300) * trading), sold) * ~closed
+    lines = np.where(standing, sold > 0, lines) * ~closed
 
     def by_week(values: Array | Mask) -> Array:
         return values.reshape(series, weeks, 7).astype(np.float32) @ np.ones(7, np.float32)
 
     demand = by_week(sold)
-    weekly_totals, daily_totals = draw.chance(0.3), draw.chance(0.45)
+    weekly_totals, daily_totals = draw.chance(weekly_share), draw.chance(0.45)
     lines = np.where(daily_totals, lines > 0, lines)
     marked_down = np.where(deals.depth > 0, ~deals.featured, daily(_clearance(draw)))
     shares = ~deals.featured * (1 - marked_down), deals.featured, marked_down
@@ -57,12 +63,14 @@ def simulate_market(random: Generator, *, series: int, weeks: int) -> dict[str, 
     return {
         "sku": draw.sku,
         "demand": np.where(np.cumsum(demand, axis=1) > 0, demand, np.nan),
-        "days": np.where(weekly_totals, np.nan, sold).reshape(series, weeks, 7),
+        "days": np.where(weekly_totals, np.nan, sold).reshape(series, weeks, 7).astype(np.float32),
         "price_types": types,
         "price": np.where(draw.chance(0.7) & (demand > 0), price, np.nan),
-        "promotion": by_week(planned) / 7,
-        "discount": by_week(planned * deals.depth) / 7 * draw.chance(0.5),
+        "promoted": planned.reshape(series, weeks, 7),
+        "depth": (planned * deals.depth * draw.chance(0.5)).reshape(series, weeks, 7).astype(np.float32),
+        "closed": closed.reshape(series, weeks, 7),
         "calendar": festivals.marks.reshape(weeks, 7, -1),
+        "festival": festivals.names.reshape(weeks, 7),
     }
 
 
@@ -90,23 +98,64 @@ def _deals(draw: Sampler, volatility: Array, available: Array) -> _Deals:
     return _Deals(lift=daily(4 * np.tanh(lift / 4)) * on, depth=daily(depth) * on, featured=daily(featured) & on)
 
 
+def _with_daily_deals(draw: Sampler, volatility: Array, weekly: _Deals) -> _Deals:
+    """Some SKUs' deals start on any day, and last from one day to months. The longer ones move demand less."""
+    life = draw.sized(0.7, 120)
+    lasting = unit_ar1(unit_ar1(draw.normal(draw.days), life), life.clip(max=8) / 2)
+    on = lasting / (lasting.std(axis=1, keepdims=True) + 1e-9) > draw.between(-1.2, 1.7)
+    begins = on & ~np.roll(on, 1, axis=1)
+    start = np.maximum.accumulate(begins * np.arange(draw.days), axis=1)
+
+    def of_deal(values: Array) -> Array:
+        return np.take_along_axis(values, start, axis=1)
+
+    depth = draw.between(0.1, 0.45) * (0.2 + 0.8 * of_deal(draw.uniform(draw.days))) * on
+    response = draw.sized(0.3, 7) * (volatility / 0.2).clip(max=1) ** 0.5 * (1.2 - on.mean(axis=1, keepdims=True))
+    fatigue = 1 - draw.between(0, 0.7) * (1 - np.exp((start - np.arange(draw.days)) / draw.sized(3, 30)))
+    lift = response * -np.log1p(-depth) * np.exp(draw.between(0.1, 0.6) * of_deal(draw.normal(draw.days))) * fatigue
+    featured = on & (of_deal(draw.uniform(draw.days)) < draw.between(0.6, 2))
+    own = _Deals(lift=3 * np.tanh(lift / 3), depth=depth, featured=featured)
+    chosen = draw.chance(0.22)
+    return _Deals(**{name: np.where(chosen, values, vars(weekly)[name]) for name, values in vars(own).items()})
+
+
+def _closures(draw: Sampler, available: Array) -> Mask:
+    """Days off sale that the forecaster is told of: single days, whole weeks, long spells, and empty shelves."""
+    days = draw.uniform(draw.days) < draw.sized(0.003, 0.15) * draw.chance(0.4)
+    spells = unit_ar1(draw.normal(draw.weeks), draw.sized(0.3, 25)) > draw.between(0.8, 2.3)
+    closed: Mask = (days | daily(spells) | (available == 0) & draw.chance(0.3)) & draw.chance(0.15)
+    return closed
+
+
 def _clearance(draw: Sampler) -> Array:
     """(series, weeks): the share of lines marked down near their date, which says little of demand."""
     share = draw.sized(0.02, 0.3) * np.exp(unit_ar1(draw.own(draw.weeks), draw.sized(1, 10))) * draw.chance(0.5)
     return share.clip(max=0.6)
 
 
-def _weekdays(draw: Sampler) -> Array:
-    shape = np.exp(draw.sized(0.03, 0.4) * draw.normal(7))
-    shape[:, 5:] *= np.where(draw.chance(0.25), draw.uniform(2, 1) < 0.35, draw.between(0.7, 1.6))
+def _weekdays(draw: Sampler, volatility: Array, festivals: Festivals) -> Array:
+    """A factor on demand. Its shape drifts, and a holiday may sell like a Sunday."""
+    site = draw.alike()
+    logs = draw.sized(0.03, 0.4, site) * draw.normal(7, site=site)
+    shape = np.exp(logs)
+    five_days = draw.chance(0.25, 0.9)
+    weekend = np.hstack([draw.chance(0.5, 0.9), draw.chance(0.2, 0.9)])
+    shape[:, 5:] *= np.where(five_days, weekend, draw.between(0.7, 1.6, site))
     shape = np.where(draw.chance(0.04), shape == shape.max(axis=1, keepdims=True), shape)
-    fortnightly = 1 + draw.between(0.3, 1.5).clip(max=1) * draw.chance(0.02) * (-1) ** np.arange(draw.weeks)
+    shape /= shape.mean(axis=1, keepdims=True)
+    weekday = np.arange(draw.days) % 7
+    like = np.where(festivals.day_off, 6, np.where(festivals.make_up, 2, weekday))
+    factor = np.where(draw.chance(0.45, 0.9), shape[:, like], shape[:, weekday])
+
+    size, life = np.minimum(draw.sized(0.02, 0.25), volatility), draw.sized(4, 60)
+    drifts = np.stack([unit_ar1(draw.normal(draw.weeks), life) for _ in range(7)], axis=2)
+    drifts -= drifts.mean(axis=2, keepdims=True)
     # Sales also shift among a week's days, which says nothing of the weeks to come.
-    shifted = shape[:, None] * np.exp(draw.sized(0.02, 0.25) * draw.normal(draw.days)).reshape(draw.series, -1, 7)
-    shares = (shifted / shifted.mean(axis=2, keepdims=True)).reshape(draw.series, -1)
-    fixed = np.tile(shape / shape.mean(axis=1, keepdims=True), draw.weeks)
-    factor: Array = np.where(draw.chance(0.7), shares, fixed) * daily(fortnightly)
-    return factor
+    shifts = draw.normal(draw.days).reshape(draw.series, -1, 7)
+    shifts -= shifts.mean(axis=2, keepdims=True) * draw.between(0, 1)[..., None]
+    motion = (drifts * draw.between(-0.3, 1).clip(0)[..., None] + shifts).reshape(draw.series, -1)
+    fortnightly = 1 + draw.between(0.3, 1.5).clip(max=1) * draw.chance(0.02) * (-1) ** np.arange(draw.weeks)
+    return np.asarray(factor * np.exp(size * motion) * daily(fortnightly), np.float32)
 
 
 def _launch(draw: Sampler) -> Array:
@@ -119,15 +168,17 @@ def _launch(draw: Sampler) -> Array:
 def _orders(draw: Sampler, rate: Array, volatility: Array, wholesale: Mask) -> tuple[Array, Array]:
     """Quantities and counts of order lines, (series, days). A day's total varies less the more lines it has."""
     usual_lines = draw.sized(1, 200) * (0.25 / volatility) ** 1.5 * np.exp(draw.between(0.2, 1.5) * draw.own())
-    usual_lines *= np.where(draw.chance(0.12), draw.sized(0.005, 0.1), 1)
+    usual_lines *= np.where(draw.chance(0.22), draw.sized(0.004, 0.3), 1)
     usual_lines = np.where(wholesale, draw.sized(0.2, 5) * np.exp(0.8 * draw.own()), usual_lines)
     # Demand moves partly through the number of lines, and partly through their size.
     busy = rate ** draw.between(0.6, 1.3).clip(max=1)
     lines = np.where(draw.chance(0.04), np.ceil(usual_lines * busy), draw.random.poisson(usual_lines * busy))
-    variety = np.where(wholesale | draw.chance(0.2), draw.between(0.9, 1.7), draw.between(-0.2, 0.9).clip(0))
+    variety = np.where(wholesale | draw.chance(0.2), draw.between(0.9, 1.7), draw.between(-0.3, 0.9).clip(0))
     variance = np.log1p(np.expm1(variety**2) / np.maximum(lines, 1))
     sold = lines * np.exp(np.sqrt(variance) * draw.own(draw.days) - variance / 2) * (rate + 1e-9) / (busy + 1e-9)
     bulk = draw.random.random(rate.shape) < draw.sized(0.001, 0.015) * draw.chance(0.2) * (rate > 0)
     sold += bulk * usual_lines * np.exp(draw.between(1, 3) + draw.own(draw.days))
-    sold = np.where(draw.chance(0.6), np.ceil(sold - 1e-3), sold)
-    return sold * np.where(draw.chance(0.5), 1, draw.sized(0.2, 50)), lines + bulk
+    whole = draw.chance(0.65)
+    sold = np.where(whole, np.maximum(sold.round(), sold > 0), sold)
+    pack = draw.sized(0.1, 50)
+    return sold * np.where(draw.chance(0.6), 1, np.where(whole & (pack > 1), pack.round(), pack)), lines + bulk
