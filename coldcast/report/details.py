@@ -40,7 +40,7 @@ def blocks(plan: ReadModel) -> Iterator[tuple[int, int, str]]:
     first, names = 0, layout(plan)
     for view in plan.views:
         items, coming = plan.items[first : first + view.count], _fan(view, plan)
-        coming |= {"days": items.select(SHOWN_DAYS).to_numpy(), **_course(view, plan, items, names["stock"])}
+        coming |= _days(view, plan, items) | _course(view, plan, items, names["stock"])
         for start in range(0, view.count, _SERIES_AT_ONCE):
             series = np.arange(start, min(start + _SERIES_AT_ONCE, view.count))
             runs = (
@@ -65,6 +65,15 @@ def _padded(run: Array | None, rows: int, size: int) -> Array:
     if run is None:
         return np.full((rows, size), np.nan)
     return np.pad(run, ((0, 0), (0, size - run.shape[1])), constant_values=np.nan)
+
+
+def _days(view: View, plan: ReadModel, items: pl.DataFrame) -> dict[str, Array]:
+    if not (plan.model and items["day1"].count()):
+        return {}
+    mean = items.select(SHOWN_DAYS).to_numpy()
+    today = view.today - view.watermark.today(view.site.zone)  # the stock may be newer than the orders
+    quantiles = _coarse(view.days(plan.model, np.arange(view.count)).quantiles[:, today : today + len(SHOWN_DAYS)])
+    return {"days": mean, "days_low": quantiles[..., _FAN["q10"]], "days_high": quantiles[..., _FAN["q90"]]}
 
 
 def _course(view: View, plan: ReadModel, items: pl.DataFrame, days: int) -> dict[str, Array]:

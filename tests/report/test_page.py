@@ -1,5 +1,6 @@
 """The buying desk in a real browser, beside the files that the same run wrote."""
 
+import re
 from datetime import datetime
 
 import polars as pl
@@ -126,6 +127,10 @@ def test_a_weeks_mean_and_median_are_each_named(opened, morning):
     tip = read_chart(tab, "Demand by week", "ArrowLeft", "ArrowRight").inner_text().splitlines()
     assert [each.split(":")[0] for each in tip] == ["Week of 23 Mar 2026", "Expected (mean)", "Median", "80% range"]
     assert number(tip[1].split(":")[1]) == shown(tile.locator("b"))[0]
+    day = row(morning, "days", "saffron", horizon=2)
+    tip = read_chart(tab, "Demand by day", "ArrowRight").inner_text()
+    numbers = re.search(r"mean\): (.+)\n80% range: (.+) to (.+)", tip).groups()
+    assert list(map(float, numbers)) == pytest.approx([day["mean"], day["q10"], day["q90"]], abs=0.051)
 
 
 def test_no_chance_is_rounded_to_a_certainty(opened, morning):

@@ -11,9 +11,11 @@ const byText = new Intl.Collator("en", { numeric: true }).compare;
 const joined = (...parts) => present(parts).join(" · ");
 
 const numbers = [0, 1, 2, 4].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
-const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const [tenths, hundredths] = [1, 2].map(
+  (digits) => new Intl.NumberFormat("en", { minimumFractionDigits: digits, maximumFractionDigits: digits }),
+);
 const exact = (value) => (value == null ? UNKNOWN : numbers[3].format(value));
-const money = (value) => (value == null ? UNKNOWN : cents.format(value));
+const money = (value) => (value == null ? UNKNOWN : hundredths.format(value));
 const counted = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
 const between = (low, high) => (low == null ? UNKNOWN : `${amount(low)} to ${amount(high)}`);
 

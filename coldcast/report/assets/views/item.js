@@ -111,8 +111,9 @@ function stockFigure(item) {
 function orderParts(item) {
   const row = (label, value, kind = "tr") =>
     make(kind, withAttributes(make("th", label), { scope: "row" }), make("td.number", value));
-  const signed = (value) => `${value < 0 ? "−" : "+"} ${amount(Math.abs(value))}`;
-  const less = (label, value) => row(label, `− ${amount(value)}`);
+  const part = (item.top_up_to < 10 ? hundredths : tenths).format; // one precision, so that the column adds up
+  const signed = (value) => `${value < 0 ? "−" : "+"} ${part(Math.abs(value))}`;
+  const less = (label, value) => row(label, `− ${part(value)}`);
   const rest =
     item.buy - (item.top_up_to - Math.max(item.on_hand, 0) + (item.transfer_out ?? 0) - item.arriving - item.shortfall);
   const expiresFirst =
@@ -120,10 +121,10 @@ function orderParts(item) {
   const until = `until ${expiresFirst ? "this order expires, before " : ""}the delivery of ${nearDateText(item.next_arrives)}`;
   const rounding = `Up to cases of ${exact(item.case_size)}${item.min_quantity ? `, and at least ${exact(item.min_quantity)}` : ""}`;
   const rows = [
-    row(["Demand to cover", make("small", until)], amount(item.cover_demand)),
+    row(["Demand to cover", make("small", until)], part(item.cover_demand)),
     row("Safety stock", signed(item.safety_stock)),
     row("Expected waste", signed(item.expected_waste)),
-    row("Top up to", amount(item.top_up_to), "tr.total"),
+    row("Top up to", part(item.top_up_to), "tr.total"),
     item.buy != null && [
       less("Usable stock", Math.max(item.on_hand, 0)),
       item.transfer_out > 0 && row("Sent to other warehouses", signed(item.transfer_out)),
