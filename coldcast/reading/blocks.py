@@ -12,7 +12,7 @@ import polars as pl
 from coldcast.domain.events import REJECTED, SCHEMAS
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Grain
-from coldcast.reading.layout import Layout
+from coldcast.reading.layout import ColumnMapper, Layout
 from coldcast.reading.limits import MAX_CODE_LENGTH
 from coldcast.reading.profile import NUMBERS
 from coldcast.reading.values.cells import filled, per_value
@@ -45,27 +45,24 @@ class Checked:
     passed: Counter[str]
 
 
-def completed(cells: pl.DataFrame, layout: Layout, constants: Mapping[str, str], grain: Grain) -> pl.DataFrame:
+def completed(cells: pl.DataFrame, layout: Layout, mapper: ColumnMapper, grain: Grain) -> pl.DataFrame:
     """With the constants where there is no value, and with all parts of a time in one column."""
-    for field, text in {**layout.constants, **constants}.items():
+    for field, text in (layout.constants | mapper.constants).items():
         column = cells[field].cast(pl.String).fill_null(text) if field in cells else filled(text, pl.String, len(cells))
         cells = cells.with_columns(column.alias(field))
     day = "date" if "date" in cells else "time"
     if day in cells and cells[day].dtype == pl.String and cells.height:
-        weekly = grain is Grain.WEEK or "week" in layout.traits
-        if "year" in cells and (weekly or "month" in cells):
-            whole = pl.concat_str(*("year", "month")[: 1 if "week" in layout.traits else 2], day, separator=" ")
-            cells = cells.with_columns(
-                pl.when(pl.col(day).str.contains(r"^\D*\d\d?\s*$")).then(whole).otherwise(day).alias(day)
-            )
-        if weekly:  # else 202610 may be a month
-            cells = cells.with_columns(
-                per_value(cells[day], lambda text: iso_week(text) or text or None, pl.String).alias(day)
-            )
+        if "year" in cells and (above := ["year"] if "week" in layout.traits else ["year", "month"])[-1] in cells:
+            whole = pl.when(pl.col(day).str.contains(r"^\D*\d\d?\s*$")).then(pl.concat_str(*above, day, separator=" "))
+            cells = cells.with_columns(whole.otherwise(day).alias(day))
+        if grain is Grain.WEEK or "week" in layout.traits:  # else 202610 may be a month
+            weeks = per_value(cells[day], lambda text: iso_week(text) or text or None, pl.String)
+            cells = cells.with_columns(weeks.alias(day))
     if "date" in cells and "time" in cells and cells.height:
         cells = cells.with_columns(date=joined(dates=cells["date"], times=cells["time"]))
-    cells = cells.drop("year", "month", *["time"] * ("date" in cells), strict=False)
-    return cells.rename({"date": "time"}, strict=False)
+    spent = {"year", "month", "date" in cells and "time", mapper.named.get("unit") == "" and "unit"}
+    kept = (column for column in cells if column.name not in spent)
+    return pl.DataFrame([column.alias("time") if column.name == "date" else column for column in kept])
 
 
 def in_order(events: list[pl.DataFrame], kind: Kind) -> pl.DataFrame:

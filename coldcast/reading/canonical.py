@@ -1,6 +1,5 @@
 """Events as the JSON that needs no settings to be read back."""
 
-from functools import cache
 from typing import Any
 
 import msgspec
@@ -16,14 +15,16 @@ def plain_type(kind: Kind, name: str) -> Any:
     return float if dtype.is_float() else int if dtype.is_integer() else bool if dtype == pl.Boolean else str
 
 
-@cache
-def message_type(kind: Kind) -> type[msgspec.Struct]:
-    """One canonical object. Times and dates are ISO 8601 text."""
-    fields: list[Any] = [
-        (name, plain_type(kind, name)) if field.required else (name, plain_type(kind, name) | None, None)
-        for name, field in INPUTS[kind].public.items()
-    ]
-    return msgspec.defstruct(kind.title().removesuffix("s"), fields, kw_only=True, forbid_unknown_fields=True, gc=False)
+def message_type(kind: Kind, keys: tuple[str, ...] = ()) -> type[msgspec.Struct]:
+    """One canonical object, or one with just these keys. Times and dates are ISO 8601 text."""
+    spec = INPUTS[kind]
+    unread = {f"unread{place}": key for place, key in enumerate(keys) if key not in spec.public}
+    fields: list[Any] = [(name, msgspec.Raw, None) for name in unread]
+    for name in (name for name in spec.public if name in keys or not keys):
+        plain = plain_type(kind, name)
+        fields.append((name, plain) if name in spec.required else (name, plain | None, None))
+    name = kind.title().removesuffix("s")
+    return msgspec.defstruct(name, fields, rename=unread, kw_only=True, forbid_unknown_fields=True, gc=False)
 
 
 def encode(kind: Kind, events: pl.DataFrame, site: Site) -> pl.Series:

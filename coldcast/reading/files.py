@@ -48,10 +48,9 @@ def combine(reports: list[ReadReport], notes: list[str], site: Site, reading: Re
     for first, second in combinations(reports, 2):
         if first.kind is second.kind and INPUTS[first.kind].shape is Shape.LINES:
             resolve_overlap(first, second, reading.overlap)
-    events = {
-        kind: pl.concat([SCHEMAS[kind].to_frame(), *(each.events for each in reports if each.kind is kind)])
-        for kind in Kind
-    }
+    events = {kind: schema.to_frame() for kind, schema in SCHEMAS.items()}
+    for report in reports:
+        events[report.kind] = pl.concat([events[report.kind], report.events])
     notes = [*notes, *whole_run.check_events(events)]
     whole_run.check_units(reports, events)
     if given := [each.source for each in reports if each.kind is Kind.PURCHASES]:
@@ -60,6 +59,5 @@ def combine(reports: list[ReadReport], notes: list[str], site: Site, reading: Re
     if weekly and site.grain == Grain.AUTO:
         notes.append("the orders are all dated on one weekday, so they are read as weekly totals")
     rejected = pl.concat([REJECTED.to_frame(), *(each.rejected for each in reports)])
-    return Inputs(
-        events, rejected, weekly, [*(line for each in reports for line in each.summary()), *map(printable, notes)]
-    )
+    summary = [*(line for each in reports for line in each.summary()), *map(printable, notes)]
+    return Inputs(events, rejected, weekly, summary)

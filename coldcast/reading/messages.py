@@ -18,7 +18,6 @@ from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import load
 from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.rules.plans import kept_apart, with_marker
 from coldcast.reading.values.conventions import Conventions
@@ -57,11 +56,9 @@ class Decoder:
             blocks = self._rows.drain()
         events, faulty = [], []
         for block in blocks:
-            mark = load(block.layout.profile).decimal
-            conventions = Conventions(
-                self._kind, self._site, self._reading, learn=False, mark=mark, point_is_usual=True
-            )
-            cells = completed(block.cells, block.layout, self._mapper.constants, conventions.grain)
+            profile = block.layout.profile
+            conventions = Conventions(self._kind, self._site, self._reading, profile, learn=False, point=True)
+            cells = completed(block.cells, block.layout, self._mapper, conventions.grain)
             checked = RowChecker(self._kind, block.layout, conventions, cells).check(source=source, now=now)
             events.append(checked.events)
             faulty += checked.faulty

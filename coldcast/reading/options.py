@@ -44,9 +44,7 @@ class Reading:
     """How to read the inputs. Whatever is left unset is told from the data, or asked for."""
 
     profile: str | None = setting(None, "The system that the data comes from, or your own .toml.", metavar="NAME")
-    column: tuple[str, ...] = setting(
-        (), "Name a column: quantity=Shipped, or balances.quantity=Free for one input.", metavar="FIELD=NAME"
-    )
+    column: tuple[str, ...] = setting((), "Name a column: sku=Article, or balances.sku=Part.", metavar="FIELD=NAME")
     constant: tuple[str, ...] = setting((), "A field that has no column: warehouse=north.", metavar="FIELD=TEXT")
     date_order: DateOrder | None = setting(None, "How to read 03/04/2026.")
     decimal: DecimalMark | None = setting(None, "The decimal mark, which says how to read 1,250 and 1.250.")
@@ -54,9 +52,7 @@ class Reading:
     overlap: Overlap | None = setting(None, "Whether rows with no id that two files share count once or add up.")
     sheet: tuple[str, ...] = setting((), "A sheet to read, or balances=NAME for one input.", metavar="NAME")
     encoding: str | None = setting(None, "The encoding of text files, such as gb18030.", metavar="NAME")
-    word: tuple[str, ...] = setting(
-        (), "What a status or kind of row means: 'On hold=skip', or count, cancel, reverse, block.", metavar="WORD=RULE"
-    )
+    word: tuple[str, ...] = setting((), f"What a status or kind means: {', '.join(Meaning)}.", metavar="WORD=RULE")
     ignore: tuple[str, ...] = setting((), "A column that means nothing, whatever it is called.", metavar="NAME")
 
     def __post_init__(self) -> None:

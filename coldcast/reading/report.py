@@ -9,7 +9,8 @@ from coldcast.domain.inputs import Kind
 from coldcast.reading.blocks import Checked
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import load
-from coldcast.reading.values.cells import bare, code, distinct_of, unit
+from coldcast.reading.values.cells import bare, distinct_of
+from coldcast.reading.values.codes import code, unit
 from coldcast.reading.values.conventions import Conventions
 
 
@@ -43,11 +44,8 @@ class ReadReport:
         taken = cells.join(checked.events.select("row"), "row", "semi") if fields else cells
         for field in fields:
             if field == "unit":
-                pairs, pattern = (
-                    taken.select("sku", "unit").drop_nulls().unique().rows(),
-                    load(layout.profile).sku_pattern,
-                )
-                self.units.update((code(sku, pattern), unit(text)) for sku, text in pairs if unit(text))
+                pairs, pattern = taken.select("sku", "unit").unique().rows(), load(layout.profile).sku_pattern
+                self.units.update((code(sku, pattern), unit(text)) for sku, text in pairs if sku and unit(text or ""))
             else:
                 self.labels.setdefault(field, set()).update(bare(text) for text in distinct_of(taken[field]) if text)
 
@@ -61,10 +59,8 @@ class ReadReport:
         if self.rejected.height:
             counts.append(f"{self.rejected.height:,} rejected ({commonest(Counter(self.rejected['reason']))})")
         notes = [*self.notes, *(f"left blank in {count:,} rows: {why}" for why, count in self.blanked.most_common())]
-        return [
-            printable(line)
-            for line in (f"{self.source}{known_as}: {', '.join(counts)}", *(f"  {note}" for note in notes))
-        ]
+        lines = [f"{self.source}{known_as}: {', '.join(counts)}", *(f"  {note}" for note in notes)]
+        return list(map(printable, lines))
 
 
 def commonest(counts: Counter[str], most: int = 3) -> str:

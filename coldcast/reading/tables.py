@@ -6,8 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from datetime import datetime, time
+from datetime import datetime
 from pathlib import Path
 
 import fastexcel
@@ -22,8 +21,7 @@ from coldcast.reading.formats.opening import TableReader, tables_in
 from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import load
-from coldcast.reading.report import ReadReport
+from coldcast.reading.report import ReadReport, printable
 from coldcast.reading.rules import unread, whole_table
 from coldcast.reading.rules.clutter import Cleaner
 from coldcast.reading.rules.each_row import RowChecker
@@ -36,32 +34,26 @@ _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is n
 
 def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: datetime) -> list[ReadReport]:
     """A report per table: one, unless several sheets were asked for."""
-    mapper = ColumnMapper(kind, reading)
+    mapper, reports = ColumnMapper(kind, reading), []
     try:
-        tables = tables_in(path, mapper, reading)
-        sources = [f"{path}{SHEET_MARK}{each.name}" for each in tables if isinstance(each, Sheet) and len(tables) > 1]
-        return [
-            _read(table, source, mapper, site, reading, now)
-            for table, source in zip(tables, sources or [str(path)], strict=True)
-        ]
+        for table in (tables := tables_in(path, mapper, reading)):
+            sheet = table.name if isinstance(table, Sheet) else None
+            source = f"{path}{SHEET_MARK}{sheet}" if len(tables) > 1 else str(path)
+            conventions = Conventions(kind, site, reading, mapper.forced, learn=True, point=table.point_is_usual)
+            report = _read(table, source, mapper, conventions, now)
+            if conventions.decide():  # a late row has shown that the early ones have another form than was assumed
+                report = _read(table, source, mapper, conventions, now)
+            report.sheet = sheet
+            whole_table.check(report, site, named=mapper.named)
+            reports.append(report)
+        return reports
     except ColdcastError as error:
-        raise ColdcastError(f"{path}: {error}.") from None
+        raise ColdcastError(printable(f"{path}: {error}.")) from None
     except UnicodeError:
         raise ColdcastError(f"{path}: some of it is not in the encoding that was assumed; give --encoding.") from None
     except (*_DAMAGED, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:100]
         raise ColdcastError(f"{path}: the file is damaged, cut short or of an unknown format ({cause!r}).") from None
-
-
-def _read(
-    table: TableReader, source: str, mapper: ColumnMapper, site: Site, reading: Reading, now: datetime
-) -> ReadReport:
-    report = _read_decided(table, source, mapper, site, reading, now)
-    if site.time_zone != "UTC" and _headed_utc(report, site):
-        report = _read_decided(table, source, mapper, replace(site, time_zone="UTC"), reading, now)
-        report.notes.append("times with no offset are read as UTC, as their column's name says")
-    whole_table.check(report, site, named=mapper.named)
-    return report
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -73,36 +65,14 @@ def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:
             yield block
 
 
-def _headed_utc(report: ReadReport, site: Site) -> bool:
-    """Dates alone stay local days, whatever their column is called."""
-    if not (report.layout and "utc" in report.layout.traits):
-        return False
-    return bool((report.events["time"].dt.convert_time_zone(site.time_zone).dt.time() != time()).any())
-
-
-def _read_decided(
-    table: TableReader, source: str, mapper: ColumnMapper, site: Site, reading: Reading, now: datetime
-) -> ReadReport:
-    """A second time if a late row shows that the early ones have another form than was assumed."""
-    mark = load(mapper.forced or "plain").decimal
-    conventions = Conventions(mapper.kind, site, reading, learn=True, mark=mark, point_is_usual=table.point_is_usual)
-    report = _read_blocks(table, source, mapper, conventions, now)
-    return _read_blocks(table, source, mapper, conventions, now) if conventions.decide() else report
-
-
-def _read_blocks(
-    table: TableReader, source: str, mapper: ColumnMapper, conventions: Conventions, now: datetime
-) -> ReadReport:
+def _read(table: TableReader, source: str, mapper: ColumnMapper, conventions: Conventions, now: datetime) -> ReadReport:
     report = ReadReport(source, mapper.kind, table.description, conventions)
-    report.sheet = table.name if isinstance(table, Sheet) else None
     # JSON is written for programs, so it has no clutter and leaves nothing blank to save ink.
     cleaner = None if isinstance(table, JsonFile) else Cleaner(mapper, titles=table.titles)
     events, faulty = [], []
     for block in _ahead(table.blocks()):
         layout, cells = block.layout, block.cells.drop("^unread .*$")
-        cells = completed(
-            cleaner.before(cells, layout) if cleaner else cells, layout, mapper.constants, conventions.grain
-        )
+        cells = completed(cleaner.before(cells, layout) if cleaner else cells, layout, mapper, conventions.grain)
         checked = RowChecker(mapper.kind, layout, conventions, cells).check(source=source, now=now)
         unread.check(block.cells.select("row", "^unread .*$"), checked.events, layout, mapper)
         report.note(layout, cells, checked)

@@ -95,9 +95,8 @@ def _plain(item: Fields, lay_out: LayOut, origin: Origin, place: int) -> Row:
             raise
         layout, fields = _fields({"time": event["time"]} | item, lay_out, origin.types)
     parts = {name: part for name, part in key.items() if name != _TABLE} if isinstance(key, dict) else {}
-    if all(item.get(name) == part for name, part in parts.items()) and any(
-        _LINE_KEY.fullmatch(name) or name == layout.heading("id") for name in parts
-    ):
+    of_a_line = any(_LINE_KEY.fullmatch(name) or name == layout.heading("id") for name in parts)
+    if of_a_line and all(item.get(name) == part for name, part in parts.items()):
         fields = {"revision": origin.revision({})} | fields | {"id": identity(fields.get("id"), key)}
     if fields.get("id") in (None, "") and event.get("id") not in (None, ""):
         fields["id"] = _short(msgspec.json.encode([event.get("source"), event["id"], place]).decode())

@@ -23,7 +23,7 @@ from coldcast.reading.layout import ColumnMapper, Layout, Unfit
 from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
-_MAX_UNREAD = 200  # names that the quick way learns to step over
+_MAX_KEYS = 200
 
 
 class JsonRows:
@@ -34,7 +34,7 @@ class JsonRows:
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[object, tuple[Layout, list[Fields]]] = {}
         self._canonical: list[Block] = []
-        self._unread: list[str] = []
+        self._seen = list(self._spec.required)  # the keys that the quick way has come to know
         self._deleted: object = None  # the key of the latest delete, which a tombstone follows
         self._decode = self._decoder()
 
@@ -49,14 +49,15 @@ class JsonRows:
             try:
                 found.extend(map(self._decode, rest))  # keeps what came before a fault, and `rest` goes on after it
             except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-                self._step_over(str(error))
+                if self._learn(str(error)):
+                    return self.add_canonical(texts, rows)
                 others.append(len(found))
                 found.append([])
         if list in set(map(type, found)):
             arrays = [each if type(each) is list else [each] for each in found]
             found, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays))).tolist()
         columns = [pl.Series("row", rows, pl.Int64)]
-        for name in self._spec.public if found else ():
+        for name in (name for name in self._spec.public if name in self._seen and found):
             values = list(map(attrgetter(name), found))
             if values[0] is not None or values.count(None) < len(values):
                 columns.append(pl.Series(name, values, plain_type(mapper.kind, name), strict=False))
@@ -116,18 +117,18 @@ class JsonRows:
             columns[field] = pl.Series(texts, dtype=pl.String)
         return pl.DataFrame(columns)
 
-    def _step_over(self, fault: str) -> None:
-        """A name that means nothing in any header need not keep later objects from the quick way."""
-        for name in re.findall(r"^Object contains unknown field `([^`\"\\\x00-\x1f]+)`", fault):
-            known = name in (*envelopes.MARKS, *self._unread) or self._mapper.knows([name]) or holds("@ledger", name)
-            if not known and len(self._unread) < _MAX_UNREAD:
-                self._unread.append(name)
-                self._decode = self._decoder()
+    def _learn(self, fault: str) -> bool:
+        """A canonical field joins the quick way when it first comes, and so does a key that means nothing."""
+        name = "".join(re.findall(r'^Object contains unknown field `([^`"\\\x00-\x1f]+)`', fault))
+        if not name or name in (*envelopes.MARKS, *self._seen) or len(self._seen) > _MAX_KEYS:
+            return False
+        if name in self._spec.public or not (self._mapper.knows([name]) or holds("@ledger", name)):
+            self._seen.append(name)
+            self._decode = self._decoder()
+        return name in self._seen
 
     def _decoder(self) -> Any:
-        names = {f"unread{place}": name for place, name in enumerate(self._unread)}
-        fields = [(name, msgspec.Raw, msgspec.Raw()) for name in names]
-        one = msgspec.defstruct("Row", fields, bases=(message_type(self._mapper.kind),), rename=names, kw_only=True)
+        one: Any = message_type(self._mapper.kind, tuple(self._seen))
         return msgspec.json.Decoder(one | GenericAlias(list, one)).decode
 
     def _lay_out(self, names: tuple[str, ...]) -> Layout:

@@ -32,7 +32,5 @@ def tables_in(path: Path, mapper: ColumnMapper, reading: Reading) -> list[TableR
         top = lines.read(2**16)
     if not top.strip():
         raise ColdcastError("the file is empty")
-    is_json = re.match(r'(\s*(//|#|```).*\n)*[\s\[]*\{\s*["}]', top) or re.search(
-        r'^\{".*\}$', top[:4096], re.MULTILINE
-    )
+    is_json = re.match(r'(\s*(//|#|```).*\n)*[\s\[]*\{\s*["}]', top) or re.search(r'(?m)^\{".*\}$', top[:4096])
     return [JsonFile(path, encoding, mapper) if is_json else Delimited(path, encoding, mapper)]

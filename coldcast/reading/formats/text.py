@@ -37,9 +37,8 @@ def next_lines(file: IO[str], *, after: str) -> bytes:
     pieces = [file.read(min(BLOCK_BYTES, _PIECE_BYTES)).encode() for _ in range(0, BLOCK_BYTES, _PIECE_BYTES)]
     if len(end := file.readline(MAX_LINE_LENGTH)) == MAX_LINE_LENGTH:
         raise ColdcastError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
-    if not (pieces := list(filter(None, (*pieces, end.encode())))):
-        return b""
-    return b"".join((after.encode(), *pieces, b"" if pieces[-1].endswith(b"\n") else b"\n"))
+    pieces = list(filter(None, (*pieces, end.encode())))
+    return b"".join((after.encode(), *pieces, b"" if pieces[-1].endswith(b"\n") else b"\n")) if pieces else b""
 
 
 def encoding_of(path: Path) -> str:

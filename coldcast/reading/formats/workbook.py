@@ -86,9 +86,7 @@ def _check_size(book: zipfile.ZipFile) -> None:
         last = re.match(rb'<c r="[A-Z]+(\d{1,7})', xml[max(xml.rfind(b'<c r="', 0, xml.rfind(b"</c>")), 0) :][:30])
         width = max((xl_cell_to_rowcol(f"{letters.decode()}1")[1] for letters in far), default=0)
         if last and width * int(last[1]) > MAX_SHEET_CELLS:
-            raise ColdcastError(
-                f"a sheet spans over {MAX_SHEET_CELLS:,} cells; delete any stray value far from the table"
-            )
+            raise ColdcastError(f"a sheet spans over {MAX_SHEET_CELLS:,} cells; delete any stray value far out")
 
 
 def named_sheets(wanted: Sequence[str], kind: Kind) -> dict[str, str]:

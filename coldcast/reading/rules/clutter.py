@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import TIMED, Kind
 from coldcast.reading.blocks import RAGGED
 from coldcast.reading.layout import ColumnMapper, Layout, key
-from coldcast.reading.profile import Profile, holds, load
+from coldcast.reading.profile import Profile, holds, load, matches
 from coldcast.reading.values.cells import bare, per_value, written
 from coldcast.reading.values.numbers import unit_of
 from coldcast.reading.values.spellings import period
@@ -19,6 +20,10 @@ from coldcast.reading.values.spellings import period
 _OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "cancelled", "counterpart")
 _OF_A_PURCHASE = ("order", "warehouse", "status", "supplier", "due")
 _KEYS = ("warehouse", "sku", "year", "month", "date", "time")
+
+
+def _is_total(text: str) -> bool:
+    return bool(holds("@total", text))
 
 
 def _clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | None:
@@ -32,10 +37,9 @@ def _clutter(row: Mapping[str, Any], layout: Layout, *, first: bool) -> str | No
             raise ColdcastError(f"row {row['row']} starts a table with its columns in another order; give it as a file")
         return "repeated header"
     when = next((texts[field] for field in ("time", "start", "due") if field in texts), "")
-    dated, item = re.match(r"\d", when) and not holds("@total", when), texts.get("sku", texts.get("supplier"))
-    if any(holds("@total", text) for field, text in texts.items() if not item or field in _KEYS) and not (
-        dated and item
-    ):
+    dated, item = re.match(r"\d", when) and not _is_total(when), texts.get("sku", texts.get("supplier"))
+    labelled = any(_is_total(text) for field, text in texts.items() if not item or field in _KEYS)
+    if labelled and not (dated and item):
         return "totals row"
     if dated or (item and len(texts) > 1 and "quantity" not in texts):
         return None
@@ -71,13 +75,10 @@ class Cleaner:
         cells = self._continued(self._grouped(cells, layout), load(layout.profile))
         if layout.periods:
             days = {f"quantity {place}": period(layout.names[place]) for place in layout.periods}
-            cells = cells.unpivot(
-                list(days), index=cells.drop(days).columns, variable_name="time", value_name="quantity"
-            )
+            index = cells.drop(days).columns
+            cells = cells.unpivot(list(days), index=index, variable_name="time", value_name="quantity")
             cells = cells.filter(written(cells["quantity"])).with_columns(pl.col("time").replace_strict(days))
-        if "quantity" in cells and "unit" in self._mapper.spec.columns and "unit" not in self._mapper.named:
-            cells = unit_of(cells)
-        return cells
+        return unit_of(cells) if "quantity" in cells and "unit" in self._mapper.spec.columns else cells
 
     def excuses(self, row: Mapping[str, Any], layout: Layout) -> bool:
         """Whether a row that failed its check is clutter."""
@@ -95,16 +96,10 @@ class Cleaner:
             inner = keys[depth + 1 :]
             if not (inner and (cells[field].has_nulls() or field in self._groups)):
                 break
-            totals = (
-                per_value(cells[each].cast(pl.String), lambda text: bool(holds("@total", text)), pl.Boolean)
-                for each in keys
-            )
-            is_data = ~pl.any_horizontal(*totals)
+            is_data = ~pl.any_horizontal(per_value(cells[each].cast(pl.String), _is_total, pl.Boolean) for each in keys)
             blank = is_data & pl.col(field).is_null() & pl.any_horizontal(pl.col(inner).is_not_null())
             named = cells.filter(is_data, pl.col(field).is_not_null()).select(keys[: depth + 1])
-            count, subtotals = cells.select(blank.sum(), subtotals=(~is_data & pl.col(field).is_not_null()).sum()).row(
-                0
-            )
+            count, subtotals = cells.select(blank.sum(), pl.col(field).filter(~is_data).count().alias("totals")).row(0)
             shown = subtotals >= max(2, named.height) or count >= max(2, named.height / 2)
             if field not in self._groups and not (shown and named.is_unique().all()):
                 break
@@ -130,21 +125,14 @@ class Cleaner:
         same_order = (order == order.forward_fill().shift()).fill_null(False)
         is_item = pl.col("quantity").is_not_null() if "quantity" in cells else pl.lit(True)
         if "sku" in cells:
-            is_item &= per_value(
-                cells["sku"], lambda text: bool(text) and not holds(r"^@total|@total\W*$", text), pl.Boolean
-            )
+            is_item &= ~per_value(cells["sku"], partial(matches, r"|@total.*|.*@total\W*"), pl.Boolean)
         follows = (is_item & undated & (order.is_null() | same_order)) | (same_order & bool(profile.per_order))
         starts = ~follows & (~undated | order.is_not_null())
         head = pl.when(starts).then(pl.int_range(pl.len())).forward_fill()
-        fields = [
-            field for field in profile.per_order or (_OF_A_PURCHASE if bought else _OF_AN_ORDER) if field in cells
-        ]
-        self.filled["lines that took what they lack from their order's first line"] += cells.select(
-            (follows & undated & head.is_not_null()).sum()
-        ).item()
+        fields = set(profile.per_order or (_OF_A_PURCHASE if bought else _OF_AN_ORDER)).intersection(cells.columns)
+        count = cells.select((follows & undated & head.is_not_null()).sum()).item()
+        self.filled["lines that took what they lack from their order's first line"] += count
         if (last := cells.filter(starts).tail(1)).height:
             self._head = last
-        return cells.with_columns(
-            pl.when(follows).then(pl.col(field).fill_null(pl.col(field).gather(head))).otherwise(field)
-            for field in fields
-        ).slice(carried)
+        inherited = (pl.col(field).fill_null(pl.when(follows).then(pl.col(field).gather(head))) for field in fields)
+        return cells.with_columns(inherited).slice(carried)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -16,35 +16,21 @@ from coldcast.reading.layout import Layout
 from coldcast.reading.limits import EARLIEST, MAX_AHEAD
 from coldcast.reading.profile import load, matches
 from coldcast.reading.rules.matching import LABELS, Matcher
-from coldcast.reading.values import numbers, spellings
-from coldcast.reading.values.cells import (
-    bare,
-    code,
-    code_fault,
-    filled,
-    folded,
-    label,
-    line_ids,
-    null_where,
-    per_value,
-    unit,
-    written,
-)
+from coldcast.reading.values import codes, numbers, spellings
+from coldcast.reading.values.cells import bare, filled, is_blank, null_where, per_value, written
 from coldcast.reading.values.conventions import Conventions
 
 UNKNOWN = "is not a known word"
 _OTHER_RULES = {Shape.LINES: "skip, cancel or reverse", Shape.READINGS: "block or skip", Shape.KEYED: "cancel"}
-_READERS: dict[Type, tuple[Callable[[str], Any], str]] = {
-    Type.SHARE: (numbers.share, ""),
-    Type.DEGREES: (numbers.degrees, ""),
-    Type.FLAG: (
-        lambda text: matches("@yes", text) or (False if matches("@no", text) else None),
-        "is neither true nor false",
-    ),
-    Type.WEEKDAYS: (spellings.weekdays, "is no list of days such as Mon Thu"),
-    Type.TEXT: (label, ""),
-    Type.UNIT: (unit, ""),
+_READERS: dict[Type, Callable[[str], Any]] = {Type.SHARE: numbers.share, Type.DEGREES: numbers.degrees}
+_READERS |= {
+    Type.UNIT: codes.unit,
+    Type.TEXT: codes.label,
+    Type.FLAG: spellings.flag,
+    Type.WEEKDAYS: spellings.weekdays,
 }
+_WHY = {Type.FLAG: "is neither true nor false", Type.WEEKDAYS: "is no list of days such as Mon Thu"}
+_WHY |= {Type.INTEGER: "is not a whole number", Type.PRICE_TYPE: f"is none of {', '.join(PRICE_TYPES)}"}
 
 Why = Callable[[str], str] | str
 Faults = list[tuple[pl.Series, str, Why]]
@@ -117,7 +103,7 @@ class RowChecker:
 
     def _read_time(self, field: str, now: datetime) -> None:
         times = self._conventions.times
-        time, timed = times.read(self._cells[field])
+        time, timed = times.read(self._cells[field], in_utc="utc" in self._traits)
         microseconds = time.to_physical()
         self._fault(microseconds < int(EARLIEST.timestamp() * 1e6), field, f"is before {EARLIEST.year}")
         self._fault(microseconds > int((now + MAX_AHEAD).timestamp() * 1e6), field, "is over a day in the future")
@@ -130,10 +116,9 @@ class RowChecker:
         name, texts = field.name, self._cells[field.name]
         if name == "warehouse" and "counterpart" in self._cells:
             texts = self._cells["counterpart"].zip_with(reverse, texts)
-        read = partial(code, pattern=getattr(self._profile, f"{name}_pattern", None))
-        codes = line_ids(texts) if field.type is Type.ID else per_value(texts, read, pl.String)
-        self._take(name, codes)
-        self._fault(codes == "", name, lambda text: code_fault(bare(text)) or "is not a code")
+        read = partial(codes.code, pattern=getattr(self._profile, f"{name}_pattern", None))
+        self._take(name, codes.line_ids(texts) if field.type is Type.ID else per_value(texts, read, pl.String))
+        self._fault(self._values[name] == "", name, codes.fault)
 
     def _read_quantity(self, reverse: pl.Series) -> None:
         cells, reader = self._cells, self._conventions.numbers["quantity"]
@@ -162,18 +147,17 @@ class RowChecker:
 
     def _read_detail(self, field: Field) -> None:
         name, cells, times = field.name, self._cells[field.name], self._conventions.times
-        why: Why = "is not a number"
+        why: Why = _WHY.get(field.type, "")
         if field.type is Type.BLOCKED:
             name, values = "blocked", self._matcher.rows("block")
         elif field.type is Type.DATE:
             values, why = times.read_days(cells, months=name == "expires"), times.why
         elif field.type is Type.INTEGER:
-            values, why = numbers.whole(cells), "is not a whole number"
+            values = numbers.whole(cells)
         elif field.type is Type.PRICE_TYPE:
-            values, why = per_value(cells, self._price_type, pl.String), f"is none of {', '.join(PRICE_TYPES)}"
+            values = per_value(cells, self._price_type, pl.String)
         elif field.type in _READERS:
-            read, why = _READERS[field.type]
-            values = per_value(cells.cast(pl.String), read, SCHEMAS[self._kind][name])
+            values = per_value(cells.cast(pl.String), _READERS[field.type], SCHEMAS[self._kind][name])
         elif field.type is Type.DAYS:
             units = self._cells.get_column(name.replace("days", "unit"), default=None)
             values = self._conventions.numbers[name].read_days(cells, units)
@@ -214,46 +198,35 @@ class RowChecker:
         """The rows that need no more than their id."""
         none = filled(None, pl.String, self._cells.height)
         named = self._cells.get_column("id" if self._spec.without_id else "tombstone", default=none)
-        return self._values["cancelled"] & line_ids(named).is_not_null()
+        return self._values["cancelled"] & codes.line_ids(named).is_not_null()
 
     def _fault(self, rows: pl.Series, field: str, why: Why) -> None:
         if rows.any():
             self._faults.append((rows.fill_null(False), field, why))
 
     def _split(self, source: str) -> Checked:
-        cells, values = self._cells, self._values | {"row": self._cells["row"]}
-        if default := self._spec.columns["warehouse"].default:
-            warehouse = values.get("warehouse", filled(None, pl.String, cells.height))
-            if warehouse.has_nulls():
-                named = filled(default, pl.String, cells.height)
-                values["warehouse"] = warehouse.fill_null(null_where(named, values["sku"].is_null()))
+        cells, values, height = self._cells, self._values | {"row": self._cells["row"]}, self._cells.height
+        warehouse = values.get("warehouse", filled(None, pl.String, height))
+        if (default := self._spec.columns["warehouse"].default) and warehouse.has_nulls():
+            usual = null_where(filled(default, pl.String, height), values["sku"].is_null())  # a tombstone has none
+            values["warehouse"] = warehouse.fill_null(usual)
         schema = dict(SCHEMAS[self._kind]) | ({"order": pl.String} if self._kind is Kind.PURCHASES else {})
-        events = pl.DataFrame(
-            {
-                field: values[field].cast(dtype)
-                if field in values
-                else filled(source if field == "source" else None, dtype, cells.height)
-                for field, dtype in schema.items()
-            }
-        )
-        left = filled(True, pl.Boolean, cells.height)
-        found: list[list[dict[str, Any]]] = [[], []]
-        for faults, rows_found in zip((self._faults, self._blanked), found, strict=True):
-            for rows, field, why in faults:
-                rows_found += (
-                    row | {"fault": _reason(field, why, row[field])} for row in as_text(cells.filter(rows & left))
-                )
-                left = left & ~rows if faults is self._faults else left
-        return Checked(events.filter(left) if self._faults else events, found[0], found[1], self._passed)
+        for name in schema.keys() - values:
+            values[name] = filled(source if name == "source" else None, schema[name], height)
+        events = pl.DataFrame({name: values[name].cast(dtype) for name, dtype in schema.items()})
+        left, faulty = filled(True, pl.Boolean, height), list[dict[str, Any]]()
+        for rows, field, why in self._faults:
+            faulty += _with_reasons(cells.filter(rows & left), field, why)
+            left &= ~rows
+        blanked = [row for rows, at, why in self._blanked for row in _with_reasons(cells.filter(rows & left), at, why)]
+        return Checked(events.filter(left) if faulty else events, faulty, blanked, self._passed)
 
 
-def _reason(field: str, why: Why, cell: Any) -> str:
-    text = "" if cell is None else str(cell)
-    if field == "fault":
-        return text
-    if not bare(text) or folded(text) == "nan":
-        return f"{field} is missing"
-    return f"{field} {why if isinstance(why, str) else why(text)}"
+def _with_reasons(cells: pl.DataFrame, field: str, why: Why) -> Iterator[dict[str, Any]]:
+    for row in as_text(cells):
+        text = "" if row[field] is None else str(row[field])
+        reason = "is missing" if is_blank(text) else why if isinstance(why, str) else why(text)
+        yield row | {"fault": text if field == "fault" else f"{field} {reason}"}
 
 
 def _unknown(field: str, shape: Shape, text: str) -> str:

@@ -23,18 +23,10 @@ class Matcher:
         self._distinct: dict[str, list[str | None]] = {}
 
     def rows(self, rule: str) -> pl.Series:
-        tests = [
-            {
-                field: [text for text in self._texts(field) if self._fits(field, text, pattern, rule)]
-                for field, pattern in test.items()
-            }
-            for test in getattr(self._rules, rule)
-        ]
-        tests += [
-            {field: [text for text in self._texts(field) if self._said.get(word(text)) == rule]}
-            for field in LABELS
-            if self._said and rule != "take"
-        ]
+        own = getattr(self._rules, rule)
+        tests = [{field: self._fitting(field, pattern, rule) for field, pattern in test.items()} for test in own]
+        for field in LABELS if self._said else ():
+            tests.append({field: [text for text in self._texts(field) if self._said.get(word(text)) == rule]})
         masks = ([self._among(*pair) for pair in test.items()] for test in tests if all(test.values()))
         return reduce(or_, (reduce(and_, each, ~self._none) for each in masks), self._none)
 
@@ -46,10 +38,10 @@ class Matcher:
             if texts := [text for text in texts if not any(matches(each, word(text)) for each in patterns)]:
                 yield field, self._among(field, texts)
 
-    def _fits(self, field: str, text: str | None, pattern: str, rule: str) -> bool:
-        if field in LABELS and (meaning := self._said.get(word(text))):
-            return rule == "take" and meaning is not Meaning.SKIP
-        return matches(pattern, word(text))
+    def _fitting(self, field: str, pattern: str, rule: str) -> list[str | None]:
+        said = self._said if field in LABELS else {}
+        taken = {text: rule == "take" and meaning is not Meaning.SKIP for text, meaning in said.items()}
+        return [text for text in self._texts(field) if taken.get(word(text), matches(pattern, word(text)))]
 
     def _texts(self, field: str) -> list[str | None]:
         """A column that is not there is blank."""

@@ -34,12 +34,8 @@ def resolve_overlap(first: ReadReport, second: ReadReport, choice: Overlap | Non
     """Identical rows with no id are both real, unless two files agree on nearly all of the period that they share."""
     if choice is Overlap.ADD or not (first.events["id"].has_nulls() and second.events["id"].has_nulls()):
         return
-    spans = pl.concat(
-        [each.events.select(start=pl.col("time").min(), end=pl.col("time").max()) for each in (first, second)]
-    )
-    start, end = spans.select(pl.col("start").max(), pl.col("end").min()).row(0)
-    if start > end:
-        return
+    spans = [each.events.select(start=pl.col("time").min(), end=pl.col("time").max()) for each in (first, second)]
+    start, end = pl.concat(spans).select(pl.col("start").max(), pl.col("end").min()).row(0)
     ours, theirs = (
         each.events.with_row_index("place")
         .filter(pl.col("id").is_null(), pl.col("time").is_between(start, end))
@@ -47,9 +43,7 @@ def resolve_overlap(first: ReadReport, second: ReadReport, choice: Overlap | Non
         for each in (first, second)
     )
     shared = theirs.join(ours, [*_SAME, "nth"], how="semi")
-    if shared.is_empty():
-        return
-    if choice is Overlap.ONCE:
+    if shared.height and choice is Overlap.ONCE:
         second.events = second.events.filter(~pl.int_range(pl.len()).is_in(shared["place"].cast(pl.Int64).implode()))
         second.passed[f"also in {first.source}"] += shared.height
     elif shared.n_unique(_SAME) > 1 and shared.height >= _NEARLY_ALL * min(ours.height, theirs.height):
@@ -57,5 +51,5 @@ def resolve_overlap(first: ReadReport, second: ReadReport, choice: Overlap | Non
             f"{first.source} and {second.source} share {shared.height:,} rows that have no id; "
             "give --overlap once if the exports overlap, or --overlap add if these are different lines."
         )
-    else:
+    elif shared.height:
         second.notes.append(f"{shared.height:,} rows are also in {first.source} and count twice, unless --overlap once")

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from coldcast.domain.events import SCHEMAS
 from coldcast.domain.inputs import INPUTS, Kind
 
 _SPEC = INPUTS[Kind.PURCHASES]
@@ -11,10 +10,8 @@ IS_MARKER = pl.col("sku").is_null() & pl.col("id").is_null()
 
 def with_marker(purchases: pl.DataFrame, source: str, row: int) -> pl.DataFrame:
     """The row that has nothing says that purchases are given."""
-    marker = SCHEMAS[Kind.PURCHASES].to_frame().clear(1)
-    return pl.concat(
-        [purchases, marker.with_columns(cancelled=False, source=pl.lit(source), row=pl.lit(row, pl.Int64))]
-    )
+    marker = {"cancelled": [False], "source": [source], "row": [row]}
+    return pl.concat([purchases, pl.DataFrame(marker)], how="diagonal")
 
 
 def kept_apart(purchases: pl.DataFrame, *within: str) -> pl.DataFrame:
@@ -22,8 +19,8 @@ def kept_apart(purchases: pl.DataFrame, *within: str) -> pl.DataFrame:
 
     The first is known by the number in `order`, as receipts name it, or else by what it holds.
     """
-    if "order" not in purchases:
-        purchases = purchases.with_columns(order=pl.lit(None, pl.String))
+    if purchases.is_empty():
+        return purchases.drop("order", strict=False)
     content = pl.concat_str("warehouse", "sku", *_SPEC.without_id, separator="/", ignore_nulls=True)
     name = pl.col("order").fill_null(content)
     nth = pl.int_range(1, pl.len() + 1).over(*within, *_SPEC.key, "revision", name)

@@ -9,7 +9,6 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import TIMED
 from coldcast.reading.layout import ColumnMapper, Layout
 from coldcast.reading.profile import holds, load, matches
-from coldcast.reading.report import printable
 
 _DISTINCT = 2000  # values of a column; one that has more holds no statuses or sites
 _SHARED = 1.5  # rows for each time and item, from which on a column that tells them apart is a site
@@ -32,7 +31,7 @@ def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: Co
     for place, field, text in doubts[:1]:
         name = layout.names[place].strip()
         options = f"--column {shlex.quote(f'{field}={name}')} to read it, or --ignore {shlex.quote(name)}"
-        raise ColdcastError(printable(f"the column {name!r} holds {text[:60]!r} and is not read; give {options}"))
+        raise ColdcastError(f"the column {name!r} holds {text[:60]!r} and is not read; give {options}")
 
 
 def _labels(few: dict[int, pl.Series], layout: Layout, mapper: ColumnMapper) -> Iterator[tuple[int, str, str]]:

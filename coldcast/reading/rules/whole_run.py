@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NoReturn
 
 import polars as pl
 
@@ -26,8 +27,7 @@ SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds th
 
 
 def check_reports(reports: list[ReadReport], reading: Reading) -> None:
-    _check_named_columns(reports, reading)
-    _check_named_sheets(reports, reading)
+    _check_names(reports, reading)
     _check_rejections(reports)
     _place_balances(reports)
 
@@ -35,17 +35,12 @@ def check_reports(reports: list[ReadReport], reading: Reading) -> None:
 def _place_balances(reports: list[ReadReport]) -> None:
     """A stock list's only `Location` is a bin, unless the orders know it as a warehouse."""
     for report in (each for each in reports if each.kind is Kind.BALANCES and each.events["location"].count()):
-        if report.layout and "warehouse" not in report.layout.columns:
-            sites = {
-                identity(name)
-                for each in reports
-                if each.kind is Kind.ORDERS
-                for name in each.events["warehouse"].unique()
-            }
-            if not sites.isdisjoint(map(identity, report.events["location"].unique().drop_nulls())):
-                sited = {"warehouse": pl.coalesce("location", "warehouse"), "full_count": pl.lit(None, pl.Boolean)}
-                report.events = report.events.with_columns(**sited, location=pl.lit(None, pl.Categorical))
-                report.notes.append("its locations are read as warehouses, as the orders name them")
+        sites = (name for each in reports if each.kind is Kind.ORDERS for name in each.events["warehouse"].unique())
+        bins = set(map(identity, report.events["location"].unique().drop_nulls()))
+        if report.layout and "warehouse" not in report.layout.columns and not bins.isdisjoint(map(identity, sites)):
+            sited = {"warehouse": pl.coalesce("location", "warehouse"), "full_count": pl.lit(None, pl.Boolean)}
+            report.events = report.events.with_columns(**sited, location=pl.lit(None, pl.Categorical))
+            report.notes.append("its locations are read as warehouses, as the orders name them")
 
 
 def check_events(events: Events) -> list[str]:
@@ -68,32 +63,26 @@ def check_units(reports: list[ReadReport], events: Events) -> None:
         if len(units) > 1 + (converts and sku in sized):
             both = " and ".join(f"{unit!r} ({report.source})" for unit, report in list(units.items())[:3])
             fix = "give its case_size in --products" if converts and len(units) == 2 else "convert one of them"
-            raise ColdcastError(
-                printable(f"The item {sku!r} comes in {both}; {fix}, or give --column unit= to take them as one unit.")
-            )
+            _refuse(f"The item {sku!r} comes in {both}; {fix}, or give --column unit= to take them as one unit.")
     sold_by_case = [sku for sku, units in found.items() if CASE in units and units[CASE].kind is Kind.ORDERS]
     for kind in _CONVERTED if sold_by_case else ():
         events[kind] = events[kind].with_columns(pl.when(~pl.col("sku").is_in(sold_by_case)).then("unit"))
 
 
-def _check_named_columns(reports: list[ReadReport], reading: Reading) -> None:
+def _refuse(message: str) -> NoReturn:
+    raise ColdcastError(printable(message))
+
+
+def _check_names(reports: list[ReadReport], reading: Reading) -> None:
     """A file that lacks a named column falls back on the usual names, so a name that no file has is a slip."""
-    named, found = set(), set()
-    for report in (each for each in reports if each.layout):
-        pairs = {pair for pair in ColumnMapper(report.kind, reading).named.items() if pair[1]}
-        names = {key(name) for name in report.layout.names}  # type: ignore[union-attr]
-        named |= pairs
-        found |= {(field, name) for field, name in pairs if key(name) in names}
-    if missing := sorted(named - found):
-        raise ColdcastError(f"No input has the column {missing[0][1]!r} that --column names as the {missing[0][0]}.")
-
-
-def _check_named_sheets(reports: list[ReadReport], reading: Reading) -> None:
-    read = {key(each.sheet) for each in reports if each.sheet}
+    columns = {key(name) for each in reports if each.layout for name in each.layout.names}
     for report in reports:
+        for field, name in ColumnMapper(report.kind, reading).named.items():
+            if name and report.layout and key(name) not in columns:
+                _refuse(f"No input has the column {name!r} that --column names as the {field}.")
         for found, name in named_sheets(reading.sheet, report.kind).items():
-            if found not in read:
-                raise ColdcastError(f"No input has the sheet {name!r} that --sheet names.")
+            if found not in {key(each.sheet) for each in reports if each.sheet}:
+                _refuse(f"No input has the sheet {name!r} that --sheet names.")
 
 
 def _check_rejections(reports: list[ReadReport]) -> None:
@@ -106,21 +95,13 @@ def _check_rejections(reports: list[ReadReport]) -> None:
             worst = max(group, key=lambda each: each.rejected.height)
             reason = Counter(worst.rejected["reason"]).most_common(1)[0][0]
             _, row, _, content = worst.rejected.filter(pl.col("reason") == reason).row(0)
-            raise ColdcastError(
-                printable(
-                    f"{rejected:,} of {taken + rejected:,} rows were rejected, too many to go on; "
-                    f"most as in {worst.source}, row {row}, {content[:200]}: {reason}."
-                )
-            )
+            example = f"{worst.source}, row {row}, {content[:200]}: {reason}"
+            _refuse(f"{rejected:,} of {taken + rejected:,} rows were rejected, too many; most as in {example}.")
     for each in reports:
         others = Counter({what: count for what, count in each.passed.items() if what.startswith("not ")})
         if others and not any(other.events.height for other in reports if other.kind is each.kind):
-            raise ColdcastError(
-                printable(
-                    f"{each.source}: every row was passed over ({commonest(others)}); "
-                    "give --word WORD=count for each kind or status that counts, or a profile of your own."
-                )
-            )
+            advice = "give --word WORD=count for each kind or status that counts, or a profile of your own"
+            _refuse(f"{each.source}: every row was passed over ({commonest(others)}); {advice}.")
 
 
 def _merge_warehouses(events: Events, series: SeriesCounts) -> list[str]:
@@ -139,12 +120,10 @@ def _merge_warehouses(events: Events, series: SeriesCounts) -> list[str]:
 def _check_limits(events: Events, series: SeriesCounts) -> None:
     for kind in (kind for kind in TIMED if kind in series):
         if (count := series[kind].height) > MAX_SERIES:
-            raise ColdcastError(
-                f"The {kind} hold {count:,} series and the limit is {MAX_SERIES:,}; split them by item."
-            )
+            _refuse(f"The {kind} hold {count:,} series and the limit is {MAX_SERIES:,}; split them by item.")
         first, last = events[kind].select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
         if (last - first).days > (years := INPUTS[kind].max_years) * 366:
-            raise ColdcastError(f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {years} years.")
+            _refuse(f"The {kind} run from {first:%Y} to {last:%Y} and the limit is {years} years.")
 
 
 def _twin_items(series: SeriesCounts) -> Iterator[str]:
@@ -172,7 +151,5 @@ def is_weekly(orders: pl.DataFrame, site: Site) -> bool:
     if len(days) < _MIN_WEEKS:
         return False
     if (days.dt.day() == 1).all() or (days == days.dt.month_end()).all():
-        raise ColdcastError(
-            "The orders have one date a month, so no week can be told; if they are lines, give --grain lines."
-        )
+        _refuse("The orders have one date a month, so no week can be told; if they are lines, give --grain lines.")
     return days.dt.weekday().n_unique() == 1

@@ -15,7 +15,7 @@ from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import holds, load, matches
-from coldcast.reading.report import ReadReport, printable
+from coldcast.reading.report import ReadReport
 from coldcast.reading.rules.each_row import UNKNOWN
 from coldcast.reading.values.cells import per_value, word
 from coldcast.reading.values.times import instants
@@ -33,7 +33,7 @@ def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
     if reasons := sorted({reason for reason in report.rejected["reason"] if UNKNOWN in reason}):
         # However few its rows, such a word may stand for most of the quantity.
         others = ", ".join(reason.partition(UNKNOWN)[0].strip() for reason in reasons[1:_MANY])
-        raise ColdcastError(printable(f"the {reasons[0]}" + (f"; likewise for the {others}" if others else "")))
+        raise ColdcastError(f"the {reasons[0]}" + (f"; likewise for the {others}" if others else ""))
     if report.events.is_empty() or not (layout := report.layout):
         return
     if report.kind is Kind.PRODUCTS:
@@ -67,9 +67,7 @@ def local_days(times: pl.Series, site: Site) -> pl.Series:
 def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
     """A spreadsheet set to the other order converts 03/04/2026 wrongly, and leaves 13/04/2026 as text."""
     texts = set(pl.Series(sorted(report.conventions.times.spelled_days()), dtype=pl.Date))
-    if not texts or any(day.day <= 12 for day in texts):
-        return
-    days = set(local_days(report.events["time"], site))
+    days = set(local_days(report.events["time"], site)) if texts and all(day.day > 12 for day in texts) else set()
     texts, converted = texts & days, days - texts
     if texts and converted and all(day.day <= 12 for day in converted):
         as_read, swapped = texts | converted, texts | {day.replace(month=day.day, day=day.month) for day in converted}
@@ -85,10 +83,7 @@ def _reject_lone_times(report: ReadReport) -> None:
     if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=strays.FAR_DAYS):
         return
     day = pl.col("time").dt.date()
-    lone = strays.lone_days(events.group_by(day=day).len())
-    if lone.is_empty():
-        return
-    is_lone = day.is_in(lone.implode())
+    is_lone = day.is_in(strays.lone_days(events.group_by(day=day).len()).implode())
     faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
     faulty = faulty.with_columns(fault=pl.lit(strays.REASON))
     report.rejected = pl.concat([report.rejected, rejections(as_text(faulty), report.source)]).sort("row")
@@ -103,30 +98,23 @@ def _pass_over(report: ReadReport, rows: pl.Series, why: str) -> None:
 def _pass_over_dated_totals(report: ReadReport) -> None:
     """An item may be called Total. It is a totals row if it adds up to the others, at most times or over all."""
     said, quantity = report.conventions.words, pl.col("quantity")
-    for field in ("sku", "warehouse"):
-        codes = report.events[field].unique().sort().to_list()
+    for field in (field for field in ("sku", "warehouse", "location") if field in report.events):
+        codes = report.events[field].unique().drop_nulls().sort().to_list()
         named = [code for code in codes if holds("@total|^@all$", code) and said.get(word(code)) != "count"]
         if not 0 < len(named) < len(codes):
             continue
-        is_total = report.events[field].is_in(named)
-        sums = report.events.group_by("time").agg(
-            total=quantity.filter(pl.col(field).is_in(named)).sum(), all=quantity.sum()
-        )
-        sums = sums.select("total", once=pl.col("all") - pl.col("total"))
-        total, once = sums.sum().row(0)
+        is_total = pl.col(field).is_in(named).fill_null(False)
+        parts = {"total": quantity.filter(is_total).sum(), "once": quantity.filter(~is_total).sum()}
+        by_time, overall = report.events.group_by("time").agg(**parts).remove(total=0), report.events.select(**parts)
         # Subtotals and the grand total each add up to the rest once.
         levels = range(1, min(len(named), _LEVELS) + 1)
         fits = pl.any_horizontal(pl.col("total").is_close(pl.col("once") * each, rel_tol=_ROUNDING) for each in levels)
-        exact = [code for code in named if matches(r"@total\W*|@all", code)]
-        if any(
-            each.select(fits.mean() > 0.5).item() for each in (sums.remove(total=0), sums.sum()) if each.height
-        ) or any(word(code) in said for code in named):
-            _pass_over(report, is_total, "totals row")
-        elif exact and total * 2 > once:
-            options = " or ".join(shlex.quote(f"{exact[0]}={rule}") for rule in ("skip", "count"))
-            raise ColdcastError(
-                printable(f"the {field} {exact[0]!r} is large, but not the sum of the others; give --word {options}")
-            )
+        exact = next((code for code in named if matches(r"@total\W*|@all", code)), None)
+        if word(exact) in said or any(sums.select(fits.sum() * 2 > pl.len()).item() for sums in (by_time, overall)):
+            _pass_over(report, report.events.select(is_total).to_series(), "totals row")
+        elif exact and overall["total"].item() * 2 > overall["once"].item():
+            options = " or ".join(shlex.quote(f"{exact}={rule}") for rule in ("skip", "count"))
+            raise ColdcastError(f"the {field} {exact!r} is large, but not the sum of the others; give --word {options}")
 
 
 def _mark_full_counts(report: ReadReport) -> None:
@@ -161,14 +149,9 @@ def _keep_last_balances(report: ReadReport, layout: Layout, *, doubted: bool) ->
                 "--column location=NAME to add up bins or pallets, --column time=NAME for a time of day, "
                 "or --column location= to keep the last"
             )
-    newest_first = events.select(
-        pl.col("time").diff().over("warehouse", "sku").dt.total_seconds().sign().sum() < 0
-    ).item()
-    _pass_over(
-        report,
-        ~(hashes.is_first_distinct() if newest_first else hashes.is_last_distinct()),
-        "a later balance has its time",
-    )
+    newest_first = events.select(pl.col("time").to_physical().diff().over("warehouse", "sku").sign().sum() < 0).item()
+    holding = hashes.is_first_distinct() if newest_first else hashes.is_last_distinct()
+    _pass_over(report, ~holding, "a later balance has its time")
 
 
 def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
@@ -183,9 +166,7 @@ def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
             "the same id comes back on many days, so it seems to name no single line; "
             "give --column id= to count every row, or --column id=NAME to count each id once"
         )
-    report.notes.append(
-        "some rows repeat a line's id, and each line counts once; if the column is no line id, give --column id="
-    )
+    report.notes.append("rows that repeat a line's id count once; if the column is no line id, give --column id=")
 
 
 def _restore_dates(report: ReadReport, site: Site) -> None:
@@ -204,11 +185,9 @@ def _move_weeks(report: ReadReport, layout: Layout, site: Site) -> None:
     """A week that starts or ends on another weekday counts toward the Monday's week that holds most of its days."""
     local = pl.col("time").dt.convert_time_zone(site.time_zone)
     weekday = local.dt.weekday()
-    shifts = {"week_start": pl.when(weekday > 4).then(8 - weekday), "week_end": pl.when(weekday < 4).then(-weekday)}
-    for shift in (
-        shift for trait, shift in shifts.items() if trait in layout.traits and not report.events["timed"].any()
-    ):
-        if report.events.select(shift.count()).item():
-            moved = local.dt.offset_by(pl.format("{}d", shift.fill_null(0))).dt.convert_time_zone("UTC")
-            report.events = report.events.with_columns(moved)
-            report.notes.append("each week counts toward the week from Monday to Sunday that holds most of its days")
+    starts, ends = pl.when(weekday > 4).then(8 - weekday), pl.when(weekday < 4).then(-weekday)
+    shift = starts if "week_start" in layout.traits else ends if "week_end" in layout.traits else None
+    if shift is not None and not report.events["timed"].any() and report.events.select(shift.count()).item():
+        moved = local.dt.offset_by(pl.format("{}d", shift.fill_null(0))).dt.convert_time_zone("UTC")
+        report.events = report.events.with_columns(moved)
+        report.notes.append("each week counts toward the week from Monday to Sunday that holds most of its days")

@@ -9,16 +9,13 @@ from typing import Any
 import polars as pl
 from polars.datatypes import DataType, DataTypeClass
 
-from coldcast.domain import units
 from coldcast.reading.limits import MAX_CODE_LENGTH
 
 Dtype = DataType | DataTypeClass
 remembered = lru_cache(maxsize=2**17)
 
 _SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
-_NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a|00[-./]00[-./]0000|0000-00-00( 00:00:00)?"
-_DESTROYED = r"\d([.,]\d+)?e\+\d\d|#(n/a|(ref|value|num|null|div/0)!|name\?)"
-_ODD_ID = rf"^((?i-u:{_NOTHING}|{_DESTROYED})$|=|[!-~]*[^!-~])"
+NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a|00[-./]00[-./]0000|0000-00-00( 00:00:00)?"
 
 
 def per_value(cells: pl.Series, read: Callable[[str], Any], dtype: Dtype) -> pl.Series:
@@ -71,46 +68,5 @@ def written(cells: pl.Series) -> pl.Series:
     return ~per_value(cells.cast(pl.String), is_blank, pl.Boolean)
 
 
-def label(text: str) -> str | None:
-    return " ".join(unicodedata.normalize("NFC", text)[: MAX_CODE_LENGTH * 5].split()) or None
-
-
-def unit(text: str) -> str | None:
-    return None if is_blank(text) else units.canonical(bare(text)[:MAX_CODE_LENGTH])
-
-
 def is_blank(text: str) -> bool:
-    return bool(re.fullmatch(_NOTHING, folded(text)))
-
-
-def code_fault(text: str) -> str | None:
-    if len(text) > MAX_CODE_LENGTH:
-        return f"is longer than {MAX_CODE_LENGTH} characters"
-    if re.fullmatch(_DESTROYED, folded(text)):
-        return "was destroyed by a spreadsheet; export the column as text"
-    return None
-
-
-def code(text: str, pattern: str | None = None) -> str | None:
-    """A code stays text: 00420 is not 420, and NA is a code. Null if it is empty, the empty text if it is faulty."""
-    if pattern and (match := re.match(pattern, bare(text[:1000]))):
-        text = match[1] or text
-    return "" if len(text) > 2 * MAX_CODE_LENGTH else _code(text)
-
-
-@remembered
-def _code(text: str) -> str | None:
-    text = unicodedata.normalize("NFC", bare(text))
-    return "" if code_fault(text) else text or None
-
-
-def line_ids(cells: pl.Series) -> pl.Series:
-    """As `code`, but a placeholder or a destroyed id is blanked, since it would make one line of many."""
-    odd = cells.str.contains(_ODD_ID) | (cells.str.len_bytes() > MAX_CODE_LENGTH)
-    if not odd.any():
-        return cells
-    return cells.clone().scatter(odd.arg_true(), per_value(cells.filter(odd), _line_id, pl.String))
-
-
-def _line_id(text: str) -> str | None:
-    return None if re.fullmatch(f"{_NOTHING}|{_DESTROYED}", folded(text)) else code(text)
+    return bool(re.fullmatch(NOTHING, folded(text)))

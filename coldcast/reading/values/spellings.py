@@ -84,6 +84,10 @@ def duration(unit: str) -> float | None:
     return 1 if is_blank(unit) else next((days for name, days in DURATIONS.items() if matches(name, unit)), None)
 
 
+def flag(text: str) -> bool | None:
+    return matches("@yes", text) or (False if matches("@no", text) else None)
+
+
 def weekdays(text: str) -> str | None:
     """As "Mon Thu", from "Thursdays and Mondays", "Mo-Fr" or "daily"."""
     text, found = re.sub("(?=周|星期)", " ", word(text)), set[int]()
@@ -153,10 +157,8 @@ def lone_clock(text: str) -> str | None:
 
 @cache
 def _months() -> dict[str, int]:
-    languages = map(word, load("plain").words["@calendar"].split("|"))
-    pairs = {
-        (name[:size], month) for each in languages for month, name in enumerate(each.split(), 1) for size in (3, 4, 10)
-    }
+    lists = (word(names).split() for names in load("plain").words["@calendar"].split("|"))
+    pairs = {(name[:size], month) for names in lists for month, name in enumerate(names, 1) for size in (3, 4, 10)}
     return {name: month for name, month in pairs if sum(name == other for other, _ in pairs) == 1}
 
 

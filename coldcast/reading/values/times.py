@@ -44,16 +44,19 @@ class Times:
         self._open: dict[str, dict[DateOrder, int]] = {}  # the days whose reading depends on the order
         self._used: set[DateOrder] = set()
 
-    def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
-        """The instants, null where there is none, and whether each had a time of day."""
-        times, timed = self._read(cells)
+    def read(self, cells: pl.Series, *, in_utc: bool) -> tuple[pl.Series, pl.Series]:
+        """The instants, null where there is none, and whether each had a time of day. Dates alone are never in UTC."""
+        times, timed = self._read(cells, self._zone)
+        if in_utc:
+            times = self._read(cells, "UTC")[0].zip_with(timed, times)
         if self.all_utc_midnights:
-            self.all_utc_midnights = (_is_utc_midnight(cells, times) | ~timed | times.is_null()).all()
+            midnights = times.to_physical() % DAY == 0 if in_utc else _is_utc_midnight(cells, times)
+            self.all_utc_midnights = (midnights | ~timed | times.is_null()).all()
         return times, timed
 
-    def _read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    def _read(self, cells: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
         if cells.dtype != pl.String:
-            return instants(cells, self._zone), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
+            return instants(cells, zone), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
         first = (cells.first(ignore_nulls=True) if cells.has_nulls() else cells[0]) or ""
         format = next((format for format, shape in _QUICK.items() if re.match(shape, str(first))), "")
         shape = _QUICK.get(format, "")
@@ -62,12 +65,12 @@ class Times:
             swapped = re.sub("%d(.)%m", r"%m\1%d", format)
             format = {DateOrder.DAY: format, DateOrder.MONTH: swapped}.get(self.order, "") if self.order else ""
         if not format:
-            return self._spelled(cells)
-        times = instants(_quick(cells, format, shape), self._zone)
+            return self._spelled(cells, zone)
+        times = instants(_quick(cells, format, shape), zone)
         timed = filled("%H" in format, pl.Boolean, len(cells))
         if times.null_count() > cells.null_count():
             rest = times.is_null().arg_true()
-            for whole, part in zip((times, timed), self._spelled(cells[rest]), strict=True):
+            for whole, part in zip((times, timed), self._spelled(cells[rest], zone), strict=True):
                 whole.scatter(rest, part)
         return times, timed
 
@@ -75,7 +78,7 @@ class Times:
         """A midnight in UTC is how exports write a date. With `months`, a month stands for its last day."""
         if months and cells.dtype == pl.String:
             cells = per_value(cells, lambda text: month_end(text) or text or None, pl.String)
-        times, _ = self._read(cells)
+        times, _ = self._read(cells, self._zone)
         local = times.dt.convert_time_zone(self._zone).dt.date()
         return times.dt.date().zip_with(_is_utc_midnight(cells, times), local)
 
@@ -129,17 +132,14 @@ class Times:
         """The orders that read the most days, less any that takes days for years, as in 13/03/26 and 26/03/13."""
         read = {order: [each[order] for each in self._open.values() if order in each] for order in DateOrder}
         most = max(map(len, read.values()))
-        years = {
-            order: {day // 365.25 for day in found}
-            for order, found in read.items()
-            if len(found) >= _CANDIDATE_SHARE * most
-        }
+        fitting = {order: found for order, found in read.items() if len(found) >= _CANDIDATE_SHARE * most}
+        years = {order: {day // 365.25 for day in found} for order, found in fitting.items()}
         tight = min(years.values(), key=len)
         # Dates on the 1st of each month look tight too when misread, but then they fall in 2001.
         kept = [order for order, each in years.items() if len(each) < len(tight) + 2 or max(each) > max(tight) + 10]
         return [order for order in kept if len(read[order]) == max(len(read[each]) for each in kept)]
 
-    def _spelled(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    def _spelled(self, cells: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
         cells = null_where(cells, cells.str.len_bytes() > _LONGEST).fill_null("")
         clocks = cells.str.extract(_CLOCK_PART, 0).fill_null("")
         day_texts = cells.str.strip_suffix(clocks)
@@ -147,7 +147,7 @@ class Times:
         day, time = _moments(day_texts, self._day), _moments(clocks, lambda text: _clock(text, self._zone))
         wall = null_where(day["wall"] + time["wall"], day["timed"] & time["timed"])
         exact = (wall - time["offset"].fill_null(day["offset"])).cast(INSTANT)
-        return exact.fill_null(instants(wall.cast(_WALL), self._zone)), day["timed"] | time["timed"]
+        return exact.fill_null(instants(wall.cast(_WALL), zone)), day["timed"] | time["timed"]
 
     def _learn(self, days: pl.Series) -> None:
         if self._learning:
