@@ -6,10 +6,11 @@ from typing import TypedDict, Unpack
 
 import polars as pl
 
-from coldcast.api.tables import Table, named, read_tables
+from coldcast.api.tables import Table, named, read_compared, read_tables
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Site, Tuning
 from coldcast.offline import replay as replaying
+from coldcast.offline.compare import by_week
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
 from coldcast.rollup.read_model import read_model
@@ -53,7 +54,10 @@ class Backtest:
 
     forecasts: pl.DataFrame
     days: pl.DataFrame
+    actuals: pl.DataFrame
     scores: pl.DataFrame
+    item_scores: pl.DataFrame
+    buying_scores: pl.DataFrame  # empty without a lead time and a case size
     rejected: pl.DataFrame
     summary: list[str]
 
@@ -85,8 +89,10 @@ def backtest(
     orders: Table,
     *,
     weeks: int = 12,
+    compare: Table | None = None,
     site: Site = Site(),
     tuning: Tuning = Tuning(),
+    buying: Buying = Buying(),
     reading: Reading = Reading(),
     **tables: Unpack[OtherTables],
 ) -> Backtest:
@@ -96,7 +102,13 @@ def backtest(
     if weeks < 1:
         raise ColdcastError("A backtest needs at least one week.")
     given = read_tables({"orders": orders, **tables}, site, reading)
-    done = backtesting.backtest(given.events, site, tuning, weeks=weeks, weekly=given.weekly)
+    theirs = [] if compare is None else [read_compared(compare, site, reading)]
+    compared = by_week(theirs[0], site) if theirs else None
+    done = backtesting.backtest(
+        given.events, site, tuning, weeks=weeks, weekly=given.weekly, buying=buying, compared=compared
+    )
+    found = done.tables(*(each.rejected for each in (given, *theirs)))
     return Backtest(
-        forecasts=done.forecasts, days=done.days, scores=done.scores, rejected=given.rejected, summary=given.summary
+        **found | {"rejected": named(found["rejected"])},
+        summary=[line for each in (given, *theirs) for line in each.summary],
     )

@@ -1,6 +1,6 @@
 """Tables in memory are read as files would be, so that the two cannot differ."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from os import PathLike
@@ -14,6 +14,7 @@ import polars as pl
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.offline.compare import read_forecasts
 from coldcast.reading.files import Inputs, read_inputs
 from coldcast.reading.options import Reading
 
@@ -31,11 +32,23 @@ Table = File | Sequence[File] | Sequence[Mapping[str, Any]] | pl.DataFrame | pl.
 def read_tables(tables: Mapping[str, Any], site: Site, reading: Reading) -> Inputs:
     if unknown := sorted(tables.keys() - set(Kind)):
         raise TypeError(f"There is no argument {unknown[0]!r}; the tables are {', '.join(Kind)}.")
+
+    def read(paths: dict[str, list[Path]]) -> Inputs:
+        return read_inputs({Kind(kind): each for kind, each in paths.items()}, site, reading, now=datetime.now(UTC))
+
+    return _as_files(tables, read)
+
+
+def read_compared(table: Table, site: Site, reading: Reading) -> Inputs:
+    return _as_files({"compare": table}, lambda paths: read_forecasts(paths["compare"], site, reading))
+
+
+def _as_files(tables: Mapping[str, Any], read: Callable[[dict[str, list[Path]]], Inputs]) -> Inputs:
     with TemporaryDirectory(suffix=_SUFFIX) as folder:
-        paths = {Kind(kind): _paths(table, Path(folder, kind)) for kind, table in tables.items() if table is not None}
+        paths = {name: _paths(table, Path(folder, name)) for name, table in tables.items() if table is not None}
         hidden = str(Path(folder, "_"))[:-1]
         try:
-            given = read_inputs(paths, site, reading, now=datetime.now(UTC))
+            given = read(paths)
         except ColdcastError as error:
             raise ColdcastError(str(error).replace(hidden, "")) from None
     return replace(given, rejected=named(given.rejected), summary=[line.replace(hidden, "") for line in given.summary])

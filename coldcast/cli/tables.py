@@ -17,6 +17,12 @@ _SCORES = {
     "mae": ("MAE", ",.2f"),
     "r2": ("R²", ".3f"),
     "rpd": ("RPD", ".2f"),
+    "wape_in_stock": ("WAPE in stock", ".1%"),
+    "fill_rate": ("fill rate", ".1%"),
+    **{
+        name: (name.replace("_", " "), ",.0f")
+        for name in ("waste", "stock", "lost_margin", "waste_value", "stock_value")
+    },
 }
 _WIDTH = 1000  # so that no figure is cut short to fit the terminal
 

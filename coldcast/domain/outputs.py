@@ -27,7 +27,7 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Horizon(msgspec.Struct, frozen=True):
-    """The demand of one coming week: its mean and its deciles."""
+    """The demand of one coming week: its mean, its deciles, and the model's mean before any adjustment."""
 
     horizon: int
     week: date
@@ -41,6 +41,7 @@ class Horizon(msgspec.Struct, frozen=True):
     q70: float
     q80: float
     q90: float
+    baseline: float | None = None
 
 
 class Forecast(Message, frozen=True):

@@ -18,7 +18,7 @@ from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, week_of
 from coldcast.domain.watermark import Watermark
-from coldcast.engine import days
+from coldcast.engine import days, weekly
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.holders import Holders
@@ -110,7 +110,7 @@ class Engine:
 
     def take_forecasts(self, model: "Forecaster") -> pl.DataFrame:
         """Forecasts from the last complete week, of the SKUs whose inputs changed."""
-        return self._revised().forecasts.take(model, self.watermark)
+        return weekly.take(self._revised(), model)
 
     def take_days(self, model: "Forecaster", count: int = DAILY.horizons) -> pl.DataFrame:
         """Forecasts from the last complete day, of the SKUs whose inputs changed."""

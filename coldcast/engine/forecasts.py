@@ -1,36 +1,29 @@
-"""The latest forecast of every series, made again when its inputs change, and the record of earlier ones."""
+"""The latest forecast of every series, as the model gives it, made again when its inputs change."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from coldcast.domain.arrays import Index
 from coldcast.domain.calendar import day_marks, festivals
-from coldcast.domain.outputs import OUTPUTS, QUANTILES
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, monday_of, week_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.by_week import padded
 from coldcast.engine.demand.history import DemandHistory
-from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
+from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.invalidation import DirtySets, Result
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
-from coldcast.engine.reference.rows import KeyedRows
-from coldcast.engine.reference.spans import covered
-from coldcast.engine.track_record import TrackRecord
 from coldcast.models.history import Distribution, History, hashed
 from coldcast.models.spec import DAILY, WEEKLY
 from coldcast.planning.days import Days, days_ahead, last_week_again
-from coldcast.state.store import StateStore
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-FORECASTS = OUTPUTS["forecasts"].schema
 _SERIES_AT_ONCE = 2_000  # bounds the memory of a History
 
 
@@ -63,15 +56,11 @@ class Forecasts:
         self,
         site: Site,
         catalog: Catalog,
-        weeks: Weeks,
         history: DemandHistory,
         promotions: Promotions,
-        closures: KeyedRows,
         dirty: DirtySets,
-        store: StateStore,
     ) -> None:
         self._site, self._catalog, self._history, self._promotions = site, catalog, history, promotions
-        self.record, self._closures, self._dirty = TrackRecord(weeks, store), closures, dirty
         self._by_week = _Latest(Result.COMPUTED_FORECAST, catalog, dirty)
         self._by_day = _Latest(Result.COMPUTED_DAYS, catalog, dirty)
 
@@ -103,7 +92,7 @@ class Forecasts:
             sku=np.unique(self._catalog.sku_numbers()[series], return_inverse=True)[1],
             names=hashed(items.iter_rows()),
             open_days=open_days,
-            closed=covered(self._closures.frame, items, days).reshape(len(series), -1, 7),
+            closed=self._history.closed(series, days, today=today).reshape(len(series), -1, 7),
             calendar=day_marks(self._site, first_week, len(days)).reshape(len(span), 7, -1),
             festival=festivals(self._site, first_week, len(days)).reshape(-1, 7),
             **sales,
@@ -141,24 +130,6 @@ class Forecasts:
         return days_ahead(
             weeks.with_rows(new, last_week_again(days.select(new), WEEKLY.horizons)), days, weekday, count
         )
-
-    def take(self, model: "Forecaster", watermark: Watermark) -> pl.DataFrame:
-        complete, horizons = watermark.complete_weeks(self._site.zone), self._site.horizon_weeks
-        series = self._dirty.take(Result.PUBLISHED_FORECAST, self._history.started(complete))
-        if not len(series):
-            return FORECASTS.to_frame()
-        forecast = self.latest(model, series, watermark).first(horizons)
-        self.record.add(series, complete.stop, forecast)
-        origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, horizons + 1), len(series))
-        values = np.dstack([forecast.mean, forecast.quantiles]).reshape(len(horizon), -1).round(4)
-        columns = {
-            "origin": origin,
-            "horizon": horizon,
-            "week": origin + 7 * horizon,
-            **dict(zip(["mean", *QUANTILES], values.T, strict=True)),
-            "model": model.name,
-        }
-        return self._catalog.series[series.repeat(horizons)].hstack(pl.DataFrame(columns)).cast(FORECASTS)
 
     def _started(self, watermark: Watermark) -> Index:
         return self._history.started(watermark.complete_weeks(self._site.zone))

@@ -18,6 +18,7 @@ from coldcast.engine.overlay import Overlay
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.reference.rows import KeyedRows
+from coldcast.engine.track_record import TrackRecord
 from coldcast.state.store import StateStore
 
 
@@ -35,9 +36,8 @@ class Holders:
         self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
         self.overlay = Overlay(self.rows, self.catalog, self.weeks)
         self.history = DemandHistory(self.rows, self.catalog, self.weeks, store)
-        self.forecasts = Forecasts(
-            site, self.catalog, self.weeks, self.history, self.promotions, self.rows[Kind.CLOSURES], self.dirty, store
-        )
+        self.forecasts = Forecasts(site, self.catalog, self.history, self.promotions, self.dirty)
+        self.record = TrackRecord(self.weeks, store)
         store.check_claimed()
         self.balances.restore()
 

@@ -15,9 +15,10 @@ class Result(Flag):
     PUBLISHED_FORECAST = auto()
     COMPUTED_DAYS = auto()
     PUBLISHED_DAYS = auto()
+    WEEKS_SPLIT = auto()  # the days' shares of their weeks, which matter where a plan holds on some of them
     OUTLOOK = auto()
     BEQUEST = auto()  # the history that a successor starts from
-    DAYS = COMPUTED_DAYS | PUBLISHED_DAYS
+    DAYS = COMPUTED_DAYS | PUBLISHED_DAYS | WEEKS_SPLIT
     EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | DAYS | OUTLOOK | BEQUEST
 
 

@@ -40,7 +40,7 @@ class Overlay:
             cells = np.ix_(places, shared - days.start)
             factor[cells] = ratio(wanted, baseline[cells]).clip(max=_MOST_FACTOR)
             firm[cells] = (wanted - factor[cells] * baseline[cells]).clip(0)
-        booked = self._weeks.booked(series, days, today=today) * (np.array(days) >= today)
+        booked = self._weeks.booked(series, days, today=today)
         unbooked = (1 - ratio(booked, factor * baseline + firm)).clip(0)
         return factor * unbooked, firm * unbooked + booked
 

@@ -24,9 +24,10 @@ class Errors(NamedTuple):
     excess: float  # of the median over the actual; over `actual` it is the bias
     covered: float  # how many actuals lay from q10 to q90
     scored: float  # out of how many
+    baseline: float  # absolute error of the model's own median, before what the planner knew
 
     @classmethod
-    def of(cls, *, actual: Array, forecast: Array, last_week: Array, four_weeks: Array) -> Self:
+    def of(cls, *, actual: Array, forecast: Array, baseline: Array, last_week: Array, four_weeks: Array) -> Self:
         """`forecast` is (rows, LOW_MIDDLE_HIGH), and the others are (rows,)."""
         low, middle, high = forecast.T
         return cls(
@@ -37,6 +38,7 @@ class Errors(NamedTuple):
             excess=float((middle - actual).sum()),
             covered=float(((low <= actual) & (actual <= high)).sum()),
             scored=float(len(actual)),
+            baseline=float(abs(baseline - actual).sum()),
         )
 
 
@@ -44,14 +46,20 @@ class TrackRecord:
     def __init__(self, weeks: Weeks, store: StateStore) -> None:
         self._weeks = weeks
         self._published = ByWeek("published", store, len(LOW_MIDDLE_HIGH), np.float32, np.nan)
+        self._baseline = ByWeek("baseline", store, 1, np.float32, np.nan)  # its median, where that differs
 
-    def add(self, series: Index, week: int, forecast: Forecast) -> None:
-        """A later forecast of the same week, from late orders or a new model, changes nothing."""
-        new = np.isnan(self._published.read(series, range(week, week + 1))[:, 0, 0])
+    def add(self, series: Index, week: int, *, baseline: Forecast, final: Forecast, early: bool) -> None:
+        """Late orders or a new model change nothing. A planner does, while it is `early`: the week's first day."""
+        values, own = final.quantiles[:, 0, LOW_MIDDLE_HIGH], baseline.quantiles[:, 0, LOW_MIDDLE_HIGH[1]]
+        was_adjusted = ~np.isnan(self._baseline.read(series, range(week, week + 1))[:, 0, 0])
+        adjusted, count = ~np.isclose(values[:, 1], own), int(series.max()) + 1
+        new = np.isnan(self.published(series, range(week, week + 1))[:, 0, 0]) | (early & (adjusted | was_adjusted))
         if new.any():
-            values = forecast.quantiles[new, 0][:, LOW_MIDDLE_HIGH]
-            self._published.edit(week, int(series.max()) + 1)[series[new]] = values
-        self._published.forget(before=week - RECORD_WEEKS)
+            self._published.edit(week, count)[series[new]] = values[new]
+        if (new & (adjusted | was_adjusted)).any():
+            self._baseline.edit(week, count)[series[new], 0] = np.where(adjusted, own, np.nan)[new]
+        for each in (self._published, self._baseline):
+            each.forget(before=week - RECORD_WEEKS)
 
     def published(self, series: Index, weeks: range) -> Array:
         """(series, weeks, LOW_MIDDLE_HIGH); NaN where there was none."""
@@ -64,9 +72,11 @@ class TrackRecord:
             forecast = self.published(series, range(week, week + 1))[:, 0]
             rows, weeks = ~np.isnan(forecast[:, 0]), range(max(week - 4, complete.start), week + 1)
             demand = self._weeks.demand(series[rows], weeks).sum(axis=-1, dtype=float)
+            own = self._baseline.read(series[rows], range(week, week + 1))[:, 0, 0]
             scored[week] = Errors.of(
                 actual=demand[:, -1],
                 forecast=forecast[rows],
+                baseline=np.where(np.isnan(own), forecast[rows, 1], own),
                 last_week=demand[:, -2],
                 four_weeks=np.nanmean(demand[:, :-1], axis=1),
             )

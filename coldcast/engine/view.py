@@ -7,7 +7,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.outputs import KEY
-from coldcast.engine import days, outlook
+from coldcast.engine import days, outlook, weekly
 from coldcast.engine.causes import causes
 from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.stock import stock
@@ -30,14 +30,14 @@ class View:
         self._state, self.site, self.watermark = state, state.site, state.watermark
         self.count, self.complete_weeks, self.today = len(state.catalog), state.complete_weeks, outlook.today(state)
         self.described, self.outage_days = state.catalog.described, state.lost_sales.outages.frame
-        self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.forecasts.record.published
+        self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.record.published
         self.rows = {kind: rows.frame for kind, rows in state.rows.items()}
         self.closed_at, self.ever_read = state.balances.closed_at, state.balances.ever_read
         self.recent_hours, self.open_purchases = state.balances.recent, state.receipts.open_purchases
 
     def started(self) -> Index:
         """The series that have a complete week."""
-        return self._state.weeks.started(self.complete_weeks)
+        return self._state.history.started(self.complete_weeks)
 
     def waiting(self) -> pl.DataFrame:
         """The warehouse and SKU of series that have orders but no complete week, and so no forecast."""
@@ -53,7 +53,10 @@ class View:
         return np.asarray(self._state.promotions.plan(self._state.catalog.series[series], weeks)["promoted"].mean(2))
 
     def forecast(self, model: "Forecaster", series: Index) -> Forecast:
-        return self._state.forecasts.latest(model, series, self.watermark).first(self.site.horizon_weeks)
+        return weekly.forecast(self._state, model, series)
+
+    def baseline(self, model: "Forecaster", series: Index) -> Forecast:
+        return weekly.baseline(self._state, model, series)
 
     def days(self, model: "Forecaster", series: Index) -> Forecast:
         """The 28 days from the first whose orders are not all in."""
@@ -92,7 +95,7 @@ class View:
 
     def errors_by_week(self) -> dict[int, Errors]:
         """Of the forecasts one week ahead, as first taken, over the weeks on record."""
-        return self._state.forecasts.record.errors(self.complete_weeks)
+        return self._state.record.errors(self.complete_weeks)
 
     def errors(self) -> Errors:
         return Errors(*np.reshape([*self.errors_by_week().values()], (-1, len(Errors._fields))).sum(0).tolist())

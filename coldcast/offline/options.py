@@ -5,7 +5,8 @@ from enum import StrEnum
 
 from coldcast.domain.settings import setting
 
-BACKTEST_TABLES = ("forecasts", "days", "scores", "rejected")  # here, since `replay` needs them and may not need torch
+# Here, since `replay` needs them and may not need torch.
+BACKTEST_TABLES = ("forecasts", "days", "actuals", "scores", "item_scores", "buying_scores", "rejected")
 
 
 class Format(StrEnum):

@@ -19,8 +19,8 @@ from coldcast.domain.watermark import Watermark
 from coldcast.engine.days import DAYS
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.engine import Engine
-from coldcast.engine.forecasts import FORECASTS
 from coldcast.engine.inventory.hours import STRIDE
+from coldcast.engine.weekly import FORECASTS
 from coldcast.offline.progress import Progress, silent
 from coldcast.report.page import Lineage
 from coldcast.rollup.plan_faults import CHECKED

@@ -13,12 +13,15 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.planning.lots import ON_HAND, Lots, Shelf
 from coldcast.planning.outlook import Position, outlook
 from coldcast.planning.policy import whole_cases
+from coldcast.planning.projection import expected_course
 from coldcast.planning.schedule import Schedule
 from coldcast.planning.settings import Buying
 from coldcast.planning.transfers import transfers
 
 PAST_DAYS = 28  # that the textbook rule reads
 OURS, RULE = "coldcast", "order-up-to rule"
+_FIGURES = ("fill_rate", "demand", "lost", "waste", "stock", "lost_margin", "waste_value", "stock_value")
+SCORES = pl.Schema({"method": pl.String, "items": pl.Int64} | dict.fromkeys(_FIGURES, pl.Float64))
 _FACTORS = (-4.0, 28.0)  # the safety factors between which the rule's is sought
 _HALVINGS = 9
 
@@ -94,10 +97,10 @@ class Trial:
         self._days.append(_Day(self._schedule, self._ordering, np.nan_to_num(demand), scored))
         self._ours.live_a_day(self._days[-1].demand, scored)
 
-    def scores(self) -> pl.DataFrame | None:
+    def scores(self) -> pl.DataFrame:
         """Ours, and the rule's at the same fill rate: between the two nearest safety factors, chosen in hindsight."""
         if not self._ours.sums["demand"].sum():
-            return None
+            return SCORES.to_frame()
         (low, high), fill_rate = _FACTORS, self._ours.fill_rate
         below, above = self._rule(low), self._rule(high)
         for _ in range(_HALVINGS):
@@ -107,10 +110,13 @@ class Trial:
                 high, above = middle, tried
         share = float(np.interp(fill_rate, [below.fill_rate, above.fill_rate], [0, 1]))
         rule = {name: (1 - share) * below.sums[name] + share * above.sums[name] for name in below.sums}
-        return pl.DataFrame([self._score(OURS, self._ours.sums), self._score(RULE, rule)]).fill_nan(None)
+        return pl.DataFrame([self._score(OURS, self._ours.sums), self._score(RULE, rule)], SCORES).fill_nan(None)
 
     def _rule(self, safety_factor: float) -> Inventory:
-        """Order up to n * mean + z * deviation * sqrt(n) of the PAST_DAYS, with n days until the delivery after."""
+        """Order up to n * mean + z * deviation * sqrt(n) of the PAST_DAYS, with n days until the delivery after.
+
+        What would expire meanwhile at mean demand is added: the EWA policy (estimated withdrawal and ageing).
+        """
         inventory, past = Inventory(self._start, len(self._life)), self._past
         case_size, minimum = (
             self._items[name].fill_null(1 if name == "case_size" else 0).to_numpy()
@@ -119,10 +125,13 @@ class Trial:
         for day in self._days:
             days = np.minimum(day.schedule.following, day.schedule.arrival + self._life)
             level = days * past.mean(axis=1) + safety_factor * past.std(axis=1) * np.sqrt(days)
+            days = (days * day.ordering).astype(int)
+            waste = expected_course(inventory.lots, past.mean(axis=1, keepdims=True).repeat(days.max(), axis=1))[
+                "waste"
+            ]
+            level += waste.sum(axis=1, where=np.arange(1, days.max() + 1) < days[:, None])
             cases = whole_cases(level - inventory.lots.total(len(days)), case_size=case_size, minimum=minimum)
-            inventory.order(
-                cases * case_size * (day.ordering & (days > day.schedule.arrival)), day.schedule.arrival, self._life
-            )
+            inventory.order(cases * case_size * (days > day.schedule.arrival), day.schedule.arrival, self._life)
             inventory.live_a_day(day.demand, day.scored)
             past = np.column_stack([past[:, 1:], day.demand])
         return inventory

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
 LAST_WEEKS = ["four_ago", "three_ago", "two_ago", "last"]
-_COMING = ("mean", "low", "middle", "high")  # of the coming week
+_COMING = ("baseline", "mean", "low", "middle", "high")  # of the coming week
 _TERMS = ("name", "unit", "category", "unit_cost", "unit_price", "min_quantity", "min_order_value", "replaces")
 _USUAL_WEEKS = 8  # before the last
 _FEWEST_USUAL_WEEKS = 3
@@ -119,7 +119,9 @@ def _items(view: View, model: "Forecaster | None", planned: pl.DataFrame) -> pl.
     coming, monday = np.full((len(everything), len(_COMING)), np.nan), monday_of(view.complete_weeks.stop)
     if model and len(started):
         forecast = view.forecast(model, started)
-        coming[started] = np.column_stack([forecast.mean[:, 0], forecast.quantiles[:, 0, LOW_MIDDLE_HIGH]])
+        coming[started] = np.column_stack(
+            [view.baseline(model, started).mean[:, 0], forecast.mean[:, 0], forecast.quantiles[:, 0, LOW_MIDDLE_HIGH]]
+        )
     lead_days = (
         (planned["arrives"] - planned["date"]).dt.total_days().fill_null(0).to_numpy() if planned.height else None
     )

@@ -11,7 +11,7 @@ def test_forecasts_are_scored_as_first_published():
     assert shop.engine.view().errors().scored == 0
     shop.restart()
     shop.sell(range(14, 21), {12: 15})
-    assert shop.close(21).engine.view().errors() == (105 - 70, 105 - 95, 105, 105 - (70 + 95) / 2, 70 - 105, 0, 1)
+    assert shop.close(21).engine.view().errors() == (105 - 70, 105 - 95, 105, 105 - (70 + 95) / 2, 70 - 105, 0, 1, 35)
 
 
 def test_the_record_is_bounded():

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from coldcast.domain.events import Kind
+from coldcast.models.forecaster import Forecaster
 from coldcast.planning.outlook import SHOWN_DAYS
 from coldcast.planning.settings import Buying
 from coldcast.rollup.read_model import read_model
@@ -100,3 +101,35 @@ def test_the_range_of_a_total_follows_how_its_items_move_together(correlation):
     assert found.select("mean", "value").rows() == [(3000, 6000)] * 4
     total = (100 + 10 * noise).sum(axis=0)
     assert np.mean((found["q10"][0] < total) & (total < found["q90"][0])) == pytest.approx(0.8, abs=0.04)
+
+
+def weekly(shop, sku="A", model=None):
+    shop.engine.inherit(shop.engine.take_bequests())
+    shop.engine.republish()
+    return shop.engine.take_forecasts(model or Certain()).filter(sku=sku)
+
+
+def test_a_lasting_factor_is_not_applied_twice_and_the_record_scores_both():
+    shop = shop_with({"factor": 0.5, "end": None})
+    assert weekly(shop).select("mean", "baseline").row(0) == (35, 70)
+    shop.sell(range(28, 35), {12: 5})
+    assert weekly(shop.close(35)).select("mean", "baseline").row(0) == (35, 70)
+    errors = shop.engine.view().errors()
+    assert (errors.forecast, errors.baseline) == pytest.approx((0, 35))
+
+
+def test_days_that_were_adjusted_to_nothing_say_nothing_of_later_demand():
+    shop = shop_with({"factor": 0.0, "end": on(41)})
+    assert weekly(shop.close(42), model=Forecaster.starter())["q50"][0] == pytest.approx(70, rel=0.15)
+
+
+def test_a_renamed_code_is_bought_once_and_a_link_can_be_changed():
+    shop = shop_with()
+    shop.sell(range(28, 31))
+    shop.sell(range(31, 35), sku="B")
+    shop.sell(range(35), {12: 1}, sku="C")
+    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "A"})
+    assert [weekly(shop.close(35), sku)["mean"][0] for sku in "ABC"] == [0, 70, 7]
+    shop.restart()
+    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "C"}, {"sku": "D", "replaces": "B"})
+    assert [weekly(shop, sku)["mean"][0] for sku in "ABCD"] == [30, 0, 0, 47]

@@ -7,7 +7,7 @@ learn the change, and the factor would then apply it twice.
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import PRICE_TYPES, Kind
 from coldcast.domain.outputs import KEY
 from coldcast.domain.time import monday_of
@@ -15,6 +15,7 @@ from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.rows import Rows
+from coldcast.engine.reference.spans import covered
 from coldcast.engine.reference.succession import descendants
 from coldcast.state.store import MapState, StateStore
 
@@ -81,6 +82,14 @@ class DemandHistory:
             factors = adjustments.factors(plans, self._catalog.described(series), span).reshape(days.shape)
             np.divide(days, factors, out=days, where=factors > 0)
         return sales | {"demand": days.sum(axis=-1)}
+
+    def closed(self, series: Index, days: range, *, today: int) -> Mask:
+        """(series, days); off sale, or adjusted to nothing on a day that is over, so that its demand is unknown."""
+        items, past = self._catalog.described(series), range(days.start, today)
+        closed = covered(self._rows[Kind.CLOSURES].frame, items, days)
+        if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
+            closed[:, : len(past)] |= adjustments.factors(plans, items, past) == 0
+        return closed
 
     def _heirs(self) -> dict[int, pl.DataFrame]:
         """The inherited weeks of each series, from the predecessors that it still has."""
