@@ -110,13 +110,13 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
     residual = ((sold - effects.expected) / effects.yardstick).reshape(past, -1)[-3 * CONTEXT_DAYS :]
     change = np.diff(effects.level, axis=0) / effects.yardstick[1:, 0] * (seen[1:, 0] * seen[:-1, 0])
     shape = effects.weekday[1] - 1
-    selling = flat[::-1] > 0
+    idle = seen.reshape(past, -1)[::-1] * (flat[::-1].cumsum(axis=0) == 0)  # open days since the last sale
     static |= repeats | {f"site_{name}": values[-1:] for name, values in repeats.items()}
     static |= {
         "log_count": np.log(((level + spread) * size)[own].clip(0.03, 1000)) / 3 * whole,
         "whole_units": 1.0 * whole,
         "log_age": np.log1p(seen.sum(axis=(0, 1)) / 7) - 3,
-        "idle": np.log1p(np.where(selling.any(axis=0), selling.argmax(axis=0), past)) / 2,
+        "idle": np.log1p(idle.sum(axis=0)) / 2,
         "zero_share": 2 * decayed(zero.sum(axis=1), _SLOW_DECAY) / (decayed(weight.sum(axis=1), _SLOW_DECAY) + TINY),
         "level_change": np.log(decayed(np.abs(change), 0.95) / (decayed(seen[1:, 0], 0.95) + 1) + 0.01) + 3,
         "acf_1": alike(residual[1:], residual[:-1]),
