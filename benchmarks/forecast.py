@@ -1,39 +1,42 @@
 """The forecaster and its tuner beside their peers, in CPU seconds on one thread.
 
-Usage: OMP_NUM_THREADS=1 python benchmarks/forecast.py chronos|autolstm|plain|random FOLDER
-FOLDER holds orders.csv or orders.csv.gz, and perhaps promotions. `chronos` needs chronos-forecasting, and `autolstm`
-needs neuralforecast and optuna: install them with coldcast in an environment of their own.
+Usage: OMP_NUM_THREADS=1 python -m benchmarks.forecast chronos|retune|plain|random FOLDER, or closing
+FOLDER holds orders.csv or orders.csv.gz, and perhaps promotions. `chronos` needs chronos-forecasting: install it with
+coldcast in an environment of their own.
 """
 
 import sys
 from collections import deque
 from datetime import UTC, datetime
 from pathlib import Path
-from time import process_time
+from time import perf_counter, process_time
 
 import numpy as np
+import polars as pl
 import torch
 
+from coldcast.api.tables import read_tables
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Device, Site, Tuning
+from coldcast.domain.time import DAY, date_of, monday_of
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.models.forecaster import Forecaster
-from coldcast.models.spec import WEEKLY
+from coldcast.models.spec import DAILY, WEEKLY
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
 from coldcast.research.forecast import comparison as study
 from coldcast.research.forecast.protocols import protocols
 from coldcast.research.forecast.training import ITERATIONS, train
-from coldcast.tuning import adapting, candidate, retune
+from coldcast.tuning import retune as retuning
 from coldcast.tuning.search import best, search
 
 TRIALS, SEEDS = 20, 8
-HORIZONS, LEVELS = WEEKLY.horizons, list(WEEKLY.levels)
+LEVELS = list(WEEKLY.levels)
 
 
-def read_history(folder):
-    site = Site()
+def read_history(folder, country=None):
+    site = Site(country=country)
     paths = {kind: list(folder.glob(f"{kind}.csv*")) for kind in (Kind.ORDERS, Kind.PROMOTIONS)}
     given, engine = read_inputs(paths, site, Reading(), now=datetime.now(UTC)), Engine(site)
     for kind, events in given.events.items():
@@ -56,53 +59,53 @@ def best_seller(history):
     return protocols(history.select(np.nansum(history.demand, axis=1).argmax()[None]))[0]
 
 
-def chronos(history):
-    """Chronos-2 reads the totals alone, which is its cheapest use; coldcast's time includes building all its inputs."""
+def chronos_2():
     from chronos import BaseChronosPipeline
 
-    pipeline = BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=torch.float32)
-    totals = [torch.tensor(row[~np.isnan(row)], dtype=torch.float32) for row in history.demand]
-
-    def peer():
-        pipeline.predict_quantiles(totals, prediction_length=HORIZONS, quantile_levels=LEVELS, batch_size=32)
-
-    starter = Forecaster.starter()
-    widest = starter
-    theirs = min(timed(peer)[1] for _ in range(2))
-    print(f"{len(totals)} series of {history.weeks} weeks. Chronos-2: {theirs / len(totals) * 1e6:,.0f} µs a series")
-    for name, model in (("starter", starter), ("with the widest adapter", widest)):
-        ours = min(timed(lambda model=model: model.forecast(history))[1] for _ in range(10))
-        print(f"coldcast, {name}: {ours / len(totals) * 1e6:.0f} µs a series, {theirs / ours:.0f} times less")
+    return BaseChronosPipeline.from_pretrained("amazon/chronos-2", device_map="cpu", dtype=torch.float32)
 
 
-def autolstm(history):
-    """AutoLSTM is held to small networks and few steps; its default search space costs more."""
-    import pandas as pd
-    from neuralforecast import NeuralForecast
-    from neuralforecast.auto import AutoLSTM
-    from neuralforecast.losses.pytorch import MQLoss
+def chronos(history):
+    """Chronos-2 reads 400 days and no covariate, its cheapest use. coldcast's time includes building all its inputs."""
+    history = history.select(np.flatnonzero(~np.isnan(history.demand[:, -8]))[:256])
+    days, pipeline = [torch.tensor(row[~np.isnan(row)][-400:]) for row in history.daily()], chronos_2()
+    model, started = Forecaster.starter(), np.ones(len(days), bool)
+    _, theirs = timed(lambda: pipeline.predict_quantiles(days, DAILY.horizons, LEVELS, batch_size=32))
+    ours = min(timed(lambda: model.days(history, model.forecast(history), started))[1] for _ in range(5))
+    each = 1e6 / len(days)
+    print(
+        f"Chronos-2: {theirs * each:,.0f} µs a series; coldcast: {ours * each:.0f} µs, {theirs / ours:.0f} times less"
+    )
 
-    def config(trial):
-        hidden = trial.suggest_categorical("hidden", [16, 32, 64])
-        return {
-            "encoder_hidden_size": hidden,
-            "decoder_hidden_size": hidden,
-            "encoder_n_layers": 1,
-            "learning_rate": trial.suggest_float("learning_rate", 1e-4, 1e-1, log=True),
-            "input_size": 4 * HORIZONS,
-            "max_steps": 500,
-            "num_lr_decays": 2,
-            "start_padding_enabled": True,
-            **dict.fromkeys(["logger", "enable_progress_bar", "enable_model_summary"], False),
-        }
 
-    series, week = np.nonzero(~np.isnan(history.demand))
-    frame = pd.DataFrame({"unique_id": series, "ds": week, "y": history.demand[series, week]})
-    auto = AutoLSTM(HORIZONS, MQLoss(quantiles=LEVELS), config=config, backend="optuna", num_samples=TRIALS)
-    tuning = Tuning(TRIALS, device=Device.CPU)
-    _, ours = timed(lambda: retune.retune(history, Forecaster.starter(), tuning, timed=False, on_trial=quiet))
-    _, theirs = timed(lambda: NeuralForecast([auto], freq=1).fit(frame))
-    print(f"{len(history.sku)} series: coldcast {ours:.1f} s, AutoLSTM {theirs:.1f} s, a share of {ours / theirs:.3f}")
+def retune(history):
+    started, tuning = perf_counter(), Tuning(TRIALS, device=Device.CPU)
+    outcome, cpu = timed(lambda: retuning.retune(history, Forecaster.starter(), tuning, timed=False, on_trial=quiet))
+    print(f"{len(history.sku)} series: {cpu:.1f} s of CPU, {perf_counter() - started:.1f} s in all. {outcome.verdict}")
+
+
+def closing(series=10_000, weeks=104):
+    """From the watermark that ends a day to the `days` table, and on a Sunday to `forecasts` as well."""
+    site, first, model = Site(country="CN"), monday_of(2900), Forecaster.starter()
+    engine, random = Engine(site), np.random.default_rng(0)
+    rates, number = random.lognormal(1, 1, series), pl.int_range(series, eager=True)
+    items = pl.DataFrame({"warehouse": (number % 10).cast(pl.String), "sku": (number // 10).cast(pl.String)})
+
+    def close(days):
+        for day in days:
+            lines = items.with_columns(time=pl.lit(date_of(day)), quantity=random.poisson(rates)).filter(
+                pl.col("quantity") > 0
+            )
+            engine.apply(Kind.ORDERS, read_tables({"orders": lines}, site, Reading()).events[Kind.ORDERS])
+        watermark = Watermark(first_order=first * DAY, orders=days.stop * DAY)
+        return timed(
+            lambda: (deque(engine.advance(watermark), 0), engine.take_forecasts(model), engine.take_days(model))
+        )[1]
+
+    saturday = first + 7 * weeks - 2
+    close(range(first, saturday))
+    for name, day in (("Saturday", saturday), ("Sunday", saturday + 1)):
+        print(f"A {name} closes for {series:,} series in {close(range(day, day + 1)):.1f} s of CPU")
 
 
 def train_plainly(network, inputs, target, settings, iterations=ITERATIONS):
@@ -124,32 +127,25 @@ def plain(history):
 
 
 def random(history):
-    """The lowest validation loss that each search finds in as many trials, and the work that it spends."""
-    protocol = best_seller(history)
-    origins = None
-    problems = {
-        "the paper's search": (study.SPACE, lambda seed: study.validation_objective(protocol, True, seed, quiet)),
-        "the tuner": (
-            adapting.SPACE,
-            lambda seed: candidate.validation_objective(origins, history.weeks - 13, seed, quiet),
-        ),
-    }
-    for name, (space, objective_for) in problems.items():
-        rows = []
-        for seed in range(SEEDS):
-            trials, blind = search(objective_for(seed), space, trials=TRIALS, seed=seed), objective_for(seed)
-            points = space.rvs(TRIALS, random_state=seed)
-            losses, work = np.array([blind(dict(zip(space.dimension_names, each, strict=True))) for each in points]).T
-            rows.append((best(trials).loss, np.nanmin(losses), sum(each.cost for each in trials), work.sum()))
-        ours, theirs, our_work, their_work = np.array(rows).T
-        print(
-            f"{name}: Bayesian {ours.mean():.4g}, random {theirs.mean():.4g}; lower on {(ours < theirs).sum()} of "
-            f"{SEEDS} seeds, with {our_work.sum() / their_work.sum():.2f} of the work"
-        )
+    """The lowest validation loss that the paper's search finds beside as many random trials, and the work spent."""
+    protocol, space, rows = best_seller(history), study.SPACE, []
+    for seed in range(SEEDS):
+        objective = study.validation_objective(protocol, True, seed, quiet)
+        trials, points = search(objective, space, trials=TRIALS, seed=seed), space.rvs(TRIALS, random_state=seed)
+        losses, work = np.array([objective(dict(zip(space.dimension_names, each, strict=True))) for each in points]).T
+        rows.append((best(trials).loss, np.nanmin(losses), sum(each.cost for each in trials), work.sum()))
+    ours, theirs, our_work, their_work = np.array(rows).T
+    print(
+        f"Bayesian {ours.mean():.4g}, random {theirs.mean():.4g}; lower on {(ours < theirs).sum()} of "
+        f"{SEEDS} seeds, with {our_work.sum() / their_work.sum():.2f} of the work"
+    )
 
 
 if __name__ == "__main__":
-    benchmarks = {each.__name__: each for each in (chronos, autolstm, plain, random)}
-    if len(sys.argv) != 3 or sys.argv[1] not in benchmarks:
+    benchmarks = {each.__name__: each for each in (chronos, retune, plain, random)}
+    if sys.argv[1:] == ["closing"]:
+        closing()
+    elif len(sys.argv) == 3 and sys.argv[1] in benchmarks:
+        benchmarks[sys.argv[1]](read_history(Path(sys.argv[2])))
+    else:
         sys.exit(__doc__)
-    benchmarks[sys.argv[1]](read_history(Path(sys.argv[2])))

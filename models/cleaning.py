@@ -23,6 +23,15 @@ def without_bulk_days(days: Array, history: History) -> tuple[Array, Mask]:
     return _without_bulk(days, tolerance, _QUARTER_DAYS, (364, 365, 366))
 
 
+def like_their_weekday(days: Array, bulk: Mask) -> Array:
+    """Days that were cut down, cut further to the most that their weekday sold in the three weeks before."""
+    rows, at = np.nonzero(bulk)
+    before = at[:, None] - [7, 14, 21]
+    most = np.fmax.reduce(np.where(before >= 0, days[rows[:, None], before.clip(0)], np.nan), axis=1)
+    days[rows, at] = np.fmin(days[rows, at], most)
+    return days
+
+
 def without_bulk(history: History) -> tuple[History, Array]:
     """The complete weeks, and how many bulk orders each series had."""
     series, weeks = history.demand.shape

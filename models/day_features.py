@@ -6,23 +6,26 @@ one more series, the last. Arrays have time first, as in day_effects.py, and fac
 
 import numpy as np
 
-from coldcast.domain.arrays import Array
-from coldcast.models.cleaning import without_bulk_days
+from coldcast.domain.arrays import Array, Mask
+from coldcast.models.cleaning import like_their_weekday, without_bulk_days
 from coldcast.models.day_calendar import alike, calendar_effects, day_kinds
 from coldcast.models.day_effects import TINY, Effects, decayed
 from coldcast.models.features import LIMIT, Features, other_warehouses, repeated_bulk
 from coldcast.models.history import History
 from coldcast.models.network import CONTEXT_DAYS
 from coldcast.models.scale import DayScale, Named, in_whole_units
+from coldcast.models.selling import sold_on_promotion
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
 
 _FESTIVE_WEIGHT = np.array([1, 0.03, 0.1, 0.3, 0.3, 0.3, 0.5, 0.6], np.float32)  # by kind of day, in level and weekdays
 _LEVEL_DECAY, _SPREAD_DECAY, _SLOW_DECAY = 0.94, 0.87, 0.98  # the first for each day of age, the others for each week
+_PLANNED_WEEKS = 26  # the latest, in which only the plan says what was on promotion
 
 
 def day_features(history: History, spec: Spec, site: SiteIndex | None = None) -> Features:
     days, bulk = without_bulk_days(history.daily(), history)
+    days = like_their_weekday(days, bulk)
     series, steps = len(days), CONTEXT_DAYS + spec.horizons
     past = max(CONTEXT_DAYS, history.day + -history.day % 7)
     front, own = past - history.day, np.s_[..., :series]
@@ -40,7 +43,7 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
         each.reshape(-1, 7, series + 1).astype(np.float32) for each in (demand >= 0, np.fmax(demand / size, 0))
     )
     promoted = np.zeros((past + spec.horizons, series + 1), np.float32)
-    promoted[own] = planned(history.promoted.transpose(1, 2, 0))
+    promoted[own] = planned(_promoted(history).transpose(1, 2, 0))
     festival, calendar = planned(history.festival), planned(history.calendar)
     kinds = day_kinds(festival, calendar)
     ordinary, was_on = _FESTIVE_WEIGHT[kinds[:past]].reshape(-1, 7, 1), promoted[:past].reshape(sold.shape)
@@ -142,6 +145,14 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
     latest = (sold[-4:].sum(axis=(0, 1)) / (seen[-4:].sum(axis=(0, 1)) + TINY) * size)[own]
     peak = (flat.max(axis=0) * size)[own]
     return Features(stack.clip(-LIMIT, LIMIT, out=stack).T, columns.clip(-LIMIT, LIMIT), scale, peak, latest, whole)
+
+
+def _promoted(history: History) -> Mask:
+    """The plan, and older weeks of which only the order lines tell, so that those are not taken for a season."""
+    old, promoted = max(history.weeks - _PLANNED_WEEKS, 0), history.promoted.copy()
+    unplanned = sold_on_promotion(history.price_types[:, :old]) & (history.promotion[:, :old] == 0)
+    promoted[:, :old] |= unplanned[..., None]
+    return promoted
 
 
 def _level_and_spread(sold: Array, weight: Array, effects: Effects) -> tuple[Array, Array, Named]:

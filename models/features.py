@@ -15,7 +15,7 @@ from coldcast.models.cleaning import filled, without_bulk
 from coldcast.models.history import History
 from coldcast.models.scale import SLOW_DECAY, DayScale, Named, Scale, average, correlation, decay, in_whole_units, last
 from coldcast.models.seasons import YEAR, past_years, site_years, unpromoted
-from coldcast.models.selling import selling
+from coldcast.models.selling import selling, sold_on_promotion
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
 from coldcast.models.spec import Spec
@@ -72,8 +72,7 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
     effect = {name: lift[name] * plan[name][..., -steps:] for name in lift}
     plain = target
     if spec.revision > 1:
-        lines = last(history.price_types, HISTORY_WEEKS)
-        declared = lines[..., 1] > 0.3 * (lines[..., 0] + lines[..., 1] + lines[..., 2])
+        declared = sold_on_promotion(last(history.price_types, HISTORY_WEEKS))
         plain = unpromoted(target, seen, np.maximum(promotion[:, :HISTORY_WEEKS], declared))
     year_channels, year_static = past_years(plain, seen, calendar, steps)
     index = np.full(history.day, np.nan) if site is None else site.over(history)

@@ -74,6 +74,7 @@ def _loss(network: Network, steps: Tensor, static: Tensor, targets: Tensor) -> T
     q90, horizon = quantiles[..., spec.published.stop - 1].detach(), torch.arange(spec.horizons)
     if spec.daily:
         weight = q90.clamp(-4, 4).cosh().sqrt() * (0.3 + 0.9**horizon)
+        weight = weight * (1 + 2 * steps[:, -spec.horizons :, spec.channels.index("holiday")])  # they are rare
     else:
         weight = (0.5 * targets[..., 2] * (q90 - targets[..., 1])).clip(0, 2).exp() * torch.where(horizon < 4, 1, 0.3)
     losses = pinball(quantiles, targets, spec) + _MEAN_WEIGHT * mean_loss(outputs[..., -1], quantiles, targets, spec)

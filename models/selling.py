@@ -7,6 +7,12 @@ from coldcast.models.history import History
 from coldcast.models.scale import FAST_DECAY, Named, Scale, average, decay, last
 
 
+def sold_on_promotion(price_types: Array) -> Mask:
+    """(series, weeks): whether a good share of the week's lines had that price type."""
+    normal, promoted, marked_down = price_types.transpose(2, 0, 1)
+    return np.asarray(promoted > 0.3 * (normal + promoted + marked_down))
+
+
 def selling(history: History, days: Array, demand: Array, seen: Mask, scale: Scale) -> tuple[Named, Named]:
     """Channels (series, weeks) and static features, for the weeks of `demand`. `days` is (7, series, weeks)."""
     weeks = demand.shape[1]

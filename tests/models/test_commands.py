@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.forecast import train_plainly
+from coldcast.api.history import Site, backtest
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
 from coldcast.models.network import BiLSTM
@@ -111,3 +112,17 @@ def test_a_backtest_with_balances_scores_demand_and_not_what_was_sold(tmp_path):
     )
     assert world.sold[:, -1].sum() < 0.85 * world.demand[:, -1].sum()
     assert scored == pytest.approx(world.demand[:, -1].sum(), rel=0.08)
+
+
+def test_a_backtest_gives_two_weeks_of_days_from_every_day_and_as_many_weeks_as_asked(tmp_path):
+    def backtested(quantities):
+        orders = pl.DataFrame({"time": pl.date_range(FIRST, FIRST + timedelta(days=43), eager=True), "sku": "A"})
+        return backtest(orders.with_columns(quantity=pl.Series(quantities)), weeks=1, site=Site(horizon_weeks=13))
+
+    before, after = backtested([10] * 44), backtested([10] * 40 + [20] * 4)
+    assert before.forecasts["horizon"].to_list() == list(range(1, 14))
+    assert before.days["origin"].value_counts().sort("origin").rows() == [
+        (FIRST + timedelta(days=day), 14) for day in range(34, 44)
+    ]
+    assert (before.days["day"] - before.days["origin"]).dt.total_days().to_list() == before.days["horizon"].to_list()
+    assert (before.days["mean"] != after.days["mean"]).to_list() == [False] * 6 * 14 + [True] * 4 * 14

@@ -1,4 +1,7 @@
+from datetime import date
+
 import numpy as np
+import polars as pl
 import pytest
 import torch
 
@@ -6,11 +9,15 @@ from coldcast.domain.settings import Device, Tuning
 from coldcast.models.adapter import Adapter
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.predictor import Predictor
+from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import WEEKLY
 from coldcast.tuning import retune as module
+from coldcast.tuning.adapting import adapt, losses
+from coldcast.tuning.candidate import SPACE
+from coldcast.tuning.cells import Cells
 from coldcast.tuning.gate import SHARES, safest_share
 from coldcast.tuning.retune import GATE_WEEKS, retune
-from tests.models.histories import weekly
+from tests.models.histories import daily, days_of, weekly
 from tests.tuning.learnable import learnable_totals
 
 pytestmark = pytest.mark.slow
@@ -31,6 +38,30 @@ def test_a_learnable_habit_is_promoted_by_a_wide_margin(learnt):
     assert learnt.promoted
     assert learnt.model.metadata.scores["candidate"] < 0.85 * learnt.model.metadata.scores["live"]
     assert learnt.model.metadata.chosen_through == weekly(learnable_totals()).week(60 - GATE_WEEKS - 1)
+
+
+def test_a_habit_by_day_is_learnt_for_the_series_that_has_it():
+    """Half of the series sell double on each month's first two days."""
+    day_of_month = pl.date_range(date(2025, 1, 6), date(2026, 3, 1), eager=True).dt.day().to_numpy()
+    rates = 50 * (1 + (day_of_month <= 2) * (np.arange(6)[:, None] < 3))
+    history = daily(np.random.default_rng(0).poisson(rates)[:, :-7])
+    outcome = retune(history, Forecaster.starter(), Tuning(3, device=Device.CPU), timed=False, on_trial=lambda: None)
+    assert outcome.promoted
+    first_of_march = [
+        days_of(history, each).mean[:, 6] / rates[:, -1] for each in (outcome.model, Forecaster.starter())
+    ]
+    assert abs(first_of_march[0] - 1).mean() < 0.75 * abs(first_of_march[1] - 1).mean()
+
+
+def test_a_trial_learns_the_same_in_any_batch():
+    history, starter = weekly(learnable_totals()), Forecaster.starter().weekly
+    cells = Cells.of(history, range(140, 280, 7), starter, SiteIndex.of(history), torch.device("cpu"))
+    batch = [dict(zip(SPACE.dimension_names, map(float, each), strict=True)) for each in SPACE.rvs(3, random_state=0)]
+    together, alone = (
+        losses(adapt(cells, WEEKLY, each, 0), cells, WEEKLY, [1])[0].sum(1) for each in (batch, batch[1:2])
+    )
+    assert together[1].item() == pytest.approx(alone.item(), rel=1e-3)
+    assert len(set(together.tolist())) == 3
 
 
 def test_a_retune_repeats_exactly_and_reports_each_trial(learnt):
