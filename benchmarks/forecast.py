@@ -69,9 +69,9 @@ def chronos(history):
     """Chronos-2 reads 400 days and no covariate, its cheapest use. coldcast's time includes building all its inputs."""
     history = history.select(np.flatnonzero(~np.isnan(history.demand[:, -8]))[:256])
     days, pipeline = [torch.tensor(row[~np.isnan(row)][-400:]) for row in history.daily()], chronos_2()
-    model, started = Forecaster.starter(), np.ones(len(days), bool)
+    model = Forecaster.starter()
     _, theirs = timed(lambda: pipeline.predict_quantiles(days, DAILY.horizons, LEVELS, batch_size=32))
-    ours = min(timed(lambda: model.days(history, model.forecast(history), started))[1] for _ in range(5))
+    ours = min(timed(lambda: model.weeks_and_days(history))[1] for _ in range(5))
     each = 1e6 / len(days)
     print(
         f"Chronos-2: {theirs * each:,.0f} µs a series; coldcast: {ours * each:.0f} µs, {theirs / ours:.0f} times less"

@@ -1,7 +1,7 @@
 """What a backtest's tables do not show: weeks 5 to 13 beside Chronos-2, and the ranges of sums of days.
 
 Usage: OMP_NUM_THREADS=1 python -m benchmarks.forecast_accuracy quarter|sums FOLDER[:COUNTRY]...
-Folders are as for benchmarks/forecast.py, and `quarter` needs chronos-forecasting. The model is tuned at the first origin.
+Folders are as for benchmarks/forecast.py, and `quarter` needs chronos-forecasting. Tuning is at the first origin.
 """
 
 import sys

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from coldcast.domain.arrays import Mask
+from coldcast.domain.arrays import Array, Mask
 from coldcast.models import stored
 from coldcast.models.history import NEAR_WEEKS, Distribution, History
 from coldcast.models.metadata import Metadata
@@ -45,7 +45,11 @@ class Forecaster:
         return self._parts.daily or self.starter().daily
 
     def forecast(self, history: History) -> Distribution:
-        """The coming weeks, from the last complete one. Where there are days, both networks have a say in the first."""
+        """The coming weeks, from the last complete one."""
+        return self.weeks_and_days(history)[0]
+
+    def weeks_and_days(self, history: History) -> tuple[Distribution, Distribution | None]:
+        """Both from the end of the last complete week. Both networks have a say, and the days add up to the weeks."""
         history = history.select(slice(None), history.weeks)
         weeks = self.weekly.predict(history, self.site)
         if (own := self.weekly.network.spec.horizons) < WEEKLY.horizons:
@@ -53,23 +57,18 @@ class Forecaster:
             joined = {name: np.hstack([vars(weeks)[name], vars(rest)[name][:, own:]]) for name in ("mean", "knots")}
             weeks = replace(rest, mean=joined["mean"], knots=joined["knots"])
         if not history.by_day:
-            return weeks
-        mean, by_days = weeks.mean.copy(), self.daily.predict(history, self.site).by_days
+            return weeks, None
+        mean, days = weeks.mean.copy(), self.daily.predict(history, self.site)
         if self._parts.daily:
-            mean[:, :NEAR_WEEKS] += _DAILY_SHARE * (by_days - mean[:, :NEAR_WEEKS])
-        return replace(weeks.moved_to(mean, _MOST_FACTOR), by_days=by_days)
+            mean[:, :NEAR_WEEKS] += _DAILY_SHARE * (days.by_days - mean[:, :NEAR_WEEKS])
+        weeks = replace(weeks.moved_to(mean, _MOST_FACTOR), by_days=days.by_days)
+        return weeks, days.moved_to(_agreed(days, weeks, 0), _MOST_FACTOR)
 
     def days(self, history: History, weeks: Distribution, started: Mask) -> Distribution:
-        """The coming days. Until one of the first week is over, they add up to the `weeks` of the `started` series."""
-        days, over = self.daily.predict(history, self.site), history.day % 7
-        wanted = weeks.mean[:, :NEAR_WEEKS]
-        if over:
-            factor = ((wanted + 1e-9) / (weeks.by_days + 1e-9)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
-            week = np.minimum((over + np.arange(DAILY.horizons)) // 7, NEAR_WEEKS - 1)
-            mean = days.mean * factor[:, week] ** (_KEPT_EACH_DAY**over)
-        else:
-            mean = (days.mean + 1e-12) * (wanted / (days.by_days + 7e-12)).repeat(7, axis=1)
-        return days.moved_to(np.where(started[:, None], mean, days.mean), _MOST_FACTOR)
+        """The coming days, from any day. The `weeks` of the `started` series have less say with each that is over."""
+        days = self.daily.predict(history, self.site)
+        mean = np.where(started[:, None], _agreed(days, weeks, history.day % 7), days.mean)
+        return days.moved_to(mean, _MOST_FACTOR)
 
     def to_bytes(self) -> bytes:
         return stored.encode(self._parts, self.metadata)
@@ -78,3 +77,16 @@ class Forecaster:
     def from_bytes(cls, data: bytes) -> Self:
         parts, metadata = stored.decode(data)
         return cls(parts.weekly, parts.daily, parts.site, metadata)
+
+
+def _agreed(days: Distribution, weeks: Distribution, over: int) -> Array:
+    """The days' means, when so many days of the first week are over.
+
+    Each is scaled by (its week's mean / the daily network's own for that week on Monday) ** (0.88 ** over).
+    """
+    wanted = weeks.mean[:, :NEAR_WEEKS]
+    if not over:
+        return np.asarray((days.mean + 1e-12) * (wanted / (days.by_days + 7e-12)).repeat(7, axis=1))
+    factor = ((wanted + 1e-9) / (weeks.by_days + 1e-9)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
+    week = np.minimum((over + np.arange(DAILY.horizons)) // 7, NEAR_WEEKS - 1)
+    return np.asarray(days.mean * factor[:, week] ** (_KEPT_EACH_DAY**over))

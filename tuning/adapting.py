@@ -87,5 +87,5 @@ def _gradient(values: Tensor, actual: Tensor, width: Tensor, spec: Spec) -> Tens
     """
     quantiles, levels = values[..., :-1], values.new_tensor(spec.all_levels)
     pinball = torch.where(quantiles > actual, 1 - levels, -levels * (actual > 1e-4)) / len(levels)
-    squared = _MEAN_WEIGHT * ((values[..., -1:] - actual) / width).clamp(-8, 8)
+    squared = _MEAN_WEIGHT * ((values[..., -1:] - actual) / width).clamp(-20, 20)
     return torch.cat([pinball, squared], -1) / width

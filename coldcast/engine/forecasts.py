@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coldcast.domain.arrays import Index
+from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.calendar import day_marks, festivals
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, monday_of, week_of
@@ -36,19 +36,26 @@ class _Latest:
 
     def read(self, series: Index, among: Index, model: str, make: Callable[[Index], Distribution]) -> Distribution:
         """What is stale is made again, together with its SKU's other warehouses `among` these."""
-        if model != self._model:
-            self._model, self._made = model, np.zeros(0, bool)
-        self._made, skus = padded(self._made, len(self._catalog), False), self._catalog.sku_numbers()
+        made, skus = self._made_by(model), self._catalog.sku_numbers()
         among = among[np.isin(skus[among], skus[series])]
-        unmade = among[np.isin(skus[among], skus[among[~self._made[among]]])]
+        unmade = among[np.isin(skus[among], skus[among[~made[among]]])]
         stale = np.union1d(self._dirty.take(self._result, among), unmade)
         batch = np.searchsorted(np.sort(skus[stale]), skus[stale]) // _SERIES_AT_ONCE
         for rows in (stale[batch == number] for number in np.unique(batch)):
-            for name, values in vars(make(rows)).items():
-                self._arrays[name] = padded(self._arrays.get(name, values[:0]), len(self._catalog), 0)
-                self._arrays[name][rows] = values
-            self._made[rows] = True
+            self.put(rows, model, make(rows))
         return Distribution(**self._arrays).select(series)
+
+    def put(self, series: Index, model: str, found: Distribution) -> None:
+        for name, values in vars(found).items():
+            self._arrays[name] = padded(self._arrays.get(name, values[:0]), len(self._catalog), 0)
+            self._arrays[name][series] = values
+        self._made_by(model)[series] = True
+        self._dirty.take(self._result, series)
+
+    def _made_by(self, model: str) -> Mask:
+        self._made = padded(self._made if model == self._model else np.zeros(0, bool), len(self._catalog), False)
+        self._model = model
+        return self._made
 
 
 class Forecasts:
@@ -105,10 +112,15 @@ class Forecasts:
         found, known = Distribution.nothing(len(series), WEEKLY.horizons), np.isin(series, started)
         if not known.any():
             return found
-        made = self._by_week.read(
-            series[known], started, model.name, lambda rows: model.forecast(self.history(rows, watermark))
-        )
-        return found.with_rows(known, made)
+
+        def make(rows: Index) -> Distribution:
+            history = self.history(rows, watermark)
+            weeks, days = model.weeks_and_days(history)
+            if days and not history.day % 7:
+                self._by_day.put(rows, model.name, days)
+            return weeks
+
+        return found.with_rows(known, self._by_week.read(series[known], started, model.name, make))
 
     def days(self, model: "Forecaster", series: Index, watermark: Watermark, count: int) -> Days:
         """The baseline of any series, for so many days from the first that is not over. 0 if it has never sold."""

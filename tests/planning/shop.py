@@ -33,8 +33,8 @@ class Certain:
 
     name, metadata = "certain", Metadata()
 
-    def forecast(self, history):
-        return self._surely(history.demand[:, -1:].repeat(WEEKLY.horizons, axis=1))
+    def weeks_and_days(self, history):
+        return self._surely(history.demand[:, -1:].repeat(WEEKLY.horizons, axis=1)), None
 
     def days(self, history, weeks, started):
         week = history.daily()[:, -7:]
