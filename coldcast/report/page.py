@@ -30,9 +30,9 @@ _SCRIPTS = (
 _STYLES = ("uplot/uPlot.min", "page", "parts", "views/views")
 _ITEM_COLUMNS = (
     *("warehouse", "sku", "name", "unit", "supplier", "category", "case_size", "min_quantity", "shelf_life_days"),
-    *("middle", "on_hand", "unusable", "source", "stock_time", "read_at", "on_order", "overdue", "days_of_cover"),
-    *("run_out_date", "run_out_chance", "expiring", "note", "buy", "arrives", "next_arrives", "top_up_to"),
-    *("cover_demand", "safety_stock", "expected_waste", "arriving", "shortfall", "transfer_in", "transfer_out"),
+    *("on_hand", "unusable", "source", "stock_time", "read_at", "on_order", "overdue", "transfer_in", "transfer_out"),
+    *("middle", "baseline", "days_of_cover", "run_out_date", "run_out_chance", "shortfall", "expiring", "note"),
+    *("buy", "arrives", "next_arrives", "top_up_to", "cover_demand", "safety_stock", "expected_waste", "arriving"),
 )
 
 

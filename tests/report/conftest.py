@@ -64,6 +64,11 @@ def backtested(tmp_path_factory):
     return exports.run("backtest", folder, "--weeks", 30, **inputs)
 
 
+@pytest.fixture(scope="session")
+def followed(tmp_path_factory):
+    return exports.run("backtest", tmp_path_factory.mktemp("followed"), "--weeks", 1, **exports.five_weeks())
+
+
 @pytest.fixture(params=SCREENS)
 def screen(request):
     return request.param

@@ -88,7 +88,13 @@ def one_feed_stopped():
 
 
 def forty_weeks():
-    """Demand that grows calmer, so that the last 26 weeks score better than the last 30."""
-    noise = np.random.default_rng(0).lognormal(0, np.linspace(1, 0.1, 7 * 40), (2, 7 * 40))
-    orders = sales("kiwi", (10 * noise[0]).round()) + sales("pear", (20 * noise[1]).round())
-    return {"orders": orders, "products": [TERMS | {"sku": sku} for sku in ("kiwi", "pear")]}
+    """Weekly totals that grow calmer, so that the last 26 weeks score better than the last 30."""
+    totals = np.zeros((2, 7 * 40))
+    totals[:, ::7] = np.random.default_rng(0).lognormal(4, np.linspace(1, 0.1, 40), (2, 40)).round()
+    rows = sales("kiwi", totals[0]) + sales("pear", totals[1])
+    return {"orders": [row | {"time": row["time"][:10]} for row in rows]}
+
+
+def five_weeks():
+    orders = sales("kiwi", np.random.default_rng(0).poisson(10, 35))
+    return {"orders": orders, "products": [TERMS | {"sku": "kiwi", "shelf_life_days": 2}]}

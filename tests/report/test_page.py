@@ -84,12 +84,14 @@ def test_the_totals_and_transfers_are_those_of_the_files(opened, morning):
 def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin):
     tab = opened(thin)
     expect(figure(tab, "No quantity for")).to_contain_text("3 items")
-    expect(card(tab, "Not on the list")).to_contain_text("3: no lead time")
+    expect(card(tab, "Not on the list")).to_contain_text("3 items: no lead time")
     go(tab, "Attention")
     expect(card(tab, "Will run out")).to_contain_text("Could not assess 3 of 5 items")
     expect(card(tab, "Will run out")).to_contain_text("None among the 2 items assessed.")
     expect(card(tab, "Changed sharply")).to_contain_text("Could not assess 5 of 5 items")
     expect(card(tab, "Changed sharply")).not_to_contain_text("None")
+    choose(tab, "no lead time")
+    expect(tab.locator(".results a")).to_have_count(3)
 
 
 def test_an_estimate_from_an_old_reading_says_so_and_raises_no_alert(opened, thin):
@@ -115,6 +117,16 @@ def test_a_backtest_shows_all_its_weeks_as_its_scores_have_them_and_leaves_no_ol
     assert not {"plan.xlsx", "outlook.csv", "buying.csv"} & {path.name for path in backtested.iterdir()}
     go(tab, "Orders")
     expect(tab.get_by_role("link", name="Workbook")).to_have_count(0)
+
+
+@desktop_only
+def test_a_backtest_with_terms_shows_how_its_orders_fared(opened, followed):
+    tab, scores = opened(followed), pl.read_csv(followed / "buying_scores.csv")
+    assert scores.height == 2
+    expect(column(tab, "Buying backtest", "Fill rate")).to_have_text([f"{each:.1%}" for each in scores["fill_rate"]])
+    assert shown(column(tab, "Buying backtest", "Cost of waste")) == pytest.approx(
+        list(scores["waste_value"]), abs=0.01
+    )
 
 
 def test_a_weeks_mean_and_median_are_each_named(opened, morning):

@@ -32,11 +32,13 @@ function readEdition(source) {
   items = facts.items.sku.map((_, number) => Object.assign(Object.create(fields), { number }));
 }
 
-/** A test of whether an item has all the typed words. */
+/** A test of whether an item has all the typed words. One with no quantity is also found by the reason. */
 function matching(typed) {
   const words = fold(typed).split(/\s+/).filter(Boolean);
   const textOf = (item) =>
-    (item.words ??= fold(joined(item.name, item.sku, item.warehouse, item.supplier, item.category)));
+    (item.words ??= fold(
+      joined(item.name, item.sku, item.warehouse, item.supplier, item.category, item.buy == null && item.note),
+    ));
   return (item) => words.every((word) => textOf(item).includes(word));
 }
 

@@ -7,7 +7,7 @@ const unassessed = (kind) => rowsOf(facts.unassessed).filter((row) => row.kind =
 const unassessedCount = (kind) => sum(unassessed(kind).map((row) => row.count));
 
 function unchecked(kind, lead) {
-  const reasons = unassessed(kind).map(({ reason, count }) => make("li", `${exact(count)}: ${reason}`));
+  const reasons = unassessed(kind).map(({ reason, count }) => make("li", `${counted(count, "item")}: ${reason}`));
   const count = `${lead} ${exact(unassessedCount(kind))} of ${counted(items.length, "item")}`;
   return reasons.length > 0 && make("div.warning.unchecked", make("b", count), make("ul", reasons));
 }

@@ -66,7 +66,7 @@ function itemFigures(item, detail) {
     figure(
       "Days of cover",
       amount(item.days_of_cover),
-      item.run_out_date && `runs out ${nearDateText(item.run_out_date)} with no new order`,
+      item.run_out_date && `runs out ${nearDateText(item.run_out_date)}, allowing for expiry and what is on order`,
     ),
     figure(
       "Chance of running out",
@@ -81,7 +81,14 @@ function itemFigures(item, detail) {
     figure(
       `Expected demand, week of ${week}`,
       inUnits(item, mean),
-      [mean != null && `the mean; the median is ${amount(median)}, and the 80% range ${between(low, high)}`],
+      [
+        mean != null && `the mean; the median is ${amount(median)}, and the 80% range ${between(low, high)}`,
+        item.baseline != null &&
+          mean != null &&
+          amount(item.baseline) !== amount(mean) &&
+          Math.abs(item.baseline - mean) > mean / 1000 &&
+          `the model alone expects ${amount(item.baseline)}`,
+      ],
       "div.figure.wide",
     ),
   );

@@ -45,6 +45,8 @@ function weekAhead() {
       figure(RIVALS[weaker], percent(error(weaker)), "error of the other rule"),
       figure("Bias", signedPercent(error("excess")), "of the median; + is too high"),
       figure("Coverage", percent(sum(record.covered) / sum(record.scored)), "of the 80% range"),
+      percent(error("baseline")) !== percent(error("forecast")) &&
+        figure("Error of the model alone", percent(error("baseline")), "before adjustments and other plans"),
     ),
     errorChart(record, rival),
   ];
@@ -76,14 +78,17 @@ function errorChart(record, rival) {
 }
 
 function scoresCard() {
+  const rows = rowsOf(facts.scores);
   const columns = [
     { ...textColumn("Method", "method"), kind: "name" },
     numberColumn("Weeks ahead", "horizon", (horizon) => horizon ?? "All"),
     numberColumn("Error", "wape", percent),
+    ...(rows.some((row) => percent(row.wape_in_stock) !== percent(row.wape))
+      ? [numberColumn("Error in weeks with no stock-out", "wape_in_stock", percent)]
+      : []),
     numberColumn("Bias", "bias", signedPercent),
     numberColumn("Coverage", "coverage", percent),
   ];
-  const rows = rowsOf(facts.scores);
   return card(
     "Every method and horizon",
     quiet("As in the table “scores” beside this page."),
