@@ -2,28 +2,34 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from time import monotonic
+from functools import partial
+from time import monotonic, time
+from typing import Any
 
 import polars as pl
 from faust.types import TP
 
 from coldcast.agents import metrics
-from coldcast.agents.driver import App
+from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
-from coldcast.agents.sender import Sender
-from coldcast.agents.shard import Shard, Usable
+from coldcast.agents.sender import Messages, Sender
+from coldcast.agents.shard import Output, Shard, Usable
 from coldcast.domain.errors import ColdcastError
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.time import week_of
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Checkpoints, Header
-from coldcast.transport.encoding import encode
+from coldcast.transport.encoding import encode, tombstones
+from coldcast.transport.rewinds import Fingerprint, resume_after_rewind
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own
 
 logger = logging.getLogger(__name__)
-_FULL_BYTES = 8 * 2**20
+_FULL_BYTES, _TRICKLE_BYTES = 8 * 2**20, 2**16  # of an inbox
+_SHORT_LOG_BYTES = 64 * 2**20  # read again in seconds
+_IDLE_S = 5  # between two looks at whether a quiet shard is still ours
 
 
 @dataclass
@@ -34,8 +40,8 @@ class AssignedShard:
     inbox: Inbox
     saved: int  # the offset of its checkpoint
     asked: dict[type, log.LogRecord] = field(default_factory=dict)  # the last of each sort that we added to its log
-    urgent: bool = False  # its inbox holds more than events
-    checked: float = field(default_factory=monotonic)
+    awaits_watermark: bool = False
+    stepped: float = 0
 
 
 class AssignedShards:
@@ -53,14 +59,14 @@ class AssignedShards:
             for partition in sorted(each for each in assigned if each.topic == self._topic.name):
                 held = self.held.get(partition)
                 if held is None or not (await asyncio.to_thread(held.checkpoints.claim)):
-                    self.held[partition] = await self._load(partition.partition)
+                    self.held[partition] = await self._load(partition)
                     self._on_progress()
         logger.info("Claimed shards.", extra={"shards": sorted(held.number for held in self.held.values())})
 
     async def ask(self, record: log.Advance | log.SetModel) -> None:
         """Add a record to the log of each shard that we have not asked the same of."""
-        shards = [held for held in self.held.values() if held.asked.get(type(record)) != record]
-        await self._sender.append({held.number: [record] for held in shards})
+        if shards := [held for held in self.held.values() if held.asked.get(type(record)) != record]:
+            await self._sender.append({held.number: [record] for held in shards})
         for held in shards:
             held.asked[type(record)] = record
 
@@ -72,65 +78,122 @@ class AssignedShards:
                 await self._give_up(partition, held)
 
         async with self._lock:
-            await asyncio.gather(*(step(tp, held) for tp, held in self.held.items() if everything or self._due(held)))
+            if due := {partition: held for partition, held in self.held.items() if everything or self._due(held)}:
+                before = self.done()
+                await asyncio.gather(*(step(partition, held) for partition, held in due.items()))
+                if moved := {tp: Committed(offset) for tp, offset in self.done().items() if offset != before.get(tp)}:
+                    await self._app.consumer.commit_with_notes(moved)
+
+    def done(self) -> dict[TP, int]:
+        return {partition: held.saved for partition, held in self.held.items()}
 
     def full(self) -> bool:
         return any(held.inbox.size > _FULL_BYTES for held in self.held.values())
 
-    def _due(self, held: AssignedShard) -> bool:
-        waited = monotonic() - held.checked > self._app.settings.streaming.checkpoint_seconds
-        return waited or held.urgent or held.inbox.size > _FULL_BYTES
+    def awaiting_watermark(self) -> list[AssignedShard]:
+        return [held for held in self.held.values() if held.awaits_watermark]
 
-    async def _load(self, number: int) -> AssignedShard:
+    def _due(self, held: AssignedShard) -> bool:
+        """A trickle comes in batches already, so it waits less than a backlog does."""
+        inbox, pause = held.inbox, self._app.settings.streaming.checkpoint_seconds
+        pause = pause + _IDLE_S if not inbox.waiting else pause / 2 if inbox.size < _TRICKLE_BYTES else pause
+        return monotonic() - held.stepped > pause or inbox.size > _FULL_BYTES
+
+    async def _load(self, partition: TP) -> AssignedShard:
+        number, settings, consumer = partition.partition, self._app.settings, self._app.consumer
         checkpoints = self._store.checkpoints(number)
         await asyncio.to_thread(checkpoints.claim)
-        site, buying = self._app.settings.site, self._app.settings.buying
-        empty = Checkpoint(Header(site=site, buying=buying, log=self._topic.id), {})
-        checkpoint = await asyncio.to_thread(checkpoints.load) or empty
+        start, end = [(await ask([partition]))[partition] for ask in (consumer.start_offsets, consumer.end_offsets)]
+        checkpoint, rebuilt = await asyncio.to_thread(self._store.latest, checkpoints, log_start=start, log_end=end)
+        if checkpoint and rebuilt:
+            await asyncio.to_thread(checkpoints.save, checkpoint.header, dict(checkpoint.saved))
+        checkpoint = checkpoint or Checkpoint(
+            Header(site=settings.site, buying=settings.buying, log=self._topic.id), {}
+        )
         header = checkpoint.header
-        if header.log != self._topic.id:
-            raise ColdcastError(
-                "Redis holds the state of another Kafka's topics; use that Kafka, another Redis, or another --prefix."
-            )
-        if (header.site, header.buying) != (site, buying):
-            header.site, header.buying = site, buying
+        header.snapshot_at = time() if header.snapshot_at is None else header.snapshot_at
+        header.max_series = settings.streaming.max_series
+        committed = (await consumer.committed_with_notes([partition])).get(partition, Committed(start)).offset
+        place: Any = {"offset": header.offset, "last": header.last, "committed": committed, "end": end}
+        if (offset := await asyncio.to_thread(resume_after_rewind, settings.servers, partition, **place)) is not None:
+            # Only Redis now holds what the log has lost, and the output topics have lost their rows of it.
+            logger.warning("Kafka has gone back in time.", extra={"shard": number, "offset": offset})
+            header.rewound, header.offset, header.last, header.snapshot_at = header.version, offset, None, 0
+            await self._sender.append({number: [log.Republish(from_week=0)]})
+        if (header.site, header.buying) != (settings.site, settings.buying):
+            header.site, header.buying = settings.site, settings.buying
             await self._sender.append({number: [log.Republish()]})
         shard = await asyncio.to_thread(Shard, checkpoint)
         return AssignedShard(number, shard, checkpoints, Inbox(header.offset), header.offset)
 
     async def _step(self, partition: TP, held: AssignedShard) -> bool:
         """Returns false if the shard turns out to be another's."""
-        held.urgent, held.checked = False, monotonic()
-        owned = await asyncio.to_thread(held.checkpoints.owned)
-        if not (owned and held.inbox.since):
+        header, owned = held.shard.header, await asyncio.to_thread(held.checkpoints.owned)
+        if not (owned and held.inbox.waiting):
+            held.stepped = monotonic() - self._app.settings.streaming.checkpoint_seconds
             return owned
+        held.stepped = monotonic()
+        header.log_bytes += held.inbox.size
         records, end = held.inbox.take()
+        header.last = Fingerprint.of(records[-1]) if records else header.last
         outputs = held.shard.step((log.decode(record.value) for record in records), end, self._usable)
         repeat = None
-        while self.held.get(partition) is held and (output := await asyncio.to_thread(next, outputs, None)):
-            topic, rows = output
+        encode_next = partial(_encode_next, held, outputs, self._on_progress)
+        while self.held.get(partition) is held and (output := await asyncio.to_thread(encode_next)):
+            topic, rows, messages = output
             self._on_progress()
-            if rows.height:
-                zone = held.shard.header.site.time_zone
-                messages = await asyncio.to_thread(encode, topic, rows, version=end, time_zone=zone)
-                await self._sender.send(topic, held.number, messages)
-                metrics.count_output(topic, rows)
-                repeat = _covering(repeat, topic, rows)
+            await self._sender.publish(topic, held.number, messages)
+            metrics.count_output(topic, rows)
+            repeat = _covering(repeat, topic, rows)
+        snapshot = self._snapshot_due(held)
+        if snapshot:
+            header.snapshot_at, header.log_bytes = time(), 0
         if self.held.get(partition) is held and await asyncio.to_thread(_save, held):
-            held.saved = end
-            if held.asked.get(log.SetModel) != log.SetModel(model=held.shard.header.model):
+            held.saved, held.awaits_watermark = end, held.shard.awaits_watermark
+            if held.asked.get(log.SetModel) != log.SetModel(model=header.model):
                 held.asked.pop(log.SetModel, None)  # a worker that lost the shard may have got its word in after ours
-            await self._app.consumer.commit_noted({partition: (end, "")})  # for dashboards of lag
+            if snapshot:
+                await asyncio.to_thread(self._snapshot, held)
             return True
         if repeat:
             await self._sender.append({held.number: [repeat]})
         return False
+
+    def _snapshot_due(self, held: AssignedShard) -> bool:
+        """By age, or once the log since the last one is larger than the next would be."""
+        header, hours = held.shard.header, self._app.settings.streaming.snapshot_hours
+        long = header.log_bytes > _SHORT_LOG_BYTES and header.log_bytes > held.checkpoints.size
+        return long or time() - (header.snapshot_at or 0) >= 3600 * hours
+
+    def _snapshot(self, held: AssignedShard) -> None:
+        """The log is cut only if the shard was still ours once its copy was whole, so no later copy is cut with it."""
+        snapshots, checkpoint = self._store.snapshots(held.number), self._store.checkpoints(held.number).load()
+        try:
+            start = snapshots.write(checkpoint) if checkpoint else 0
+            if checkpoint and held.checkpoints.owned():
+                snapshots.drop_before(start, checkpoint.header.offset)
+                logger.info("Made a snapshot.", extra={"shard": held.number, "offset": checkpoint.header.offset})
+        except ColdcastError as error:
+            logger.warning("The shard log was not cut. %s", error, extra={"shard": held.number})
 
     async def _give_up(self, partition: TP, held: AssignedShard) -> None:
         if self.held.get(partition) is held:
             logger.warning("Another worker took the shard, or Redis lost it.", extra={"shard": held.number})
             del self.held[partition]
             await self._app.consumer.rejoin()
+
+
+def _encode_next(
+    held: AssignedShard, outputs: Iterator[Output], on_progress: Callable[[], None]
+) -> tuple[Own, pl.DataFrame, Messages] | None:
+    header = held.shard.header
+    for topic, rows in outputs:
+        if rows.height and tuple(rows.columns) == OUTPUTS[topic].key:
+            return topic, rows, tombstones(topic, rows)
+        if rows.height:
+            return topic, rows, encode(topic, rows, version=header.version, time_zone=header.site.time_zone)
+        on_progress()
+    return None
 
 
 def _save(held: AssignedShard) -> bool:
@@ -141,4 +204,4 @@ def _covering(repeat: log.Republish | None, topic: Own, rows: pl.DataFrame) -> l
     """Compaction keeps the last write, not the highest version: this is the record that would mend ours."""
     if topic is Own.WEEKS:
         return log.Republish(from_week=rows.select(week_of(pl.col("week").cast(pl.Int32)).min()).item())
-    return repeat or (log.Republish() if topic in (Own.FORECASTS, Own.DAYS, Own.OUTLOOK) else None)
+    return repeat or (log.Republish() if OUTPUTS[topic].compacted else None)

@@ -5,38 +5,35 @@ Faust message is all that one fetch brought for one partition, and offsets are o
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition
-from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.app import base as app_base
 from faust.transport.drivers import aiokafka as base
 from faust.types import TP
 
 from coldcast.agents import parsing
+from coldcast.agents.exit import fail
+from coldcast.agents.inbox import Batch
 from coldcast.agents.settings import WorkerSettings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
-from coldcast.reading.messages import Message
 from coldcast.transport.kafka import MAX_RECORD_BYTES, connection
+from coldcast.transport.preflight import group_refusal
 from coldcast.transport.topics import Own, group, own_topic
 
-_FETCH_WAIT_MS = 50
 _FETCH_BYTES = 2**20
+_MAX_FETCH_WAIT_MS = 500  # an event waits so long twice: in its input topic and in the shard log
+_POLL_MS = 1000
 
 
-@dataclass(frozen=True)
-class Batch:
-    """All committed records from offset `start` up to `end`. Transactions and compaction leave gaps, or no record."""
-
-    partition: TP
-    start: int
-    end: int
-    records: Sequence[Message]
+class Committed(NamedTuple):
+    offset: int
+    note: str = ""
 
 
 class _Thread(base.AIOKafkaConsumerThread):
@@ -46,7 +43,8 @@ class _Thread(base.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         parsing.skip_copies()
-        session_ms = int(1000 * self.app.settings.streaming.session_seconds)
+        streaming = self.app.settings.streaming
+        session_ms = int(1000 * streaming.session_seconds)
         return AIOKafkaConsumer(
             **connection(self.app.settings.servers),
             group_id=group(self.app.settings.servers),
@@ -54,7 +52,7 @@ class _Thread(base.AIOKafkaConsumerThread):
             auto_offset_reset="none",  # any other choice skips deleted events in silence
             isolation_level="read_committed",
             fetch_min_bytes=_FETCH_BYTES,  # waiting for a batch costs less than handling its records one by one
-            fetch_max_wait_ms=_FETCH_WAIT_MS,
+            fetch_max_wait_ms=min(int(1000 * streaming.checkpoint_seconds / 4), _MAX_FETCH_WAIT_MS),
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(session_ms // 3, 1000),
             rebalance_timeout_ms=max(session_ms, 30_000),
@@ -63,15 +61,27 @@ class _Thread(base.AIOKafkaConsumerThread):
             metadata_max_age_ms=30_000,
         )
 
+    async def on_start(self) -> None:
+        try:
+            await super().on_start()
+        except GroupAuthorizationFailedError:
+            fail(group_refusal(self.app.settings.servers))
+
+    async def crash(self, reason: BaseException) -> None:
+        """Faust would first close this thread's loop, and a call into that would fail before the reason was told."""
+        fail(reason)
+
     async def _fetch_records(
         self, consumer: Any, active_partitions: Any, timeout: Any = 1, max_records: Any = 0
     ) -> Any:
         try:
-            fetched = await consumer.getmany(timeout_ms=200)
+            fetched = await consumer.getmany(timeout_ms=_POLL_MS)
         except (NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
             if self._assignment() is self._sought:
-                raise self._lost(error) from None
+                fail(await self._lost(consumer, error))
             fetched = {}
+        except GroupAuthorizationFailedError:
+            fail(group_refusal(self.app.settings.servers))
         except UnicodeDecodeError:
             parsing.be_lenient(True)
             if self._assignment() is self._sought:
@@ -104,8 +114,11 @@ class _Thread(base.AIOKafkaConsumerThread):
         subscription = self._ensure_consumer()._subscription.subscription
         return subscription and subscription.assignment
 
-    def _lost(self, error: KafkaError) -> ColdcastError:
-        [((topic, partition), offset), *_] = error.args[0].items()
+    async def _lost(self, consumer: Any, error: KafkaError) -> ColdcastError:
+        [(where, offset), *_] = error.args[0].items()
+        topic, partition = where
+        if offset > (await consumer.end_offsets([where]))[where]:
+            return ColdcastError(f"{topic} was made again or restored; start the worker again to take that up.")
         remedy = "send the missing events again if you can, then start once with --skip-lost-events"
         if topic == own_topic(self.app.settings.servers, Own.SHARDS):
             remedy = "restore Redis from a backup, or start anew under another --prefix and publish the history again"
@@ -141,12 +154,12 @@ class Consumer(base.Consumer):
     async def start_offsets(self, partitions: Iterable[TP]) -> dict[TP, int]:
         return dict(await self._ask("beginning_offsets", [TopicPartition(*each) for each in partitions]))
 
-    async def committed_notes(self, partitions: Iterable[TP]) -> dict[TP, str]:
+    async def committed_with_notes(self, partitions: Iterable[TP]) -> dict[TP, Committed]:
         fetch = self._thread._ensure_consumer()._coordinator.fetch_committed_offsets
         committed = await self._thread.call_thread(fetch, [TopicPartition(*each) for each in partitions])
-        return {partition: each.metadata for partition, each in committed.items() if each.metadata}
+        return {partition: Committed(each.offset, each.metadata or "") for partition, each in committed.items()}
 
-    async def commit_noted(self, offsets: Mapping[TP, tuple[int, str]]) -> None:
+    async def commit_with_notes(self, offsets: Mapping[TP, Committed]) -> None:
         """Failure does no harm: Redis has the offsets too, and what is read twice counts once."""
         with suppress(KafkaError):
             await self._ask("commit", {TopicPartition(*tp): OffsetAndMetadata(*each) for tp, each in offsets.items()})

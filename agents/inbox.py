@@ -1,11 +1,24 @@
 """The records of one partition that wait their turn: each once, in order, and none left out."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from operator import attrgetter
-from time import monotonic
+from typing import TYPE_CHECKING
 
-from coldcast.agents.driver import Batch
 from coldcast.reading.messages import Message
+
+if TYPE_CHECKING:
+    from faust.types import TP
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All committed records from offset `start` up to `end`. Transactions and compaction leave gaps, or no record."""
+
+    partition: "TP"
+    start: int
+    end: int
+    records: Sequence[Message]
 
 
 def size_of(records: Sequence[Message]) -> int:
@@ -16,7 +29,7 @@ class Inbox:
     def __init__(self, position: int) -> None:
         self.position = position  # of the next record to come
         self.size = 0  # in bytes
-        self.since: float | None = None  # when the oldest waiting batch came
+        self.waiting = False  # the position has moved since the last `take`
         self._records: list[Message] = []
 
     def put(self, batch: Batch) -> bool:
@@ -29,10 +42,10 @@ class Inbox:
                 records = [record for record in records if record.offset >= self.position]
             self._records += records
             self.size += size_of(records)
-            self.position, self.since = batch.end, self.since or monotonic()
+            self.position, self.waiting = batch.end, True
         return True
 
     def take(self) -> tuple[Sequence[Message], int]:
         """The records, and the offset after them."""
-        records, self._records, self.size, self.since = self._records, [], 0, None
+        records, self._records, self.size, self.waiting = self._records, [], 0, False
         return records, self.position

@@ -16,7 +16,8 @@ ERROR = Gauge(
     "coldcast_forecast_error", "Absolute error one week ahead, summed over the last 26 weeks.", ["shard", "method"]
 )
 DEMAND = Gauge("coldcast_forecast_demand", "The demand of those weeks: error over demand is WAPE.", ["shard"])
-SILENT = Gauge("coldcast_warehouse_silent", "1 for a warehouse whose order feed has stopped.", ["warehouse"])
+SKEW = Gauge("coldcast_clock_skew_seconds", "How far the last event from the future was ahead.", ["input"])
+UNREPORTED = Gauge("coldcast_warehouse_silent", "1 for a warehouse whose order feed has stopped.", ["warehouse"])
 
 
 def count_output(topic: Own, rows: pl.DataFrame) -> None:
@@ -27,7 +28,7 @@ def count_output(topic: Own, rows: pl.DataFrame) -> None:
             BALANCES.labels(source).inc(count)
 
 
-def show_silent(warehouses: set[str]) -> None:
-    SILENT.clear()
+def show_unreported(warehouses: set[str]) -> None:
+    UNREPORTED.clear()
     for warehouse in warehouses:
-        SILENT.labels(warehouse).set(1)
+        UNREPORTED.labels(warehouse).set(1)

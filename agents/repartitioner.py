@@ -1,95 +1,147 @@
-"""The intake: it moves events from the input topics to the shard log, and only then notes how far it is."""
+"""Moves events from the input topics to the shard log, and only then notes how far it is."""
 
 import asyncio
+import logging
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from time import monotonic
+from typing import Any
 
 import msgspec
 import polars as pl
 from faust.types import TP
+from msgspec.structs import replace
 
 from coldcast.agents import metrics
-from coldcast.agents.driver import App
+from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.routing import Routed, Router
 from coldcast.agents.sender import Sender
+from coldcast.agents.topic_guard import TopicGuard
 from coldcast.domain.formats import decode
-from coldcast.transport.encoding import encode
-from coldcast.transport.order_days import members
+from coldcast.domain.time import SECOND
+from coldcast.reading.messages import Message
+from coldcast.transport.order_days import OrderDay, member
 from coldcast.transport.progress import SourceProgress
+from coldcast.transport.rewinds import Fingerprint, resume_after_rewind
+from coldcast.transport.spellings import Spellings
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own
 
-_FULL_BYTES = 6 * 2**20
+logger = logging.getLogger(__name__)
+_FULL_BYTES = 8 * 2**20
 _DAYS_REMEMBERED = 10_000
+_SKEW_WARNINGS_APART = 600 * SECOND
 
 
 class Repartitioner:
-    def __init__(self, app: App, store: Store, sender: Sender) -> None:
-        self._app, self._store, self._sender = app, store, sender
-        self._router = Router(app.settings, shards=len(store.shards))
+    def __init__(self, app: App, store: Store, sender: Sender, guard: TopicGuard) -> None:
+        self._app, self._store, self._sender, self._guard = app, store, sender, guard
+        self._router = Router(app.settings, shards=len(store.shards), respell=Spellings(store.servers).changes)
         self._sources = store.topics.sources()
         self._lock = asyncio.Lock()
-        self._marks: dict[TP, SourceProgress] = {}
-        self._days_sent: set[bytes] = set()
+        self._progress: dict[TP, SourceProgress] = {}
+        self._days_sent: set[OrderDay] = set()
+        self._routed_at, self._warned_at = 0.0, 0
         self.inboxes: dict[TP, Inbox] = {}
 
     async def claim(self, assigned: set[TP]) -> None:
-        """Go on from the mark in Redis, or from its copy in Kafka's committed offsets, or from the start."""
-        partitions = [partition for partition in assigned if partition in self._sources]
+        """Go on from the progress in Redis, or from its copy in Kafka's committed offsets, or from the start."""
+        partitions, consumer = [each for each in assigned if each in self._sources], self._app.consumer
         async with self._lock:
-            self.inboxes, self._marks = {}, {}
-            starts = await self._app.consumer.start_offsets(partitions)
-            notes = await self._app.consumer.committed_notes(partitions)
-            stored = await asyncio.to_thread(self._store.marks.read)
-            for partition in partitions:
-                source = self._sources[partition]
-                known = [stored[source.id]] if source.id in stored else []
-                known += [decode(notes[partition], SourceProgress)] if partition in notes else []
-                mark = max(known, key=lambda each: each.offset, default=SourceProgress(kind=source.kind, offset=0))
-                if not known or self._app.settings.streaming.skip_lost_events:
-                    mark = msgspec.structs.replace(mark, offset=max(mark.offset, starts[partition]))
-                self._marks[partition] = mark
-            await self._save(self._marks)
-            self.inboxes = {partition: Inbox(mark.offset) for partition, mark in self._marks.items()}
+            self.inboxes, self._progress = {}, {}
+            await self._guard.check()
+            starts, ends = await consumer.start_offsets(partitions), await consumer.end_offsets(partitions)
+            committed = await consumer.committed_with_notes(partitions)
+            stored, claimed = await asyncio.to_thread(self._store.progress.read), {}
+            for each in partitions:
+                known = stored.get(self._sources[each].id)
+                claimed[each] = await self._resume(each, known, committed.get(each), starts[each], ends[each])
+            await self._save(claimed)
+            self.inboxes = {partition: Inbox(each.offset) for partition, each in claimed.items()}
 
-    async def work(self, *, only_if_full: bool = False) -> None:
-        if only_if_full and sum(inbox.size for inbox in self.inboxes.values()) < _FULL_BYTES:
-            return
+    def full(self) -> bool:
+        return sum(inbox.size for inbox in self.inboxes.values()) >= _FULL_BYTES
+
+    async def tick(self) -> None:
+        """What comes after a pause goes on at once, and what follows it waits to make a batch."""
+        if monotonic() - self._routed_at >= self._app.settings.streaming.checkpoint_seconds:
+            await self.work()
+
+    async def work(self) -> None:
         async with self._lock:
-            routed, marks, now = Routed(), {}, datetime.now(UTC)
-            for partition, inbox in self.inboxes.items():
-                if inbox.since:
-                    records, end = inbox.take()
-                    mark = msgspec.structs.replace(self._marks[partition], offset=end)
-                    source = self._sources[partition]
-                    marks[partition] = await asyncio.to_thread(self._router.route, source, records, mark, now, routed)
-            if not marks:
+            taken = {partition: inbox.take() for partition, inbox in self.inboxes.items() if inbox.waiting}
+            if not taken:
                 return
-            await self._sender.append(routed.batches)
-            if routed.rejected and (rejected := pl.concat(routed.rejected)).height:
-                messages = encode(Own.REJECTED, rejected, version=pl.col("row"))
-                await self._sender.send(Own.REJECTED, 0, messages)
-                metrics.REJECTED.inc(rejected.height)
-            days = members(routed.order_days)
-            await self._sender.send(Own.ORDER_DAYS, 0, ((day, b"") for day in days - self._days_sent))
-            await asyncio.to_thread(self._store.order_days.add, days)
-            self._days_sent = days if len(self._days_sent) > _DAYS_REMEMBERED else self._days_sent | days
-            await self._save(marks)
-            self._marks |= marks
+            self._routed_at = monotonic()
+            # A fetch names its topic, so only a look at the id after it shows that the records are of the one we know.
+            await self._guard.check({partition.topic for partition in taken})
+            routed, progress = await asyncio.to_thread(self._route, taken)
+            await self._sender.append(routed.records)
+            if routed.rejected:
+                await self._sender.reject(pl.concat(routed.rejected))
+            await self._note_days(routed.order_days)
+            self._report_skew(progress)
+            await self._save(progress)
             metrics.EVENTS.inc(routed.events)
 
     def done(self) -> dict[TP, int]:
-        return {partition: mark.offset for partition, mark in self._marks.items()}
+        return {partition: each.offset for partition, each in self._progress.items()}
 
     async def remind(self) -> None:
-        """Redis may have lost our marks, and no watermark moves without them."""
-        await self._write(self._marks)
+        """Redis may have lost our progress, and no watermark moves without it."""
+        await self._write(self._progress)
 
-    async def _write(self, marks: dict[TP, SourceProgress]) -> None:
-        await asyncio.to_thread(self._store.marks.write, {self._sources[tp].id: mark for tp, mark in marks.items()})
+    async def _resume(
+        self, partition: TP, stored: SourceProgress | None, committed: Committed | None, start: int, end: int
+    ) -> SourceProgress:
+        source = self._sources[partition]
+        noted = decode(committed.note, SourceProgress) if committed and committed.note else None
+        # A note that does not name this topic may be of an earlier one. What is routed again counts once.
+        noted = noted if noted and noted.source == source.id else None
+        known = [each for each in (stored, noted) if each]
+        fresh = SourceProgress(kind=source.kind, offset=start)
+        progress = replace(max(known, key=lambda each: (each.rewinds, each.offset), default=fresh), source=source.id)
+        sure = noted.offset if noted else start
+        place: Any = {"offset": progress.offset, "last": progress.last, "committed": sure, "end": end}
+        if (
+            offset := await asyncio.to_thread(resume_after_rewind, self._store.servers, partition, **place)
+        ) is not None:
+            logger.warning("Kafka has gone back in time.", extra={"source": source.name, "offset": offset})
+            progress = replace(progress, rewinds=progress.rewinds + 1, offset=offset, last=None)
+            days = await asyncio.to_thread(self._store.order_days.read, since=0)
+            await self._note_days({(warehouse, day) for warehouse, own in days.items() for day in own})
+        skip = self._app.settings.streaming.skip_lost_events
+        return replace(progress, offset=max(progress.offset, start)) if skip else progress
 
-    async def _save(self, marks: dict[TP, SourceProgress]) -> None:
-        await self._write(marks)
-        await self._app.consumer.commit_noted(
-            {partition: (mark.offset, msgspec.json.encode(mark).decode()) for partition, mark in marks.items()}
-        )
+    def _route(self, taken: dict[TP, tuple[Sequence[Message], int]]) -> tuple[Routed, dict[TP, SourceProgress]]:
+        routed, progress, now = Routed(), {}, datetime.now(UTC)
+        for partition, (records, end) in taken.items():
+            before = self._progress[partition]
+            before = replace(before, offset=end, last=Fingerprint.of(records[-1]) if records else before.last)
+            progress[partition] = self._router.route(self._sources[partition], records, before, now, routed)
+        self._router.finish(routed)
+        return routed, progress
+
+    async def _note_days(self, days: set[OrderDay]) -> None:
+        if new := days - self._days_sent:
+            await self._sender.send(Own.ORDER_DAYS, 0, ((member(day), b"") for day in new))
+            await asyncio.to_thread(self._store.order_days.add, new)
+            self._days_sent = days if len(self._days_sent) > _DAYS_REMEMBERED else self._days_sent | days
+
+    def _report_skew(self, progress: dict[TP, SourceProgress]) -> None:
+        for partition, each in progress.items():
+            if (skew := each.skew) and skew != self._progress[partition].skew:
+                metrics.SKEW.labels(each.kind).set(skew.ahead / SECOND)
+                if skew.seen > self._warned_at + _SKEW_WARNINGS_APART:
+                    logger.warning("Some %s", skew.told(each.kind))
+                    self._warned_at = skew.seen
+
+    async def _write(self, progress: dict[TP, SourceProgress]) -> None:
+        await asyncio.to_thread(self._store.progress.write, {each.source: each for each in progress.values()})
+
+    async def _save(self, progress: dict[TP, SourceProgress]) -> None:
+        await self._write(progress)
+        self._progress |= progress
+        notes = {tp: Committed(each.offset, msgspec.json.encode(each).decode()) for tp, each in progress.items()}
+        await self._app.consumer.commit_with_notes(notes)

@@ -1,79 +1,143 @@
-"""The repartitioner's work on one input partition, free of I/O: decode, note the time, and sort events into shards."""
+"""The repartitioner's work, free of I/O: decode, note the time, and sort events into shards."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from zlib import crc32
 
+import msgspec
 import polars as pl
 
 from coldcast.agents.inbox import size_of
 from coldcast.agents.settings import WorkerSettings
 from coldcast.agents.watermarks import WatermarkGenerator
-from coldcast.domain.events import Kind
-from coldcast.domain.time import SECOND, local_day
+from coldcast.domain.inputs import INPUTS, TIMED, Kind
+from coldcast.domain.strays import FAR_DAYS
+from coldcast.domain.time import DAY, SECOND, local_day
 from coldcast.reading.messages import Decoder, Message
-from coldcast.state.codec import frame_bytes
-from coldcast.transport.log import EventBatch
-from coldcast.transport.progress import SourceProgress
+from coldcast.reading.rules.warehouses import respelled
+from coldcast.transport.log import AWAITS, STRETCH, WATERMARK, EventBatch, Replace, Replacement, Stretch
+from coldcast.transport.order_days import OrderDay
+from coldcast.transport.progress import BACKFILL, END, REPLACE, SourceProgress
 from coldcast.transport.topics import Source
 
-_BATCH_BYTES = 8 * 2**20  # of input; the events take less, and the shard log takes twice that
+_BATCH_BYTES = 4 * 2**20  # of input; the events take less, and the shard log takes twice that
+
+Respell = Callable[[Mapping[str, int]], Mapping[str, str]]  # takes the rows of each warehouse, and gives any changes
+
+
+@dataclass
+class _Gathered:
+    """Decoded stretches of one input, which will share a record of each shard's log."""
+
+    stretches: list[Stretch] = field(default_factory=list)
+    events: list[pl.DataFrame] = field(default_factory=list)
+    size: int = 0
 
 
 @dataclass
 class Routed:
-    batches: defaultdict[int, list[EventBatch]] = field(default_factory=lambda: defaultdict(list))
+    records: defaultdict[int, list[EventBatch | Replace]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[pl.DataFrame] = field(default_factory=list)
-    order_days: set[tuple[str, int]] = field(default_factory=set)
+    order_days: set[OrderDay] = field(default_factory=set)
     events: int = 0
+    gathered: defaultdict[Kind, _Gathered] = field(default_factory=lambda: defaultdict(_Gathered))
 
 
-@lru_cache(maxsize=2**19)
+@lru_cache(maxsize=2**17)
 def shard_of(sku: str, shards: int) -> int:
     return crc32(sku.encode()) % shards
 
 
+def shares(events: pl.DataFrame, shards: int) -> Iterator[tuple[int, pl.DataFrame]]:
+    """A row with no SKU goes to every shard."""
+    skus = events.get_column("sku") if "sku" in events else pl.Series(dtype=pl.String).clear(events.height)
+    distinct = skus.unique().drop_nulls()
+    owners = [shard_of(sku, shards) for sku in distinct.to_list()]
+    shard = skus.replace_strict(distinct, owners, default=None, return_dtype=pl.Int32).fill_null(-1).to_numpy()
+    for number in range(shards) if skus.has_nulls() else sorted(set(owners)):
+        yield number, events.filter((shard == number) | (shard < 0))
+
+
 class Router:
-    def __init__(self, settings: WorkerSettings, *, shards: int) -> None:
-        self._site, self._shards, self._watermarks = settings.site, shards, WatermarkGenerator(settings)
+    def __init__(self, settings: WorkerSettings, *, shards: int, respell: Respell = lambda counts: {}) -> None:
+        self._site, self._shards, self._respell = settings.site, shards, respell
+        self._watermarks = WatermarkGenerator(settings)
         self._decoders = {kind: Decoder(kind, settings.site, settings.reading) for kind in Kind}
 
     def route(
         self, source: Source, messages: Sequence[Message], progress: SourceProgress, now: datetime, into: Routed
     ) -> SourceProgress:
-        """Returns the progress with its watermark moved on."""
-        for stretch in _stretches(messages):
-            decoded = self._decoders[source.kind].decode(stretch, source=source.name, now=now)
-            events = decoded.events.drop("source")
-            into.rejected.append(decoded.rejected)
-            into.events += events.height
-            for shard, share in self._shares(events):
-                data, end = frame_bytes(share), stretch[-1].offset + 1
-                into.batches[shard].append(
-                    EventBatch(kind=source.kind, source=source.name, source_id=source.id, end=end, events=data)
-                )
-            if source.kind is Kind.ORDERS:
-                into.order_days.update(events.select("warehouse", local_day(self._site.zone)).unique().iter_rows())
-            if source.kind in (Kind.ORDERS, Kind.BALANCES):
-                progress = self._watermarks.note(progress, events, stretch, int(now.timestamp()) * SECOND)
+        """Returns the progress with its watermark moved on. Call `finish` after the last partition."""
+        kind, instant = source.kind, int(now.timestamp()) * SECOND
+        headers = {each.offset: dict(each.headers) for each in messages if each.headers}
+        markers = {
+            offset: own[REPLACE] for offset, own in headers.items() if REPLACE in own and not INPUTS[kind].compacted
+        }
+        backfill = {offset: own[BACKFILL] for offset, own in headers.items() if BACKFILL in own}
+        for part, size in _stretches(messages, markers):
+            decoded = self._decoders[kind].decode(part, source=source.name, now=now)
+            into.rejected += [decoded.rejected] if decoded.rejected.height else []
+            into.events += decoded.events.height
+            if kind in TIMED:
+                progress = self._watermarks.note(progress, decoded.events, list(backfill), instant)
+            if into.gathered[kind].size + size > _BATCH_BYTES:
+                self._flush(kind, into)
+            gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, part[-1].offset + 1)
+            place = pl.repeat(len(gathered.stretches), decoded.events.height, dtype=pl.UInt16, eager=True)
+            awaits = _awaits(kind, decoded.events, backfill, instant)
+            gathered.events.append(decoded.events.drop("source").hstack([place.alias(STRETCH), awaits]))
+            gathered.stretches.append(stretch)
+            gathered.size += size
+            if marker := markers.get(part[-1].offset):
+                self._flush(kind, into)
+                with suppress(msgspec.MsgspecError):  # one that `publish` cannot have written ends nothing
+                    record = Replace(
+                        kind=kind, stretch=stretch, replacement=msgspec.json.decode(marker, type=Replacement)
+                    )
+                    for shard in range(self._shards):
+                        into.records[shard].append(record)
+        for marker in (own[END] for own in headers.values() if END in own):
+            progress = self._watermarks.end(progress, marker, instant)
         return progress
 
-    def _shares(self, events: pl.DataFrame) -> Iterator[tuple[int, pl.DataFrame]]:
-        """A row with no SKU goes to every shard."""
-        skus = events.get_column("sku", default=pl.Series(dtype=pl.String).clear(events.height))
-        distinct = skus.unique().drop_nulls()
-        owners = [shard_of(sku, self._shards) for sku in distinct.to_list()]
-        shard = skus.replace_strict(distinct, owners, default=None, return_dtype=pl.Int32)
-        for number in range(self._shards) if skus.has_nulls() else sorted(set(owners)):
-            yield number, events.filter((shard == number).fill_null(True))
+    def finish(self, into: Routed) -> None:
+        for kind in list(into.gathered):
+            self._flush(kind, into)
+
+    def _flush(self, kind: Kind, into: Routed) -> None:
+        gathered = into.gathered.pop(kind, _Gathered())
+        if not any(each.height for each in gathered.events):
+            return
+        events = pl.concat(gathered.events, rechunk=True)
+        counts = dict(events["warehouse"].drop_nulls().value_counts().iter_rows())
+        events = respelled(events, self._respell(counts))
+        if kind is Kind.ORDERS:
+            into.order_days.update(events.select("warehouse", local_day(self._site.zone)).unique().iter_rows())
+        for shard, share in shares(events, self._shards):
+            into.records[shard].append(EventBatch.of(kind, gathered.stretches, share))
 
 
-def _stretches(messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
-    if len(messages) > 1 and size_of(messages) > _BATCH_BYTES:
-        yield from _stretches(messages[: len(messages) // 2])
-        yield from _stretches(messages[len(messages) // 2 :])
+def _awaits(kind: Kind, events: pl.DataFrame, backfill: Mapping[int, bytes | None], now: int) -> pl.Series:
+    """A line from years ago may be history or a slip, and only the days of all the others can tell."""
+    awaits = pl.Series(AWAITS, dtype=pl.String).clear(events.height)
+    if kind is Kind.ORDERS and (old := events["time"].to_physical() < now - FAR_DAYS * DAY).any():
+        awaits = awaits.set(old & ~events["row"].is_in(list(backfill)), WATERMARK)
+    for name in filter(None, set(backfill.values())):
+        own = events["row"].is_in([offset for offset, each in backfill.items() if each == name])
+        awaits = awaits.set(own, name.decode(errors="replace"))
+    return awaits
+
+
+def _stretches(messages: Sequence[Message], markers: Mapping[int, bytes]) -> Iterator[tuple[Sequence[Message], int]]:
+    """Each with its size. A marker is the last of its stretch."""
+    size = size_of(messages)
+    has_marker = any(messages[0].offset <= offset < messages[-1].offset for offset in markers) if messages else False
+    if len(messages) > 1 and (size > _BATCH_BYTES or has_marker):
+        yield from _stretches(messages[: len(messages) // 2], markers)
+        yield from _stretches(messages[len(messages) // 2 :], markers)
     elif messages:
-        yield messages
+        yield messages, size

@@ -13,9 +13,7 @@ from coldcast.agents import metrics
 from coldcast.agents.assigned import AssignedShard
 from coldcast.agents.driver import App
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.settings import Servers
 from coldcast.domain.time import SECOND
-from coldcast.transport.topics import MissingTopic, Topics, describe_topics
 
 UNWELL_S, DEAD_S = 30, 180
 
@@ -74,15 +72,6 @@ class Watchdog:
             if all(done.get(tp, 0) >= end for tp, end in wanted.items() if tp in ends):
                 self._caught_up, self._goal = at, (now, ends)
         return now - self._caught_up
-
-
-def check_topics(servers: Servers, known: Topics) -> None:
-    try:
-        changed = describe_topics(servers) != known
-    except ColdcastError as error:
-        changed = isinstance(error, MissingTopic)  # an outage is the watchdog's to judge
-    if changed:
-        raise ColdcastError("A topic was deleted or given more partitions; start the worker again to take that up.")
 
 
 def _show(shards: Iterable[AssignedShard]) -> None:

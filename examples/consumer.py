@@ -17,6 +17,8 @@ consumer = KafkaConsumer(
 )
 versions = {}
 for record in consumer:
+    if record.value is None:  # a tombstone: the series has expired, or was taken back
+        continue
     forecast = json.loads(record.value)
     # A message can come twice, or after a newer one. The highest version of a key is the truth.
     if forecast["version"] > versions.get(record.key, -1):

@@ -122,8 +122,32 @@ class Imputer:
         state.filter.put(again, state.at_anchor.take(again))
         return Revisions.merged(ring, [*batches, (again[which], hours[row]), *self._rerun(again, start[again])])
 
-    def state(self) -> dict[str, np.ndarray]:
-        return {name: array.copy() for name, array in self._stored().items()}
+    def restart(self, series: Index) -> None:
+        """Forget the readings of these series and what was learnt from them, but not their flows."""
+        blank = _State.blank(len(series))
+        blank.ring.flow = self._state.ring.flow[:, series]
+        self._state.put(series, blank)
+
+    def estimates(self, series: Index, hours: range) -> Array:
+        """(hours, series); NaN where an hour was measured or not filled."""
+        ring, cells = self._state.ring, (np.array(hours)[:, None] % HOURS, series)
+        filled = (ring.weight[cells] > 0) & (ring.weight[cells] < MEASURED) & (np.array(hours)[:, None] <= self._hour)
+        return np.where(filled, ring.level[cells], np.nan)
+
+    @property
+    def hour(self) -> int:
+        """The last that was run."""
+        return self._hour
+
+    @property
+    def last_read(self) -> Index:
+        """(series,); the hour of each one's last reading."""
+        return self._state.ring.anchor
+
+    def state(self, series: Selection = slice(None)) -> dict[str, np.ndarray]:
+        """As it would be if only these series were tracked."""
+        own = self._state.arrays()
+        return self._stored() | {name: array[..., series].copy() for name, array in own.items()}
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         """Continue from `state`, on a new imputer that tracks the same series. A refused state changes nothing."""
@@ -137,6 +161,11 @@ class Imputer:
         self._hour, self._week_start = state["clock"].tolist()
         for name, array in own.items():
             array[:] = state[name]
+
+    def patch(self, series: Index, state: Mapping[str, np.ndarray]) -> None:
+        """Continue these series from a `state` of them alone, taken in the same hour."""
+        for name, array in self._state.arrays().items():
+            array[..., series] = state[name]
 
     def _stored(self) -> dict[str, np.ndarray]:
         return {"format": np.array([_FORMAT]), "clock": np.array([self._hour, self._week_start])} | self._state.arrays()

@@ -113,11 +113,13 @@ class Registry:
             pipeline.hset(self._key, mapping={_MANIFEST: msgspec.json.encode(after), **weights})
             for name in dropped:
                 pipeline.hdel(self._key, name)
-            pipeline.publish(self._key, after.live)
             return True
 
         changed = bool(self._redis.transaction(swap, self._key, value_from_callable=True))
         if changed:
+            notice = self._redis.pipeline(transaction=False)
+            notice.publish(self._key, after.live)
+            notice.execute(raise_on_error=False)  # a user with no channels may promote too
             self.archive_manifest()
         return changed
 
@@ -125,7 +127,7 @@ class Registry:
         archived = self._archive.latest()
         manifest = archived.get(_MANIFEST) or msgspec.json.encode(Manifest())
         pipeline = self._redis.pipeline()
-        for version in decode(manifest, Manifest).versions:
+        for version in (each for each in decode(manifest, Manifest).versions if each.name in archived):
             pipeline.hsetnx(self._key, version.name, archived[version.name])
         pipeline.hsetnx(self._key, _MANIFEST, manifest)
         pipeline.execute()

@@ -22,6 +22,8 @@ def forecasts(servers: Servers, *, follow: bool = True) -> Iterator[Forecast]:
         if record is None:
             yield from (present or {}).values()
             present = None
+        elif record.value is None:  # the series has expired, or was taken back
+            (present or {}).pop(record.key, None)
         elif (forecast := _decode(record.value)).version > versions.get(record.key, -1):
             versions[record.key] = forecast.version
             if present is None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from coldcast.cli.logs import log_as_json
-from coldcast.cli.store import awaited_store
+from coldcast.cli.store import awaited_store, with_agreed_zone
 from coldcast.domain.settings import Monitoring, Servers, Site, Streaming, Tuning, setting
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
@@ -20,14 +20,21 @@ class Schedule:
 
 
 def worker(
-    *, servers: Servers, site: Site, streaming: Streaming, monitoring: Monitoring, reading: Reading, buying: Buying
+    *,
+    context: typer.Context,
+    servers: Servers,
+    site: Site,
+    streaming: Streaming,
+    monitoring: Monitoring,
+    reading: Reading,
+    buying: Buying,
 ) -> None:
     """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
     from coldcast.agents.settings import WorkerSettings
     from coldcast.agents.worker import run
 
     log_as_json(servers)
-    run(WorkerSettings(servers, site, streaming, reading, buying), monitoring)
+    run(WorkerSettings(servers, with_agreed_zone(context, site, servers), streaming, reading, buying), monitoring)
 
 
 def tuner(

@@ -12,7 +12,7 @@ def status(*, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     """Show the workers, their lag, how far time has come, the live model and any alerts."""
     import msgspec
 
-    from coldcast.domain.time import SECOND, date_of
+    from coldcast.domain.time import SECOND
     from coldcast.transport import status as job
     from coldcast.transport.store import Store
 
@@ -31,6 +31,5 @@ def status(*, json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     for number, shard in enumerate(now.shards):
         closed = f"orders to {when(shard.watermark.orders)}, balances to {when(shard.watermark.balances)}"
         print(f"Shard {number}: {shard.lag:,} records behind, {closed}")
-    for outage in now.shards[0].watermark.outages:
-        span = f"{date_of(outage.first_day)} to {date_of(outage.last_day)}"
-        print(f"Alert: no orders from {outage.warehouse}, {span}; those days count as its usual demand.")
+    for alert in now.alerts:
+        print(f"Alert: {alert}")

@@ -3,36 +3,50 @@
 import sys
 from datetime import UTC, datetime
 from itertools import islice
-from math import ceil
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from coldcast.cli import inputs
 from coldcast.cli.progress import shown_progress
-from coldcast.domain.inputs import Kind
+from coldcast.cli.store import with_agreed_zone
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers, Site
 from coldcast.reading.options import Reading
 
 
 def publish(
     *,
+    context: typer.Context,
     files: inputs.Files,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Make each file the truth for its warehouses and its span of time.")
+    ] = False,
+    start: Annotated[
+        str | None, typer.Option("--from", help="With --replace: start the span this early.", metavar="TIME")
+    ] = None,
+    end: Annotated[
+        str | None, typer.Option("--until", help="With --replace: end the span this late.", metavar="TIME")
+    ] = None,
     servers: Servers,
     site: Site,
     reading: Reading,
 ) -> None:
-    """Send history from files to Kafka. Sending a file again adds nothing."""
+    """Send history from files to Kafka. Lines that are there already count once."""
+    from coldcast.agents import publishing
+    from coldcast.domain.as_of import moment
     from coldcast.reading.files import read_inputs
-    from coldcast.transport import publish as job
 
-    given = read_inputs(files.by_kind(), site, reading, now=datetime.now(UTC))
+    if (start or end) and not replace:
+        raise ColdcastError("--from and --until give the span of --replace, so give that too.")
+    paths, site = files.by_kind(), with_agreed_zone(context, site, servers)
+    span = (moment(text, site.zone, option) if text else None for option, text in (("--from", start), ("--until", end)))
+    replacing, now = publishing.Replacing(*span) if replace else None, datetime.now(UTC)
+    given = read_inputs(paths, site, reading, now=now)
     with shown_progress() as progress:
-        step = progress("Publishing", sum(ceil(frame.height / job.SLICE_ROWS) for frame in given.events.values()))
-        job.publish(given, site, servers, on_slice=step)
-    count = sum(frame.height for frame in given.events.values())
-    count -= bool(given.events[Kind.PURCHASES].height)  # the marker that says that they are given
-    print(*given.summary, f"Published {count:,} events, in time zone {site.time_zone}.", sep="\n")
+        options: Any = {"overlap": reading.overlap, "replacing": replacing, "progress": progress}
+        said = publishing.publish(given, site, servers, now=int(now.timestamp() * 1e6), **options)
+    print(*given.summary, *said, sep="\n")
 
 
 def tail(

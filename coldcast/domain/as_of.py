@@ -21,12 +21,12 @@ _SURE = 5  # expected lines of which none comes by chance in under 1% of cases (
 _STRAY = 0.02  # lines after a gap are strays if they are under this share of those that the gap lacks
 
 
-def moment(as_of: datetime | date | str, zone: ZoneInfo) -> int:
+def moment(as_of: datetime | date | str, zone: ZoneInfo, option: str = "--as-of") -> int:
     """A time with no offset is local, and a date is its start."""
     try:
         found = datetime.fromisoformat(str(as_of).strip())
     except ValueError:
-        raise ColdcastError(f"--as-of takes a time such as 2026-03-02T07:00, not {as_of!r}.") from None
+        raise ColdcastError(f"{option} takes a time such as 2026-03-02T07:00, not {as_of!r}.") from None
     return round((found if found.tzinfo else found.replace(tzinfo=zone)).timestamp() * SECOND)
 
 

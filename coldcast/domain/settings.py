@@ -139,4 +139,6 @@ class Streaming:
     grace_minutes: float = setting(10.0, "How long an hour or a week stays open for stragglers.", min=0, max=1440)
     checkpoint_seconds: float = setting(2.0, "How often open weeks are published and state is saved.", min=0.1, max=10)
     session_seconds: float = setting(15.0, "How long after a worker dies its shards move.", min=2, max=120)
+    snapshot_hours: float = setting(24.0, "How often a shard is copied to Kafka and its log cut.", min=0, max=720)
+    max_series: int = setting(25_000, "The most series in one shard; each takes up to 80 kB of memory.", min=1)
     skip_lost_events: bool = setting(False, "Go on although Kafka deleted input that was never read.")

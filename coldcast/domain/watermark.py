@@ -12,7 +12,7 @@ from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, hour_phase,
 
 
 class Outage(msgspec.Struct, frozen=True):
-    """Local days on which a warehouse's live order feed is believed to have been down."""
+    """Local days that a warehouse has not reported: its feed was down, or its export does not reach them."""
 
     warehouse: str
     first_day: int
@@ -65,6 +65,18 @@ class Watermark(msgspec.Struct, frozen=True, kw_only=True):
             weekly_until=max(filter(None, (self.weekly_until, other.weekly_until)), default=None),
             outages=other.outages,
         )
+
+    def up_to_today(self, now: int, zone: ZoneInfo) -> Self:
+        """An end within today or this hour is kept, to take effect when its time has come. A later one becomes now."""
+        orders = now if (self.orders or 0) > start_of(day_of(now, zone) + 1, zone) else self.orders
+        balances = now if (self.balances or 0) > now + HOUR else self.balances
+        return msgspec.structs.replace(self, orders=orders, balances=balances)
+
+    def past_outages(self, zone: ZoneInfo) -> list[Outage]:
+        """Without today, on which it is no fault to have no order yet."""
+        last = self.today(zone) - 1
+        past = (each for each in self.outages if each.first_day <= last)
+        return [msgspec.structs.replace(each, last_day=min(each.last_day, last)) for each in past]
 
     def complete_weeks(self, zone: ZoneInfo) -> range:
         if not (self.first_order and self.orders):

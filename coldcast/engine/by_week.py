@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from coldcast.domain.arrays import Index
+from coldcast.domain.arrays import Index, Mask
 from coldcast.state.codec import Arrays
 from coldcast.state.store import MapState, StateStore
 
@@ -18,6 +18,11 @@ def padded(array: NDArray[Any], length: int, fill: float) -> NDArray[Any]:
     if len(array) >= length:
         return array
     return np.concatenate([array, np.full((length - len(array), *array.shape[1:]), fill, array.dtype)])
+
+
+def new_numbers(kept: Mask) -> Index:
+    """By old number: the number of each that is kept, once the others are dropped."""
+    return (np.cumsum(kept) - 1).astype(np.uint32)
 
 
 def groups(values: Index) -> Iterator[tuple[int, Index]]:
@@ -32,6 +37,7 @@ class ByWeek:
     def __init__(self, name: str, store: StateStore, width: int, dtype: DTypeLike, blank: float = 0) -> None:
         self._none, self._blank = np.zeros((0, width), dtype), blank
         self.weeks: MapState[int, Arrays] = store.map(name, {"values": self._none})
+        store.renumberers.append(self._renumber)
 
     def read(self, series: Index, weeks: range) -> NDArray[Any]:
         """(series, weeks, width)."""
@@ -51,3 +57,7 @@ class ByWeek:
     def forget(self, *, before: int) -> None:
         for week in [week for week in self.weeks if week < before]:
             del self.weeks[week]
+
+    def _renumber(self, kept: Mask) -> None:
+        for week, part in self.weeks.items():
+            self.weeks[week] = {"values": part["values"][kept[: len(part["values"])]]}

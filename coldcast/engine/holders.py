@@ -15,6 +15,7 @@ from coldcast.engine.invalidation import DirtySets
 from coldcast.engine.inventory.balances import HourlyBalances
 from coldcast.engine.inventory.receipts import Receipts
 from coldcast.engine.overlay import Overlay
+from coldcast.engine.pending import Pending
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
 from coldcast.engine.reference.rows import KeyedRows
@@ -30,7 +31,7 @@ class Holders:
         self.rows = {kind: KeyedRows(kind, store) for kind in Kind if INPUTS[kind].shape is Shape.KEYED}
         self.catalog, self.promotions = Catalog(self.rows, store), Promotions(self.rows[Kind.PROMOTIONS])
         self.dirty, self.weeks = DirtySets(self.catalog), Weeks(store)
-        self.lines = Lines(site.zone, self.catalog, self.last_week, store)
+        self.lines = Lines(site.zone, self.weeks, self.last_week, store)
         self.lost_sales = LostSales(self.catalog, self.weeks, self.today, store)
         self.balances = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.lost_sales.read, store)
         self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
@@ -38,6 +39,7 @@ class Holders:
         self.history = DemandHistory(self.rows, self.catalog, self.weeks, store)
         self.forecasts = Forecasts(site, self.catalog, self.history, self.promotions, self.dirty)
         self.record = TrackRecord(self.weeks, store)
+        self.pending = Pending(store)
         store.check_claimed()
         self.balances.restore()
 

@@ -29,11 +29,16 @@ class View:
     def __init__(self, state: Holders) -> None:
         self._state, self.site, self.watermark = state, state.site, state.watermark
         self.count, self.complete_weeks, self.today = len(state.catalog), state.complete_weeks, outlook.today(state)
-        self.described, self.outage_days = state.catalog.described, state.lost_sales.outages.frame
+        self.described = state.catalog.described
         self.sold, self.demand, self.published = state.weeks.sold, state.weeks.demand, state.record.published
         self.rows = {kind: rows.frame for kind, rows in state.rows.items()}
         self.closed_at, self.ever_read = state.balances.closed_at, state.balances.ever_read
         self.recent_hours, self.open_purchases = state.balances.recent, state.receipts.open_purchases
+
+    @property
+    def outage_days(self) -> pl.DataFrame:
+        """The `warehouse` and `day` of each past day that a warehouse has not reported."""
+        return self._state.lost_sales.outages.frame.filter(pl.col("day") < self._state.today)
 
     def started(self) -> Index:
         """The series that have a complete week."""

@@ -12,6 +12,7 @@ from coldcast.domain.as_of import known_at, moment
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.inputs import INPUTS
+from coldcast.domain.outages import recent_order_days, with_outages
 from coldcast.domain.outputs import KEY, OUTPUTS
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import HOUR, SECOND
@@ -90,6 +91,7 @@ def replay(
     engine = Engine(site)
     rejected = pl.concat([engine.apply(kind, frame) for kind, frame in events.items()])
     end = Watermark.at_end(events, site.zone, weekly=weekly, as_of=instant, now=time_ns() // 1000)
+    end = with_outages(end, recent_order_days(events[Kind.ORDERS], end, site), site)
 
     measured = imputed = 0
     for rows in _close(engine, end, events[Kind.BALANCES], progress):

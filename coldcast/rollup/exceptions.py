@@ -93,7 +93,7 @@ def _changes(items: pl.DataFrame) -> Iterator[_Row]:
 
 
 def _outages(items: pl.DataFrame, watermark: Watermark, site: Site) -> Iterator[_Row]:
-    for outage in watermark.outages:
+    for outage in watermark.past_outages(site.zone):
         first, last = date_of(outage.first_day), date_of(outage.last_day)
         if date_of(watermark.today(site.zone)) - last <= timedelta(days=7):
             yield SILENT, None, outage.warehouse, f"No orders from {first} to {last}; counted as usual demand", None

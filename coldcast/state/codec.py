@@ -4,20 +4,29 @@ from typing import Any
 
 import polars as pl
 import safetensors.numpy
+import zstandard
 from numpy.typing import NDArray
 
 Arrays = dict[str, NDArray[Any]]
 Part = pl.DataFrame | Arrays
-_FRAME, _ARRAYS = b"F", b"A"
+_FRAME, _ARRAYS, _COMPRESSED_ARRAYS = b"F", b"A", b"Z"
+_LEVEL = 1  # the higher ones save a tenth, in twice the time
 
 
-def frame_bytes(frame: pl.DataFrame) -> bytes:
-    return frame.write_ipc_stream(None, compression="lz4").getvalue()
+def compress(data: bytes) -> bytes:
+    return zstandard.compress(data, _LEVEL)
+
+
+decompress = zstandard.decompress
 
 
 def encode(part: Part) -> bytes:
-    return _FRAME + frame_bytes(part) if isinstance(part, pl.DataFrame) else _ARRAYS + safetensors.numpy.save(part)
+    if isinstance(part, pl.DataFrame):
+        return _FRAME + part.write_ipc_stream(None, compression="lz4").getvalue()
+    return _COMPRESSED_ARRAYS + compress(safetensors.numpy.save(part))
 
 
 def decode(data: bytes) -> Part:
-    return pl.read_ipc_stream(data[1:]) if data.startswith(_FRAME) else safetensors.numpy.load(data[1:])
+    if data.startswith(_FRAME):
+        return pl.read_ipc_stream(data[1:])
+    return safetensors.numpy.load(data[1:] if data.startswith(_ARRAYS) else decompress(data[1:]))

@@ -6,10 +6,12 @@ and its parts. So a state that is renamed, lost or reshaped stops the start, and
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from coldcast.domain.arrays import Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.formats import migrate
 from coldcast.state import codec
@@ -66,6 +68,8 @@ class ValueState(Generic[P]):
 
 class StateStore:
     def __init__(self, saved: Saved | None = None) -> None:
+        # A holder that stores the numbers of series adds a function, which takes those that stay and drops the others.
+        self.renumberers: list[Callable[[Mask], None]] = []
         self._saved = dict(saved or {})
         self._listed = self._saved.pop(_CONTENTS, None)
         self._contents = msgspec.json.decode(self._listed, type=_Contents) if self._listed else _released(self._saved)
@@ -98,19 +102,38 @@ class StateStore:
         if unknown := sorted({*self._contents, *self._saved}):
             raise ColdcastError(f"The stored state holds {unknown[0]}, which this coldcast does not know; upgrade it.")
 
+    def renumbered(self, kept: Mask) -> "StateStore":
+        """A store for new holders, in which the `kept` series have the first numbers. This one is then spent."""
+        for renumber in self.renumberers:
+            renumber(kept)
+        self.touch_all()
+        return StateStore(self.snapshot())  # type: ignore[arg-type]
+
+    def touch_all(self) -> None:
+        self._listed = None
+        for state in self._states.values():
+            state.changed.update(state)
+
     def snapshot(self) -> Snapshot:
         contents = msgspec.json.encode({name: (each.version, list(each)) for name, each in self._states.items()})
         parts: Snapshot = {_CONTENTS: None if contents == self._listed else contents}
         self._listed = contents
         for name, state in self._states.items():
-            for number in state:
-                parts[_key(name, number)] = codec.encode(state.read(number)) if number in state.changed else None
+            parts |= dict.fromkeys(_keys(name, tuple(state)))
+            parts |= {
+                _key(name, number): codec.encode(state.read(number)) for number in state.changed if number in state
+            }
             state.changed.clear()
         return parts
 
 
 def _key(name: str, number: int | None) -> str:
     return name if number is None else f"{name}/{number}"
+
+
+@lru_cache(maxsize=256)  # a thousand parts stay as they are from one snapshot to the next
+def _keys(name: str, numbers: tuple[int | None, ...]) -> list[str]:
+    return [_key(name, number) for number in numbers]
 
 
 def _released(saved: Saved) -> _Contents:

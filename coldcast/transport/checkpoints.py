@@ -14,12 +14,13 @@ import msgspec
 from redis import Redis
 
 from coldcast.domain.formats import decode
-from coldcast.domain.settings import Servers, Site
+from coldcast.domain.settings import Servers, Site, Streaming
 from coldcast.domain.watermark import Watermark
 from coldcast.models.registry import STARTER
 from coldcast.planning.settings import Buying
 from coldcast.state.store import Saved, Snapshot
 from coldcast.transport.redis import key
+from coldcast.transport.rewinds import Fingerprint
 
 _PIECE_BYTES = 64 * 2**20  # Redis takes no value over 512 MiB
 
@@ -44,9 +45,20 @@ class Header(msgspec.Struct, kw_only=True):
     buying: Buying
     log: str  # the id of the shard log's topic
     offset: int = 0  # of the next record of the log
+    last: Fingerprint | None = None
+    rewound: int = 0  # records of the log that a restored Kafka has lost, or more
     applied: dict[str, int] = {}  # the next offset of each input partition
+    markers: dict[str, list[str]] = {}  # the input partitions that have ended each replacement under way
+    max_series: int = Streaming.max_series
+    snapshot_at: float | None = None  # in seconds since 1970; when the last snapshot was made, or the shard began
+    log_bytes: int = 0  # since then
     model: str = STARTER
     watermark: Watermark = msgspec.field(name="clock", default=Watermark())  # a copy, for those who read no further
+
+    @property
+    def version(self) -> int:
+        """Of the rows that the log up to `offset` gives. It never runs back, even if the log does."""
+        return self.rewound + self.offset
 
 
 @dataclass(frozen=True)
@@ -59,10 +71,16 @@ class Checkpoints:
     """Of one shard."""
 
     def __init__(self, redis: Redis, servers: Servers, shard: int) -> None:
-        self._redis, self._key = redis, key(servers, f"shard:{shard}")
+        self._redis, self._key, self.shard = redis, key(servers, f"shard:{shard}"), shard
         self._save = redis.register_script(_SAVE)
         self._token = uuid4().hex.encode()
-        self._fields: set[str] = set()
+        self._fields: dict[str, list[str]] = {}  # of each part
+        self._sizes: dict[str, int] = {}
+
+    @property
+    def size(self) -> int:
+        """In bytes, as last loaded or saved."""
+        return sum(self._sizes.values())
 
     def header(self) -> Header | None:
         data: Any = self._redis.hget(self._key, "header")
@@ -72,10 +90,11 @@ class Checkpoints:
         fields: Any = self._redis.hgetall(self._key)
         fields.pop(b"owner", None)
         header = decode(fields.pop(b"header"), Header) if fields else None
-        self._fields, pieces = {field.decode() for field in fields}, defaultdict(list)
-        for field in sorted(self._fields):
-            pieces[_part_of(field)].append(fields.pop(field.encode()))
-        saved = {name: b"".join(each) for name, each in pieces.items()}
+        self._fields = defaultdict(list)
+        for field in sorted(map(bytes.decode, fields)):
+            self._fields[field.partition("#")[0]].append(field)
+        saved = {name: b"".join(fields.pop(each.encode()) for each in own) for name, own in self._fields.items()}
+        self._sizes = {name: len(part) for name, part in saved.items()}
         return Checkpoint(header, saved) if header else None
 
     def claim(self) -> bool:
@@ -91,22 +110,22 @@ class Checkpoints:
 
     def save(self, header: Header, parts: Snapshot) -> bool:
         """All of it or, if the shard is no longer ours, none."""
-        written = dict(piece for name, part in parts.items() if part is not None for piece in _pieces(name, part))
-        unchanged = {name for name, part in parts.items() if part is None}
-        kept = {field for field in self._fields if _part_of(field) in unchanged} | written.keys()
-        fields = {**written, **dict.fromkeys(self._fields - kept, b""), "header": msgspec.json.encode(header)}
-        token = uuid4().hex.encode()
+        changed = {name: part for name, part in parts.items() if part is not None}
+        pieces = {name: _pieces(name, part) for name, part in changed.items()}
+        gone = self._fields.keys() - parts.keys()
+        fields = {field: b"" for name in (*gone, *changed) for field in self._fields.get(name, ())}
+        fields |= {field: piece for own in pieces.values() for field, piece in own.items()}
+        fields["header"], token = msgspec.json.encode(header), uuid4().hex.encode()
         if not self._save([self._key], [self._token, token, *(each for pair in fields.items() for each in pair)]):
             return False
-        self._token, self._fields = token, kept
+        self._token = token
+        for name in gone:
+            del self._fields[name], self._sizes[name]
+        self._fields |= {name: list(own) for name, own in pieces.items()}
+        self._sizes |= {name: len(part) for name, part in changed.items()}
         return True
 
 
-def _pieces(name: str, data: bytes) -> list[tuple[str, bytes]]:
-    return [
-        (f"{name}#{at // _PIECE_BYTES:04}", data[at : at + _PIECE_BYTES]) for at in range(0, len(data), _PIECE_BYTES)
-    ]
-
-
-def _part_of(field: str) -> str:
-    return field.partition("#")[0]
+def _pieces(name: str, data: bytes) -> dict[str, bytes]:
+    starts = range(0, len(data), _PIECE_BYTES)
+    return {f"{name}#{number:04}": data[at : at + _PIECE_BYTES] for number, at in enumerate(starts)}

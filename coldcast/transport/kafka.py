@@ -1,18 +1,21 @@
 """Connections to Kafka, and its faults as sentences."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import OffsetSpec
 from kafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 
-MAX_RECORD_BYTES = 16 * 2**20
+MAX_RECORD_BYTES = 8_000_000  # of the shard log and the models; managed brokers allow 8 MiB
+MAX_MESSAGE_BYTES = 1_000_000  # of all other topics; a broker's default is a little more
+Partition = tuple[str, int]
 _CONNECT_MS = 8_000
 
 
@@ -56,12 +59,33 @@ def producer(servers: Servers) -> Any:
     return _client(KafkaProducer, servers, compression_type="lz4", **options)
 
 
+def _consumer(servers: Servers) -> Any:
+    options = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
+    return _client(KafkaConsumer, servers, auto_offset_reset="earliest", enable_auto_commit=False, **options)
+
+
+def read_from(servers: Servers, partition: Partition, offset: int) -> Iterator[Any]:
+    """The committed records that a partition now holds from an offset on."""
+    with _consumer(servers) as consumer:
+        consumer.assign([own := TopicPartition(*partition)])
+        start, end = consumer.beginning_offsets([own])[own], consumer.end_offsets([own])[own]
+        consumer.seek(own, max(offset, start))
+        while consumer.position(own) < end:
+            yield from _poll(consumer)
+
+
+def offsets(admin: Any, partitions: Iterable[Partition], *, latest: bool) -> dict[Partition, int]:
+    """The end of each, or its start."""
+    spec = OffsetSpec.LATEST if latest else OffsetSpec.EARLIEST
+    found = admin.list_partition_offsets({TopicPartition(*each): spec for each in partitions})
+    return {partition: at.offset for partition, at in found.items()}
+
+
 def read(
     servers: Servers, topic: str, *, follow: bool = False, from_end: bool = False, mark_present: bool = False
 ) -> Iterator[Any]:
     """A topic's committed records: those there now, then None if `mark_present`, then with `follow` all that come."""
-    options = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
-    with _client(KafkaConsumer, servers, auto_offset_reset="earliest", enable_auto_commit=False, **options) as consumer:
+    with _consumer(servers) as consumer:
         if topic not in consumer.topics():
             raise ColdcastError(f"Kafka at {servers.kafka} has no topic {topic}.")
         partitions = [TopicPartition(topic, number) for number in consumer.partitions_for_topic(topic)]

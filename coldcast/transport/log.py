@@ -10,34 +10,87 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS
 from coldcast.domain.formats import migrate
 from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.replacement import Scope
 from coldcast.domain.watermark import Watermark
+from coldcast.state.codec import compress, decompress
 from coldcast.state.schema import conform
 
 # Each takes a kind's frame of events to the next schema. An optional field that is added needs none.
 _MIGRATIONS: tuple[Callable[[Kind, pl.DataFrame], pl.DataFrame], ...] = ()
 SCHEMA = len(_MIGRATIONS) + 1
+# Columns beside an event's own: the place of its stretch in the batch, and what it must wait for, if anything.
+STRETCH, AWAITS = "stretch", "awaits"
+WATERMARK = "watermark"  # what a line from years ago awaits; the others await the replacement of that name
 
 
 class _Record(msgspec.Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
 
 
-class EventBatch(_Record, frozen=True, tag="Envelope"):
-    """This shard's share of the events in a stretch of one input partition."""
+class Stretch(msgspec.Struct, frozen=True, array_like=True):
+    """Messages of one input partition."""
+
+    source: str  # the topic and partition, as people name them
+    source_id: str  # differs whenever the partition's offsets have started over
+    end: int  # the offset after them
+
+
+class EventBatch(_Record, frozen=True, tag="Events"):
+    """This shard's share of the events in some stretches. `row` is each event's offset."""
 
     kind: Kind
-    source: str  # the topic and partition, as people name them
-    source_id: str  # the same by the topic's id
-    end: int  # the offset after the stretch
-    events: bytes  # a frame with no `source` column; `row` is each event's offset
+    stretches: list[Stretch]
+    events: bytes
 
-    def frame(self) -> pl.DataFrame:
-        """The events as this coldcast declares them, whichever wrote them."""
+    @classmethod
+    def of(cls, kind: Kind, stretches: list[Stretch], events: pl.DataFrame) -> "EventBatch":
+        """A trickle makes batches of a few rows, in which the name of an empty column would weigh more than a row."""
+        needed = INPUTS[kind].required
+        filled = pl.DataFrame([each for each in events if each.name in needed or each.null_count() < len(each)])
+        return cls(kind=kind, stretches=stretches, events=compress(filled.write_ipc_stream(None).getvalue()))
+
+    def frame(self, applied: dict[str, int]) -> pl.DataFrame:
+        """The events after the `applied` offsets, as this coldcast declares them, and any column AWAITS."""
         schema, name = SCHEMAS[self.kind], f"batch of {self.kind}"
         steps = [partial(step, self.kind) for step in _MIGRATIONS]
-        events = migrate(name, pl.read_ipc_stream(self.events), self.schema, steps)
-        events = events.insert_column(events.width - 1, pl.lit(self.source, schema["source"]).alias("source"))
-        return conform(name, events, schema.to_frame(), schema.keys() - INPUTS[self.kind].required)
+        events = migrate(name, pl.read_ipc_stream(decompress(self.events)), self.schema, steps)
+        places = events.drop_in_place(STRETCH)
+        sources = pl.Series("source", [each.source for each in self.stretches], schema["source"])
+        events = events.hstack([sources.gather(places)])
+        seen = pl.Series([applied.get(each.source_id, 0) for each in self.stretches]).gather(places)
+        if not (unseen := events["row"] >= seen).all():
+            events = events.filter(unseen)
+        awaits = [events.drop_in_place(AWAITS)] if AWAITS in events else []
+        return conform(name, events, schema.to_frame(), schema.keys() - INPUTS[self.kind].required).hstack(awaits)
+
+
+class _SingleStretch(_Record, frozen=True, tag="Envelope"):
+    """A batch as 0.1.0 wrote it."""
+
+    kind: Kind
+    source: str
+    source_id: str
+    end: int
+    events: bytes
+
+    def migrated(self) -> EventBatch:
+        events = pl.read_ipc_stream(self.events).with_columns(pl.lit(0, pl.UInt16).alias(STRETCH))
+        batch = EventBatch.of(self.kind, [Stretch(self.source, self.source_id, self.end)], events)
+        return msgspec.structs.replace(batch, schema=self.schema)
+
+
+class Replacement(msgspec.Struct, frozen=True):
+    """Ends the events that await `name`. Each partition of their topic carries one, and the last to come acts."""
+
+    name: str
+    partitions: int
+    scope: Scope
+
+
+class Replace(_Record, frozen=True, tag="Replace"):
+    kind: Kind
+    stretch: Stretch
+    replacement: Replacement
 
 
 class Advance(_Record, frozen=True, tag="Advance"):
@@ -54,22 +107,16 @@ class Republish(_Record, frozen=True, tag="Repeat"):
     from_week: int | None = None
 
 
-LogRecord = EventBatch | Advance | SetModel | Republish
+LogRecord = EventBatch | Replace | Advance | SetModel | Republish
 encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(LogRecord).decode
-_EVENT_BATCH = encode({"type": "Envelope"})[1:]
-
-
-def is_event_batch(data: bytes | None) -> bool:
-    """Without decoding it: the tag comes first, after the byte that counts the fields."""
-    return data is not None and data.startswith(_EVENT_BATCH, 1)
+_decode = msgspec.msgpack.Decoder(LogRecord | _SingleStretch).decode
 
 
 def decode(data: bytes | None) -> LogRecord:
     try:
-        record: LogRecord = _decode(data or b"")
+        record: LogRecord | _SingleStretch = _decode(data or b"")
         if record.schema <= SCHEMA:
-            return record
+            return record.migrated() if isinstance(record, _SingleStretch) else record
     except (msgspec.MsgspecError, TypeError):
         pass
     raise ColdcastError("The shard log holds a record that this coldcast cannot read; upgrade every worker.")

@@ -1,44 +1,65 @@
 """Sends history to the input topics."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from time import time
+from uuid import uuid4
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from coldcast.domain.events import Events
 from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.replacement import Scope
 from coldcast.domain.settings import Servers, Site
 from coldcast.domain.watermark import Watermark
 from coldcast.reading.canonical import encode
-from coldcast.reading.files import Inputs
-from coldcast.reading.made_ids import with_ids
 from coldcast.reading.rules.plans import IS_MARKER
 from coldcast.transport import encoding, kafka
-from coldcast.transport.progress import BACKFILL, END
-from coldcast.transport.topics import Own, agree, ensure_topics
+from coldcast.transport.log import Replacement
+from coldcast.transport.progress import BACKFILL, END, REPLACE
+from coldcast.transport.topics import Own, Topics
 
 SLICE_ROWS = 100_000
 _MESSAGE_BYTES = 200_000
 _KEY_SEPARATOR = "\x1f"  # the unit separator, which no code holds
 
 
-def publish(given: Inputs, site: Site, servers: Servers, *, on_slice: Callable[[], None]) -> None:
-    """No watermark moves until the end marker, so nothing is late, and a publish that broke off can be run again."""
-    topics = ensure_topics(servers)
-    agree(servers, topics, site.time_zone)
+def publish(
+    events: Events,
+    rejected: pl.DataFrame,
+    end: Watermark,
+    replaced: Mapping[Kind, Scope],
+    *,
+    site: Site,
+    servers: Servers,
+    topics: Topics,
+    on_slice: Callable[[], None],
+) -> None:
+    """Nothing is replaced and no watermark moves until its marker, so a publish that broke off can be run again.
+
+    Messages with no key go to the first partition, so that they are read in the order of their files and publishes.
+    """
     with kafka.producer(servers) as producer:
-        for kind, frame in with_ids(given.events).items():
-            topic = topics.inputs[kind].name
+        for kind, frame in events.items():
+            topic = topics.inputs[kind]
+            name = f"{int(time())}-{uuid4().hex[:12]}" if kind in replaced else ""
             for rows in frame.iter_slices(SLICE_ROWS):
-                messages = _messages(kind, rows, site)
-                for sent in [producer.send(topic, value, key, [(BACKFILL, b"")]) for key, value in messages]:
-                    sent.get()
+                sent = [
+                    producer.send(topic.name, value, key, [(BACKFILL, name.encode())], None if key else 0)
+                    for key, value in _messages(kind, rows, site)
+                ]
+                for each in sent:
+                    each.get()
                 on_slice()
-        rejections = encoding.encode(Own.REJECTED, given.rejected, version=0)
-        for sent in [producer.send(topics.own[Own.REJECTED].name, value, key) for key, value in rejections]:
-            sent.get()
-        end = msgspec.json.encode(Watermark.at_end(given.events, site.zone, weekly=given.weekly))
-        producer.send(topics.inputs[Kind.ORDERS].name, b"[]", headers=[(END, end)]).get()
+            for partition in range(topic.partitions) if name else ():
+                marker = msgspec.json.encode(Replacement(name, topic.partitions, replaced[kind]))
+                producer.send(topic.name, b"[]", None, [(REPLACE, marker)], partition).get()
+        rejections = encoding.encode(Own.REJECTED, rejected, version=0)
+        for each in [producer.send(topics.own[Own.REJECTED].name, value, key) for key, value in rejections]:
+            each.get()
+        if end != Watermark():
+            producer.send(topics.inputs[Kind.ORDERS].name, b"[]", None, [(END, msgspec.json.encode(end))], 0).get()
 
 
 def _messages(kind: Kind, rows: pl.DataFrame, site: Site) -> Iterator[tuple[bytes | None, bytes]]:

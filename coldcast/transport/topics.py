@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import msgspec
-from kafka.errors import TopicAlreadyExistsError, for_code
+from kafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.formats import FORMAT, decode
@@ -25,6 +26,7 @@ class Own(StrEnum):
     TRANSFERS = "transfers"
     REJECTED = "rejected"
     SHARDS = "shards"
+    SNAPSHOTS = "snapshots"
     MODELS = "models"
     ORDER_DAYS = "order-days"
     SETTINGS = "settings"
@@ -35,15 +37,21 @@ class MissingTopic(ColdcastError):
 
 
 _COMPACTED = {"cleanup.policy": "compact"}
+_USUAL = {"max.message.bytes": str(kafka.MAX_MESSAGE_BYTES)}
 _LARGE = {"max.message.bytes": str(kafka.MAX_RECORD_BYTES)}
 _UNLIMITED = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
-_OWN_CONFIGS = {
-    **{Own(name): _COMPACTED for name, output in OUTPUTS.items() if output.compacted},
+# What each must have. A larger message size serves too.
+CONFIGS = {
+    **{Own(name): _USUAL | (_COMPACTED if output.compacted else {}) for name, output in OUTPUTS.items()},
     Own.SHARDS: _UNLIMITED | _LARGE,
+    Own.SNAPSHOTS: _UNLIMITED | _USUAL,
     Own.MODELS: _COMPACTED | _LARGE,
     Own.ORDER_DAYS: _COMPACTED,
     Own.SETTINGS: _UNLIMITED,
 }
+_SINGLE = (Own.MODELS, Own.ORDER_DAYS, Own.SETTINGS)
+# Every installation has these. After an upgrade, the first worker or `publish` adds those that it lacks.
+_ALWAYS = (*_SINGLE, Own.SHARDS, Own.REJECTED)
 
 
 def input_topic(servers: Servers, kind: Kind) -> str:
@@ -89,14 +97,17 @@ class Topics:
 
 
 def ensure_topics(servers: Servers) -> Topics:
-    """Create those that are missing. Existing ones stay as they are."""
+    """Create those that are missing, with as many partitions as there are shards. Existing ones stay as they are."""
     wanted = {input_topic(servers, kind): _COMPACTED if INPUTS[kind].compacted else {} for kind in Kind}
-    wanted |= {own_topic(servers, own): _OWN_CONFIGS.get(own, {}) for own in Own}
-    single = {own_topic(servers, own) for own in (Own.MODELS, Own.ORDER_DAYS, Own.SETTINGS)}
+    wanted |= {own_topic(servers, own): CONFIGS[own] for own in Own}
+    single = {own_topic(servers, own) for own in _SINGLE}
     with kafka.admin(servers) as admin:
+        found = look_up(admin, list(wanted))
+        log = found.get(own_topic(servers, Own.SHARDS))
+        shards = log.partitions if log else servers.partitions
         missing = {
-            name: {"num_partitions": 1 if name in single else servers.partitions, "configs": wanted[name]}
-            for name in wanted.keys() - admin.list_topics()
+            name: {"num_partitions": 1 if name in single else shards, "configs": wanted[name]}
+            for name in wanted.keys() - found
         }
         for topic in admin.create_topics(missing, raise_errors=False)["topics"] if missing else ():
             if topic["error_code"] not in (0, TopicAlreadyExistsError.errno):
@@ -108,15 +119,29 @@ def ensure_topics(servers: Servers) -> Topics:
 def describe_topics(servers: Servers) -> Topics:
     """Creates none, since whoever creates them fixes the number of shards for good."""
     inputs, own = {kind: input_topic(servers, kind) for kind in Kind}, {own: own_topic(servers, own) for own in Own}
-    names = [*inputs.values(), *own.values()]
     with kafka.admin(servers) as admin:
-        if missing := set(names).difference(admin.list_topics()):
-            raise MissingTopic(f"Kafka at {servers.kafka} has no topic {min(missing)}; start `coldcast worker` first.")
-        found = {
-            each["name"]: Topic(each["name"], str(each["topic_id"]), len(each["partitions"]))
-            for each in admin.describe_topics(names)
-        }
-    return Topics({kind: found[name] for kind, name in inputs.items()}, {key: found[name] for key, name in own.items()})
+        found = look_up(admin, [*inputs.values(), *own.values()])
+    if missing := {own[each] for each in _ALWAYS}.difference(found):
+        raise MissingTopic(f"Kafka at {servers.kafka} has no topic {min(missing)}; start `coldcast worker` first.")
+    return Topics(
+        {kind: found[name] for kind, name in inputs.items() if name in found},
+        {key: found[name] for key, name in own.items() if name in found},
+    )
+
+
+def look_up(admin: Any, names: list[str]) -> dict[str, Topic]:
+    """Those that exist."""
+    found = {}
+    for each in admin.describe_topics(names):
+        if each["error_code"] == TopicAuthorizationFailedError.errno:
+            raise ColdcastError(f"This user lacks a right in Kafka; grant it Describe on {each['name']}.")
+        if each["partitions"]:
+            if not each.get("topic_id"):
+                raise ColdcastError(
+                    "This broker gives its topics no ids, which coldcast needs; use Kafka 2.8 or newer."
+                )
+            found[each["name"]] = Topic(each["name"], str(each["topic_id"]), len(each["partitions"]))
+    return found
 
 
 class _Agreed(msgspec.Struct):
@@ -124,6 +149,15 @@ class _Agreed(msgspec.Struct):
     shards: int
     log: str
     format: int = FORMAT
+
+
+def agreed_time_zone(servers: Servers) -> str | None:
+    """None before the first start."""
+    name = own_topic(servers, Own.SETTINGS)
+    with kafka.admin(servers) as admin:
+        exists = look_up(admin, [name])
+    first = next(kafka.read(servers, name), None) if exists else None
+    return first and decode(first.value, _Agreed).time_zone
 
 
 def agree(servers: Servers, topics: Topics, time_zone: str) -> None:

@@ -1,18 +1,17 @@
-"""However batches and envelopes repeat, each event counts once."""
+"""However fetches and event batches repeat, each event counts once."""
 
 from types import SimpleNamespace
 
+import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldcast.agents.driver import Batch
-from coldcast.agents.inbox import Inbox
+from coldcast.agents.inbox import Batch, Inbox
 from coldcast.agents.shard import Shard
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
-from coldcast.state.codec import frame_bytes
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Header
 from coldcast.transport.topics import Own
@@ -39,11 +38,8 @@ def test_a_shard_counts_stretches_that_are_routed_again_once(stretches, at_once)
     for back, length in stretches:
         start = max(0, reached - back)
         reached = max(reached, start + length)
-        events = frame_bytes(orders[start : start + length])
-        data = log.encode(
-            log.EventBatch(kind=Kind.ORDERS, source="o/0", source_id="o", end=start + length, events=events)
-        )
-        assert log.is_event_batch(data)
+        events = orders[start : start + length].with_columns(stretch=pl.lit(0, pl.UInt16))
+        data = log.encode(log.EventBatch.of(Kind.ORDERS, [log.Stretch("o/0", "o", start + length)], events))
         records.append(log.decode(data))
     weeks = []
     for first in range(0, len(records), at_once):

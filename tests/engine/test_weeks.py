@@ -93,17 +93,13 @@ def test_a_second_export_of_the_same_long_span_counts():
     assert engine.apply(ORDERS, batch(ORDERS, *daily("2025-03-03", 364, warehouse="south"))).is_empty()
 
 
-def test_whether_an_old_line_counts_does_not_depend_on_the_other_skus_of_its_shard():
-    watermark, old = (
-        Watermark(first_order=instant("2026-01-05"), orders=instant("2026-01-12")),
-        event("2026-01-06", 1, sku="B"),
-    )
-    for neighbours in ([], daily("2026-01-05", 7)):
-        engine = Engine(Site())
-        engine.apply(ORDERS, batch(ORDERS, *neighbours))
-        list(engine.advance(watermark))
-        advance(engine, "2026-04-06")
-        assert engine.apply(ORDERS, batch(ORDERS, old)).height == 1
+def test_a_new_series_has_eight_weeks_for_its_history_and_counts_it_once():
+    engine, history = closed(*daily("2026-01-05", 7)), daily("2026-01-05", 91, warehouse="south", id="a")
+    history = batch(ORDERS, *(line | {"id": str(number)} for number, line in enumerate(history)))
+    for day, rejected in (("2026-04-06", 0), ("2026-05-25", 0), ("2026-06-09", 91)):
+        advance(engine, day)
+        assert engine.apply(ORDERS, history).height == rejected
+    assert engine.take_weeks().filter(warehouse="south")["sold"].sum() == 910
 
 
 def test_lines_that_follow_weekly_totals_leave_their_week_open():
@@ -167,9 +163,11 @@ lines = st.builds(
 def by_hand(events):
     versions, days, weeks = defaultdict(list), defaultdict(Decimal), defaultdict(lambda: [0, 0])
     for row, each in enumerate(events):
-        versions[each["sku"], each["id"] or row].append(each)
+        earlier = versions[each["sku"], each["id"] or row]
+        inherited = max((line["revision"] for line in earlier), default=0) * each["cancelled"]
+        earlier.append(each | {"revision": each["revision"] or inherited})
     for rivals in versions.values():
-        line = max(rivals, key=lambda e: (e["cancelled"], e["revision"] or 0, e["time"], e["quantity"]))
+        line = max(rivals, key=lambda e: (e["revision"], e["cancelled"], e["time"], e["quantity"]))
         days[line["sku"], line["time"].date()] += 0 if line["cancelled"] else Decimal(str(line["quantity"]))
     for (sku, day), net in days.items():
         weeks[sku, day - timedelta(day.weekday())][net < 0] += abs(net)

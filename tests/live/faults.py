@@ -10,7 +10,7 @@ from datetime import timedelta
 import msgspec
 import polars as pl
 
-from coldcast.domain.events import Kind
+from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.watermark import Watermark
 from coldcast.models.registry import STARTER
 from coldcast.reading.canonical import encode
@@ -134,7 +134,7 @@ def _parts(events, count):
         cut, part = first + (last - first) * number / count, {}
         for kind, rows in waiting.items():
             ahead = timedelta(hours=0 if kind is Kind.BALANCES else 1)
-            due = pl.col("time") <= cut + ahead if "time" in rows and number < count else pl.lit(True)
+            due = pl.col("time") <= cut + ahead if kind in TIMED and number < count else pl.lit(True)
             part[kind], waiting[kind] = rows.filter(due), rows.filter(~due)
         yield {kind: rows for kind, rows in part.items() if rows.height}
 
@@ -143,4 +143,4 @@ def messages(events, site):
     """One for each event. Compacted topics want a key."""
     for kind, rows in events.items():
         for line in encode(kind, rows, site).cast(pl.Binary):
-            yield (kind, line, {"key": line}) if kind in (Kind.WAREHOUSES, Kind.PRODUCTS) else (kind, line)
+            yield (kind, line, {"key": line}) if INPUTS[kind].compacted else (kind, line)

@@ -6,15 +6,20 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from functools import cached_property
+from io import StringIO
 from pathlib import Path
+from unittest.mock import patch
 from uuid import uuid4
 
 import msgspec
 import polars as pl
 from aiokafka import AIOKafkaProducer
 
+from coldcast.cli.main import build
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.settings import Servers, Tuning
@@ -35,7 +40,7 @@ class MissingProgram(Exception):
 
 class Services:
     def __init__(self, folder, **environment):
-        self._environment = os.environ | environment | {"SERVICES_DIR": str(folder)}
+        self.folder, self._environment = Path(folder), os.environ | environment | {"SERVICES_DIR": str(folder)}
 
     def __enter__(self):
         exports = dict(line.removeprefix("export ").split("=") for line in self("up").splitlines())
@@ -87,7 +92,7 @@ class Installation:
     While `release` is a folder that holds another version, commands run that one, and it creates the topics.
     """
 
-    def __init__(self, services, folder, site, release=None, **servers):
+    def __init__(self, services, folder, site, release=None, create=True, **servers):
         self.site, self.folder, self.release, self.processes = site, folder, release, []
         self.servers = Servers(
             **{"kafka": services.kafka, "redis": services.redis} | servers, prefix=f"{uuid4().hex[:8]}."
@@ -96,7 +101,7 @@ class Installation:
         settings |= {"http": "127.0.0.1:0", "session_seconds": 6, "checkpoint_seconds": 0.5}
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("COLDCAST_")}
         self.environment |= {f"COLDCAST_{name.upper()}": str(value) for name, value in settings.items() if value}
-        if not release:
+        if create and not release:
             ensure_topics(self.servers)
 
     @cached_property
@@ -129,6 +134,31 @@ class Installation:
         assert (done.returncode == 0) == succeeds, done.stderr
         return done.stdout if succeeds else done.stderr
 
+    def publish(self, orders=None, *options, succeeds=True, **others):
+        """The command, in this process to save its start. Each input is a frame or the text of a CSV file."""
+        words = ["publish", *map(str, options)]
+        for kind, rows in ({"orders": orders} | others).items():
+            if rows is not None:
+                path = self.folder / f"{kind}.csv"
+                path.write_bytes((rows if isinstance(rows, str) else rows.write_csv()).encode())
+                words += [str(path)] if kind == "orders" else [f"--{kind}", str(path)]
+        with patch.dict(os.environ, self.environment, clear=True), redirect_stdout(StringIO()) as printed:
+            try:
+                build()(words, standalone_mode=False)
+            except ColdcastError as error:
+                assert not succeeds, error  # noqa: PT017
+                return str(error)
+        assert succeeds, printed.getvalue()
+        return printed.getvalue()
+
+    def remake(self, kind):
+        """Delete an input topic, and make it again."""
+        topic = input_topic(self.servers, kind)
+        with kafka.admin(self.servers) as admin:
+            admin.delete_topics([topic])
+            until(lambda: topic not in admin.list_topics())
+        self.store.topics = ensure_topics(self.servers)
+
     def send(self, messages, *, compression=None, transaction=None):
         """Messages are a kind, a value and, if wanted, a `key` or `partition`. `transaction` is commit or abort."""
 
@@ -152,6 +182,7 @@ class Installation:
         """Wait until all input is in the checkpoints, and every shard meets the condition."""
 
         def calm():
+            assert any(each.poll() is None for each in self.processes), "no process is left to do it"
             now = status(self.store)
             return not any(now.input_lag.values()) and all(not each.lag and condition(each) for each in now.shards)
 
@@ -160,7 +191,7 @@ class Installation:
     def messages(self, name):
         decode = msgspec.json.Decoder(OUTPUTS[name].message).decode
         return [
-            (record.key, decode(record.value))
+            (record.key, record.value and decode(record.value))
             for record in kafka.read(self.servers, own_topic(self.servers, Own(name)))
         ]
 
@@ -169,7 +200,10 @@ class Installation:
         truth, compacted = {}, {}
         for key, message in self.messages(name):
             compacted[key] = message
-            if key not in truth or message.version >= truth[key].version:
+            if message is None:
+                truth.pop(key, None)
+                del compacted[key]
+            elif key not in truth or message.version >= truth[key].version:
                 truth[key] = message
         frames = [_rows(each.values()) for each in (truth, compacted)]
         if name in ("weeks", "forecasts") and truth:

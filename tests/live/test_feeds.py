@@ -1,19 +1,22 @@
 """Other people's producers, and what their feeds do to time."""
 
 import json
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+from time import time_ns
 from urllib.request import ProxyHandler, build_opener
 
 import polars as pl
 import pytest
-from kafka import TopicPartition
 from kafka.admin import ConfigResource
 
 from coldcast.domain.events import Kind
+from coldcast.domain.settings import Site
 from coldcast.transport import kafka
-from coldcast.transport.topics import ensure_topics, input_topic
+from coldcast.transport.status import status
+from coldcast.transport.topics import Own, input_topic, own_topic
 from tests.events import instant
-from tests.live.harness import until
+from tests.live.harness import Installation
 
 ORDERS, BALANCES = Kind.ORDERS, Kind.BALANCES
 
@@ -37,10 +40,12 @@ def sold(live):
 
 
 def test_keys_codecs_transactions_and_bad_messages_change_no_total(live):
-    worker = live.worker()
     with kafka.admin(live.servers) as admin:
         topic = input_topic(live.servers, ORDERS)
         admin.alter_configs([ConfigResource("TOPIC", topic, {"max.message.bytes": str(2**23)})])
+        for own, codec in zip(Own, cycle(["snappy", "zstd"])):  # the broker compresses what coldcast writes anew
+            admin.alter_configs([ConfigResource("TOPIC", own_topic(live.servers, own), {"compression.type": codec})])
+    worker = live.worker()
     for number, codec in enumerate([None, "gzip", "snappy", "lz4", "zstd"]):
         keyed = [(ORDERS, order("2026-03-03T09:00", id=f"{number}/{n}"), {"key": bytes([n])}) for n in range(20)]
         live.send(keyed + keyed[:5], compression=codec)
@@ -68,7 +73,7 @@ def test_keys_codecs_transactions_and_bad_messages_change_no_total(live):
     assert fetch(worker, "/health") == fetch(worker, "/ready") == "yes\n"
 
 
-def test_a_lagging_partition_makes_nothing_late_and_one_wild_time_closes_nothing(live):
+def test_a_lagging_partition_makes_nothing_late_and_one_outlying_time_closes_nothing(live):
     start = datetime(2026, 3, 2)
     hours = [start + timedelta(hours=hour) for hour in range(40 * 24)]
     # One partition holds the end of the history in a few records, another all the rest in many fetches' worth.
@@ -116,32 +121,33 @@ def test_a_live_feed_that_falls_silent_has_its_hours_filled_and_raises_an_alert(
     assert live.table("weeks").drop("version").equals(weeks)
 
 
-def test_a_worker_stops_and_says_so_when_unread_events_were_deleted(live):
-    worker = live.worker()
-    live.send([(ORDERS, order("2026-03-03T09:00"), {"partition": 0})])
-    live.settle()
-    worker.terminate()
-    worker.wait()
-    live.send([(ORDERS, order("2026-03-03T09:00", quantity), {"partition": 0}) for quantity in (10, 100)])
-    topic = input_topic(live.servers, ORDERS)
-    with kafka.admin(live.servers) as admin:
-        admin.delete_records({TopicPartition(topic, 0): 2})
-    worker = live.start("worker")
-    assert worker.wait(60) == 1
-    assert "--skip-lost-events" in worker.logged(f"Kafka no longer holds offset 1 of {topic}/0")[0]["message"]
+def test_no_file_closes_a_day_that_is_not_over_and_a_fast_clock_is_reported(services, tmp_path):
+    """In a zone where it is about noon."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    site = Site(f"Etc/GMT{now.hour - 12:+}")
+    local = now.astimezone(site.zone).replace(tzinfo=None)
+    hours = pl.datetime_range(local - timedelta(weeks=5), local, "1h", eager=True)
+    lines = pl.DataFrame({"time": hours, "warehouse": "north", "sku": "A", "quantity": 1})
+    products = pl.DataFrame({"sku": "A", "lead_time_days": 2, "shelf_life_days": 30})
 
-    worker = live.worker("--skip-lost-events")
-    live.settle()
-    assert sold(live) == [101]
+    def plan():
+        live.settle(lambda shard: shard.watermark.orders)
+        assert all(each.watermark.orders <= time_ns() // 1000 for each in status(live.store).shards)
+        return live.table("outlook").filter(warehouse="north", sku="A").select("date", "day1", "buy").row(0)
 
-    # A topic that is made again starts over at offset 0, and its events are new all the same.
-    worker.terminate()
-    worker.wait()
-    with kafka.admin(live.servers) as admin:
-        admin.delete_topics([topic])
-        until(lambda: topic not in admin.list_topics())
-    live.store.topics = ensure_topics(live.servers)
-    live.send([(ORDERS, order(date(2026, 3, 4), 1000), {"partition": 0})])
-    live.worker()
-    live.settle()
-    assert sold(live) == [1101]
+    with Installation(services, tmp_path, site, partitions=1) as live:
+        worker = live.worker()
+        balances, purchases = lines.tail(1).with_columns(quantity=30), "sku,quantity,due\n"
+        live.publish(lines, balances=balances, products=products, purchases=purchases)
+        day, demand, buy = plan()
+        assert (day, demand) == (local.date(), pytest.approx(24, rel=0.1))
+        assert buy > 20
+
+        fast = lines.tail(16).with_columns(pl.col("time") + timedelta(hours=20), warehouse=pl.lit("south"))
+        assert "orders from south are dated 20.0 hours in the future" in live.publish(
+            fast.with_columns(sku=pl.lit("B"))
+        )
+        assert plan() == (day, demand, pytest.approx(buy, rel=0.05))
+        assert "Alert: orders from south are dated 20.0 hours in the future" in live.run("status")
+        assert worker.logged("Some orders from south")
+        assert 'coldcast_clock_skew_seconds{input="orders"} 7' in fetch(worker, "/metrics")

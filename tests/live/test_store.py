@@ -30,7 +30,7 @@ def test_state_of_a_newer_format_is_refused(live, name, field):
     live.store.redis.hset(key(live.servers, name), field, json.dumps({"format": 99}))
     reads = {
         "header": live.store.checkpoints(0).load,
-        "any": live.store.marks.read,
+        "any": live.store.progress.read,
         "lineup": live.store.registry.manifest,
     }
     with pytest.raises(ColdcastError, match="in format 99; upgrade"):

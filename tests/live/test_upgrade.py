@@ -11,7 +11,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from coldcast.domain.events import Kind
 from coldcast.simulator.settings import NANNING
+from coldcast.transport.topics import Own
 from tests.events import KEYS
 from tests.live.harness import Installation, until
 
@@ -24,6 +26,7 @@ LINES = pl.DataFrame(
     for hour in range(3, 24 * REBUILT, 5)
 ).with_row_index("id")
 BALANCES = LINES.drop("id").with_columns(pl.col("quantity") + 100)
+UNNAMED = LINES.drop("id").filter(warehouse="north").with_columns(warehouse=pl.lit("west"))
 
 
 @pytest.fixture
@@ -52,6 +55,8 @@ def work(installation, start, stop):
     days(LINES, start, stop).write_csv(orders)
     days(BALANCES, start, stop).write_csv(balances)
     installation.run("publish", orders, "--balances", balances)
+    days(UNNAMED, 0, stop).write_csv(orders)  # an export with no ids, which grows
+    installation.run("publish", orders)
     before, end = published(), (MONDAY + timedelta(days=stop)).timestamp() * 10**6
 
     def saved():
@@ -67,7 +72,11 @@ def work(installation, start, stop):
 
 def assert_exact(installation, stop):
     week = pl.col("time").dt.convert_time_zone(NANNING.time_zone).dt.truncate("1w").dt.date()
-    totals = days(LINES, 0, stop).group_by("warehouse", "sku", week=week).agg(sold=pl.sum("quantity"))
+    totals = (
+        days(pl.concat([LINES.drop("id"), UNNAMED]), 0, stop)
+        .group_by("warehouse", "sku", week=week)
+        .agg(sold=pl.sum("quantity"))
+    )
     readings = days(BALANCES, 0, stop).with_columns(pl.col("time").dt.convert_time_zone("UTC"))
     measured = installation.table("balances").filter(source="measured")
     for name, got, wanted in (("weeks", installation.table("weeks"), totals), ("balances", measured, readings)):
@@ -80,10 +89,14 @@ def test_a_worker_goes_on_from_the_checkpoints_of_the_release_and_from_its_log_a
     with Installation(services, tmp_path, NANNING, release, partitions=2) as installation:
         assert MONDAY.date() in work(installation, 0, STOPPED)
         installation.release = None
+        assert "Workers: none" in installation.run("status")  # before the new topics are there
 
         # Two days come again. A worker that began its shards anew would publish the first week too.
         assert MONDAY.date() not in work(installation, STOPPED - 2, UPGRADED)
         assert_exact(installation, UPGRADED)
+        topics = installation.store.topics
+        assert (set(topics.inputs), set(topics.own)) == (set(Kind), set(Own))
+        assert topics.inputs[Kind.PURCHASES].partitions == 2
 
         installation.store.redis.flushall()
         assert MONDAY.date() in work(installation, STOPPED - 2, REBUILT)

@@ -11,6 +11,7 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import PRICE_TYPES, Kind
 from coldcast.domain.outputs import KEY
 from coldcast.domain.time import monday_of
+from coldcast.engine.by_week import new_numbers
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
@@ -31,6 +32,7 @@ class DemandHistory:
     def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks, store: StateStore) -> None:
         self._rows, self._catalog, self._weeks = rows, catalog, weeks
         self._inherited: MapState[int, pl.DataFrame] = store.map("inherited", BEQUEST.to_frame().drop(KEY))
+        store.renumberers.append(self._renumber)
 
     def bequests(self, series: Index, last_week: int) -> pl.DataFrame:
         """Of those of the series that are replaced."""
@@ -90,6 +92,12 @@ class DemandHistory:
         if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
             closed[:, : len(past)] |= adjustments.factors(plans, items, past) == 0
         return closed
+
+    def _renumber(self, kept: Mask) -> None:
+        numbers = new_numbers(kept).tolist()
+        moved = {numbers[series]: weeks for series, weeks in self._inherited.items() if kept[series]}
+        self._inherited.clear()
+        self._inherited.update(moved)
 
     def _heirs(self) -> dict[int, pl.DataFrame]:
         """The inherited weeks of each series, from the predecessors that it still has."""

@@ -1,6 +1,6 @@
 """Order and receipt lines, each counted once however often and in whatever order it arrives.
 
-The journal only grows. A line that outranks an earlier version of itself is entered with sign +1, and the
+A line that outranks an earlier version of itself is entered with sign +1, and the
 earlier one is retracted with sign -1, so any total is a plain sum over entries. A version that loses, and a
 cancellation, have sign 0. Entries lie in segments, each with an index of its lines' hashes.
 """
@@ -12,14 +12,15 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Index, concatenated_ranges
+from coldcast.domain.arrays import Index, Mask, concatenated_ranges
+from coldcast.engine.by_week import new_numbers
 from coldcast.state.store import MapState, StateStore
 
 MICRO = 1e6  # quantities are whole millionths, so their sums are exact in any order
 SIGNED = pl.col("quantity") * pl.col("sign")
 
 _IDENTITY = ("series", "id")
-_RANK = ("cancelled", "revision", "time", "quantity")
+_RANK = ("revision", "cancelled", "time", "quantity")
 _FAN_IN = 8  # segments that merge at once
 _FULL_SEGMENT = 250_000  # entries; a larger segment is never merged, which bounds what a checkpoint writes
 _ROW = np.uint64(2**24 - 1)  # no batch or segment has more rows
@@ -73,6 +74,8 @@ class Journal:
     def __init__(self, name: str, store: StateStore, schema: pl.Schema, optional: Collection[str]) -> None:
         self._stored: MapState[int, pl.DataFrame] = store.map(name, schema.to_frame(), optional=optional)
         self._segments = {number: _Segment(entries) for number, entries in self._stored.items()}
+        self._empty = schema.to_frame()
+        store.renumberers.append(self._renumber)
 
     def add(self, lines: pl.DataFrame) -> pl.DataFrame:
         """Enter the lines. Returns every one of them, and any that they displace, with its `sign`."""
@@ -90,6 +93,22 @@ class Journal:
 
     def entries(self) -> list[pl.DataFrame]:
         return list(self._stored.values())
+
+    def standing(self) -> pl.DataFrame:
+        """The version of each line that counts, or that has cancelled it."""
+        entries = pl.concat([self._empty, *(each.select(self._empty.columns) for each in self.entries())])
+        last = pl.struct(_IDENTITY).is_last_distinct()
+        return entries.filter(pl.when(pl.col("id").is_null()).then(pl.col("sign") > 0).otherwise(last))
+
+    def withdraw(self, unwanted: pl.Expr) -> pl.DataFrame:
+        """Forget these lines as if they had never come. Returns the entries that take them back."""
+        lines = self.standing().with_columns(out=unwanted.fill_null(False))
+        if lines["out"].any():
+            self._stored.clear()
+            self._segments.clear()
+            for number, part in enumerate(lines.remove("out").drop("out").iter_slices(_FULL_SEGMENT), 1):
+                self._put(number, part)
+        return lines.filter("out").drop("out").with_columns(-pl.col("sign"))
 
     def between(self, after: int, until: int) -> Iterator[pl.DataFrame]:
         """The `series`, `time`, `timed` and signed `quantity` of the entries in that span, but not those due later."""
@@ -112,6 +131,13 @@ class Journal:
                 del self._stored[number], self._segments[number]
             elif kept.height < entries.height:
                 self._put(number, kept)
+
+    def _renumber(self, kept: Mask) -> None:
+        for number, entries in self._stored.items():
+            series = entries["series"].to_numpy()
+            self._stored[number] = entries.with_columns(series=new_numbers(kept)[series]).filter(kept[series])
+        for number in [number for number, entries in self._stored.items() if entries.is_empty()]:
+            del self._stored[number]
 
     def _duplicates(self, keys: Index) -> tuple[Index, list[pl.DataFrame]]:
         """The rows whose hashes occur twice or were seen before, and the entries that have them."""
@@ -142,13 +168,19 @@ class Journal:
 
 
 def _resolve(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-    """Entries for new versions of lines. Only a winner keeps its id, since no other can win later."""
+    """Entries for new versions of lines. Only a winner keeps its id, since no other can win later.
+
+    A cancellation with no revision has that of the versions before it, so it cancels them and yields to a later one.
+    """
     # The remaining columns break ties, so that the winner does not depend on the order of arrival.
     rank = [*_RANK, *(name for name in new.columns if name not in (*_RANK, *_IDENTITY))]
-    standing = old.lazy().sort(rank).unique(_IDENTITY, keep="last")
+    revision = pl.col("revision")
+    standing = old.lazy().with_columns(revision.max().over(_IDENTITY)).unique(_IDENTITY, keep="last")
+    inherited = pl.when("cancelled").then(revision.cum_max().forward_fill().over(_IDENTITY))
     wins, is_new, sign = pl.struct(_IDENTITY).is_last_distinct(), pl.col("new"), pl.col("sign")
     return (
         pl.concat([standing.with_columns(new=False), new.lazy().with_columns(new=True)])
+        .with_columns(revision.fill_null(inherited))
         .sort(*rank, ~is_new)
         .with_columns(wins=wins)
         .filter(is_new | ~pl.col("wins"))

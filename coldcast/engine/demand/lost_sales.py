@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
+from coldcast.domain.inputs import Kind
 from coldcast.domain.time import days_of, monday_of, week_of
 from coldcast.domain.watermark import Outage
 from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
@@ -61,6 +62,29 @@ class LostSales:
                 if day < self._today:
                     self._invalidate(series[read > 0], week)
 
+    def was_read(self, series: Index, hours: Index) -> Mask:
+        """For each pair of a series and a local hour."""
+        read = np.zeros(len(series), bool)
+        for week, at in groups(week_of(hours // 24)):
+            for name in ("empty", "stocked"):
+                words = self._masks[name].read(series[at], range(week, week + 1))[:, 0]
+                read[at] |= words[np.arange(len(at)), hours[at] // 24 - monday_of(week)] & _BITS[hours[at] % 24] > 0
+        return read
+
+    def unmark(self, kind: Kind, series: Index, hours: range) -> None:
+        """Take back what orders or balances said of these local hours."""
+        for name in ("selling",) if kind is Kind.ORDERS else ("empty", "stocked"):
+            masks = self._masks[name]
+            for week in masks.weeks:
+                own = 24 * days_of(range(week, week + 1))[0, :, None] + np.arange(24)
+                if (words := (((own >= hours.start) & (own < hours.stop)) * _BITS).sum(axis=1, dtype=np.uint32)).any():
+                    masks.edit(week, len(self._catalog))[series] &= ~words
+        self._invalidate(series, week_of(hours.start // 24))
+
+    def shrink(self, series: Index, week: int, stays: Array) -> None:
+        """Keep only that share of each series' sales by hour."""
+        self._by_hour.edit(week, len(self._catalog))[series] *= stays[:, None]
+
     def advance(self, today: int, outages: tuple[Outage, ...]) -> None:
         """`today` is the first day that is not over."""
         everything = np.arange(len(self._catalog))
@@ -72,6 +96,8 @@ class LostSales:
 
     def revise(self) -> list[tuple[int, Index]]:
         """Bring the weeks up to date. Returns pairs of a week and the series whose loss in it changed."""
+        if not (self._stale_from < NO_WEEK).any():
+            return []
         first = self._weeks.first
         start = np.maximum(padded(self._stale_from, len(first), NO_WEEK)[: len(first)], first)
         self._stale_from = np.zeros(0, np.int32)

@@ -1,4 +1,4 @@
-"""The days on which each warehouse's order feed is believed to have been down."""
+"""The days that each warehouse has not reported."""
 
 import numpy as np
 import polars as pl

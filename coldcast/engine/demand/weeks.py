@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import PRICE_TYPES
 from coldcast.domain.time import days_of, monday_of, week_of
 from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
@@ -31,10 +31,20 @@ class Weeks:
         # The weeks of each series' first and last orders, and the weeks that are no longer kept.
         self.first, self._last, self._forgotten = (spans.get(None, empty)[name] for name in empty)
         self._changed_from = np.full_like(self.first, NO_WEEK)
+        store.renumberers.append(self._renumber)
 
-    def ordered(self) -> Index:
-        """The series that have any order."""
-        return np.flatnonzero(self.first != NO_WEEK)
+    @property
+    def forgotten_until(self) -> int:
+        """The first day after the weeks that are no longer kept."""
+        return monday_of(int(self._forgotten.max(initial=0)) + 1)
+
+    def ordered(self, *, since: int = 0) -> Index:
+        """The series that have any order, or one from a week on."""
+        return np.flatnonzero((self.first != NO_WEEK) & (self._last >= since))
+
+    def unordered(self, series: Index) -> Index:
+        """Those of these that have none, each once."""
+        return np.unique(series[padded(self.first, int(series.max(initial=0)) + 1, NO_WEEK)[series] == NO_WEEK])
 
     def started(self, complete: range) -> Index:
         """The series that have a complete week."""
@@ -55,6 +65,46 @@ class Weeks:
             np.add.at(sums, row + _REVENUE, sale * np.rint(quantity * price))
             np.add.at(sums, row + _PRICED, sale * quantity * (price > 0))
 
+    def empty(self, series: Index, week: int, days: Mask) -> Array:
+        """Remove all of these weekdays. Returns the share of each series' sales that stays in the week.
+
+        Prices and price types are kept only by the week, so they shrink by that share.
+        """
+        sums = self._sums.edit(week, len(self.first))
+        sold = _sold(sums[series, _DAYS])
+        stays: Array = sold[:, ~days].sum(axis=1) / np.maximum(sold.sum(axis=1), 1)
+        sums[series, _DAYS] *= ~days
+        sums[series, _DAYS.stop :] = np.rint(sums[series, _DAYS.stop :] * stays[:, None])
+        if week in self._booked.weeks:
+            self._booked.edit(week, len(self.first))[series] *= ~days
+        self._changed_from[series] = np.minimum(self._changed_from[series], week)
+        return stays
+
+    def trim(self, series: Index, *, since: int, last_week: int) -> pl.DataFrame:
+        """Series that began `since` a week now begin at their first order that is left, if any.
+
+        Returns the `series` and `week` of the rows that are no more.
+        """
+        series = series[(self.first[series] >= since) & (self.first[series] != NO_WEEK)]
+        first, stop = np.full(len(series), NO_WEEK), np.maximum(self._last[series], last_week) + 1
+        for week in sorted(self._sums.weeks, reverse=True):
+            first[self._sums.read(series, range(week, week + 1)).any(axis=(1, 2))] = week
+        gone = pl.DataFrame({"series": series, "start": self.first[series], "stop": np.minimum(first, stop)})
+        gone = gone.filter(pl.col("start") < pl.col("stop"))
+        self.first[series], self._last[series[first == NO_WEEK]] = first, 0
+        self._spans.touch(None)
+        gone = gone.select("series", week=pl.int_ranges("start", "stop")).explode("week")
+        return gone.with_columns(monday_of(pl.col("week")).cast(pl.Int32).cast(pl.Date))
+
+    def net(self, series: Index, days: Index) -> Array:
+        """The millionths of each pair of a series and a day; NaN if its week is no longer kept."""
+        net = np.full(len(series), np.nan)
+        for week, at in groups(week_of(days)):
+            if week not in self._forgotten:
+                sums = self._sums.read(series[at], range(week, week + 1))[:, 0]
+                net[at] = sums[np.arange(len(at)), days[at] - monday_of(week)]
+        return net
+
     def lose(self, series: Index, week: int, lost: Array) -> Index:
         """Set the sales lost on each day of a week, (series, 7). Returns the series for which that is news."""
         news = (lost != self._lost.read(series, range(week, week + 1))[:, 0]).any(axis=1)
@@ -68,14 +118,17 @@ class Weeks:
         """Every series' rows change from this week on."""
         np.minimum(self._changed_from, week, out=self._changed_from)
 
-    def take_rows(self, *, complete: range, last_week: int) -> pl.DataFrame:
-        """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`."""
+    def take_rows(self, *, complete: range, last_week: int, young: Index) -> pl.DataFrame:
+        """Rows that changed since the last call. Weeks with no order are 0, up to `last_week`.
+
+        The `young` series have had no week forgotten.
+        """
         start, stop = np.maximum(self._changed_from, self.first), np.maximum(self._last, last_week)
         self._changed_from = np.full_like(self.first, NO_WEEK)
         changed = np.flatnonzero(start <= stop)
         # Series of like spans go together, so that one stray old order does not lengthen them all.
         like = [changed[at] for _, at in groups((last_week - start[changed]) // KEPT_WEEKS)] or [changed]
-        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete) for each in like)
+        return pl.concat(self._rows(each, start[each, None], stop[each, None], complete, young) for each in like)
 
     def sold(self, series: Index, weeks: range) -> Array:
         """(series, weeks, 7); NaN in weeks before a series starts."""
@@ -120,7 +173,7 @@ class Weeks:
         for each in (self._lost, self._booked):
             each.forget(before=max(weeks, default=0) + 1)
 
-    def _rows(self, series: Index, start: Index, stop: Index, complete: range) -> pl.DataFrame:
+    def _rows(self, series: Index, start: Index, stop: Index, complete: range, young: Index) -> pl.DataFrame:
         weeks = np.arange(start.min() - SMOOTHING_WEEKS + 1, stop.max() + 1) if len(series) else np.arange(1)
         sold, returned, lost = np.empty((3, len(series), len(weeks)))
         for place, week in enumerate(weeks.tolist()):
@@ -134,7 +187,7 @@ class Weeks:
             smoothed[:, whole] = smooth(np.where(weeks >= self.first[series, None], demand, np.nan)[:, whole])
         # A week that is smoothed with a forgotten one stays as it was last given.
         lacking = np.add.outer(self._forgotten, np.arange(SMOOTHING_WEEKS))
-        wanted = (weeks >= start) & (weeks <= stop) & ~np.isin(weeks, lacking)
+        wanted = (weeks >= start) & (weeks <= stop) & (~np.isin(weeks, lacking) | np.isin(series, young)[:, None])
         row, column = np.nonzero(wanted)
         return pl.DataFrame(
             {
@@ -154,6 +207,9 @@ class Weeks:
         first = padded(self.first, int(series.max(initial=0)) + 1, NO_WEEK)  # some have stock and no order
         days[np.array(weeks) < first[series, None]] = np.nan
         return days
+
+    def _renumber(self, kept: Mask) -> None:
+        self.first, self._last = (each[kept[: len(each)]] for each in (self.first, self._last))
 
     def _cover(self, series: Index, week: int) -> None:
         count = int(series.max()) + 1

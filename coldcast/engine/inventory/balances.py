@@ -1,6 +1,7 @@
 """Closes hours by event time, and has the imputer fill those that have no reading."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -10,17 +11,22 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import INSTANT, Kind
 from coldcast.domain.outputs import OUTPUTS
+from coldcast.domain.replacement import Scope
 from coldcast.domain.time import HOUR, SECOND, Count, hour_phase, local_day
+from coldcast.engine.by_week import groups, new_numbers
 from coldcast.engine.demand.journal import MICRO, Journal
 from coldcast.engine.inventory.bins import as_bins
 from coldcast.engine.inventory.hours import STRIDE, Hours
-from coldcast.engine.inventory.readings import ReadingBuffer
+from coldcast.engine.inventory.readings import SUMMED, ReadingBuffer
+from coldcast.engine.inventory.stored_imputer import StoredImputer
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.imputation.online import STALE_HOURS, Imputer
 from coldcast.state.store import StateStore
 
 SOURCES = OUTPUTS["balances"].schema["source"]
+_NO_ROWS = OUTPUTS["balances"].schema.to_frame()
 _SOURCE = pl.col("reading").is_null().cast(pl.UInt8).cat.to(SOURCES)
+_REMEMBERED_HOURS = 4 * STALE_HOURS  # after a reading: until it is stale, out of the rings, and no late one can come
 # Takes the local hours in which readings were taken, their series, and the readings as (hours, series).
 OnMeasured = Callable[[Index, Index, Array], None]
 
@@ -44,14 +50,17 @@ class HourlyBalances:
         self._series: Index = restored[None]["series"] if restored else np.zeros(0, np.uint32)  # of each column
         self._readings, self._hours = ReadingBuffer(store), Hours(store, len(self._series))
         self._imputer = Imputer()
-        self._stored_imputer = store.map("imputer", self._imputer.state())
+        self._stored_imputer = StoredImputer(self._imputer, store)
+        # The columns that came lately, each with the hour that had closed by then.
+        self._admitted = store.value("stock-admitted", pl.DataFrame(schema={"column": pl.UInt32, "closed": pl.Int64}))
+        self._replacing = False
+        store.renumberers.append(self._renumber)
 
     def restore(self) -> None:
         """Call this once the stored state is known to be whole."""
         self._track(self._series)
         self._imputer.place(self._catalog.coordinates())
-        for state in self._stored_imputer.mirror(lambda _: self._imputer.state()).values():
-            self._imputer.restore(state)
+        self._stored_imputer.restore()
 
     @property
     def closed_at(self) -> int:
@@ -60,33 +69,75 @@ class HourlyBalances:
 
     def place_warehouses(self) -> None:
         self._imputer.place(self._catalog.coordinates())
-        self._stored_imputer.touch(None)
 
-    def too_old(self) -> pl.Expr:
-        return self._hour(pl.col("time").dt.epoch("us")) <= self._closed - STALE_HOURS
+    def too_old(self, balances: pl.DataFrame) -> Mask:
+        """Old readings are taken only as the history of a series that came lately, for its lost sales."""
+        old = self._hour(balances["time"].to_physical().to_numpy()) < self._open.start
+        if self._replacing or not old.any():
+            return np.zeros(balances.height, bool)
+        young = self._admitted.value.filter(pl.col("closed") >= self._open.start)["column"].to_numpy()
+        columns = self._columns()[balances["series"].to_numpy()]
+        return np.asarray(old & (columns >= 0) & ~np.isin(columns, young))
+
+    def outranked(self, balances: pl.DataFrame) -> Mask:
+        """Which readings would lose to a larger one that is held for the same place and time."""
+        places, columns = ("column", "hour", "moment", "location"), self._columns()[balances["series"].to_numpy()]
+        lost, tracked = np.zeros(balances.height, bool), columns >= 0
+        if tracked.any():
+            closed = self._hours.readings(self._open, np.unique(columns[tracked]))
+            held = (
+                pl.concat([self._readings.held(), closed], how="diagonal").group_by(places).agg(held=pl.max("quantity"))
+            )
+            given = self._as_readings(balances.filter(tracked)).cast({"location": pl.String})
+            given = given.join(held, on=places, how="left", nulls_equal=True, maintain_order="left")
+            lost[tracked] = given.select(
+                (pl.max("quantity").over(places) < pl.col("held")).fill_null(False)
+            ).to_series()
+        return lost
 
     def add(self, balances: pl.DataFrame) -> None:
         if len(new := np.setdiff1d(balances["series"].unique().to_numpy(), self._series)):
-            self._series = np.concatenate([self._series, new])
-            self._hours.widen(len(new))
-            self._track(new)
-            self._stored.touch(None)
-            self._stored_imputer.touch(None)
-        instant = pl.col("time").dt.epoch("us")
-        readings = balances.select(
-            pl.Series("column", self._columns()[balances["series"].to_numpy()], pl.UInt32),
-            self._hour(instant).cast(pl.Int32).alias("hour"),
-            ((instant - self._phase - 1) % HOUR).cast(pl.UInt32).alias("moment"),
-            **as_bins(balances, local_day(self._zone)),
-        )
-        late = self._hours.measure(self._readings.add(readings, closed=self._closed)).sort("hour", "column")
-        column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
-        if len(column):
-            revisions = self._imputer.correct(series=column.astype(int), hour=hour.astype(int), reading=quantity)
-            self._hours.revise(revisions, closed=self._closed)
-            self._stored_imputer.touch(None)
-            hours, columns = range(hour[0], hour[-1] + 1), np.unique(column).astype(int)
-            self._report_measured(hours, self._series[columns], self._hours.cells(hours, columns)["reading"].T)
+            self._widen(new)
+        late = self._readings.add(self._as_readings(balances), closed=self._closed)
+        if late.is_empty():
+            return
+        is_open = pl.col("hour") >= self._open.start
+        self._report(late.filter(~is_open))
+        late = self._hours.measure(late.filter(is_open))
+        if not self._replacing:
+            self._correct(late)
+            self._report(late)
+
+    @contextmanager
+    def replacing(self, series: Index, scope: Scope) -> Iterator[None]:
+        """Forgets the readings in the scope. Series whose recent hours then differ are filled again from the start."""
+        before = self._hours.readings(self._open, np.arange(len(self._series)))
+        columns = np.setdiff1d(self._columns()[series], [-1])
+        own = pl.col("column").is_in(pl.Series(columns, dtype=pl.UInt32).implode())
+        taken = (pl.col("hour").cast(pl.Int64) - 1) * HOUR + self._phase + pl.col("moment") + 1
+        self._readings.rewrite(lambda readings: readings.remove(own & scope.has_time(taken)))
+        summed = (pl.col("moment") == SUMMED) & (pl.col("hour") >= self._hour(scope.start))
+        self._hours.erase(before.filter(own, summed | scope.has_time(taken)))
+        self._hours.measure(self._readings.sums(self._open, columns))
+        self._replacing = True
+        yield
+        self._replacing = False
+        after = self._hours.readings(self._open, np.arange(len(self._series)))
+        both = pl.concat([before, after]).drop("moment")
+        changed = both.filter(both.is_unique())["column"].unique().sort().to_numpy()
+        if len(changed):
+            self._imputer.restart(changed)
+            self._correct(after.filter(np.isin(after["column"].to_numpy(), changed)))
+            self._hours.estimate_anew(self._open, changed, self._imputer.estimates(changed, self._open))
+            self._stored_imputer.touch()
+        self._report(after)
+
+    def still_read(self) -> Index:
+        """The series of which any reading is held, here or by the imputer."""
+        return self._series[self._in_use()]
+
+    def has_unused(self) -> bool:
+        return not self._in_use().all()
 
     def close(self, until: int) -> Iterator[pl.DataFrame]:
         """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
@@ -101,7 +152,9 @@ class HourlyBalances:
             yield self._take(range(hours.start - STALE_HOURS, hours.stop - STALE_HOURS))
 
     def take_rows(self) -> pl.DataFrame:
-        return self._take(range(self._closed - STALE_HOURS + 1, self._closed + 1))
+        if not self._hours.changed:
+            return _NO_ROWS
+        return self._take(self._open)
 
     def ever_read(self, series: Index) -> Mask:
         return self._columns()[series] >= 0
@@ -119,7 +172,7 @@ class HourlyBalances:
         columns, rows = self._columns()[series], pl.DataFrame({"row": np.arange(len(series))})
         last = max(self._hour(until), self._closed)
         hours = range(max(self._closed, last - STALE_HOURS) - STALE_HOURS + 1, last + 1)
-        hour, moment = self._hours.last_read(range(self._closed - STALE_HOURS + 1, self._closed + 1), columns)
+        hour, moment = self._hours.last_read(self._open, columns)
         cells = {name: each[:, 0] for name, each in self.recent(series, 1).items()}
         read_at = np.where(hour > 0, self._instant(hour - 1) + np.minimum(moment + 1, HOUR), 0)
         time = np.where(np.isnan(cells["reading"]), self.closed_at, read_at)
@@ -158,7 +211,70 @@ class HourlyBalances:
                     received=received[row],
                 )
                 self._hours.fill(hour, step)
-                self._stored_imputer.touch(None)
+                self._stored_imputer.touch()
+
+    @property
+    def _open(self) -> range:
+        """The closed hours that can still change."""
+        return range(self._closed - STALE_HOURS + 1, self._closed + 1)
+
+    def _as_readings(self, balances: pl.DataFrame) -> pl.DataFrame:
+        instant = pl.col("time").dt.epoch("us")
+        return balances.select(
+            pl.Series("column", self._columns()[balances["series"].to_numpy()], pl.UInt32),
+            self._hour(instant).cast(pl.Int32).alias("hour"),
+            ((instant - self._phase - 1) % HOUR).cast(pl.UInt32).alias("moment"),
+            **as_bins(balances, local_day(self._zone)),
+        )
+
+    def _widen(self, new: Index) -> None:
+        columns = pl.int_range(len(self._series), len(self._series) + len(new), dtype=pl.UInt32, eager=True)
+        added = pl.DataFrame({"column": columns}).with_columns(closed=pl.lit(self._closed, pl.Int64))
+        self._admitted.value = pl.concat([self._admitted.value, added]).filter(pl.col("closed") >= self._open.start)
+        self._series = np.concatenate([self._series, new])
+        self._hours.widen(len(new))
+        self._track(new)
+        self._stored.touch(None)
+        self._stored_imputer.touch()
+
+    def _correct(self, late: pl.DataFrame) -> None:
+        column, hour, quantity = (late[name].to_numpy() for name in ("column", "hour", "quantity"))
+        if len(column):
+            order, was = np.lexsort((column, hour)), self._imputer.hour
+            revisions = self._imputer.correct(
+                series=column[order].astype(int), hour=hour[order].astype(int), reading=quantity[order]
+            )
+            self._hours.revise(revisions, closed=self._closed)
+            self._stored_imputer.touch(np.unique(column) if self._imputer.hour == was else None)
+
+    def _report(self, readings: pl.DataFrame) -> None:
+        column, hour, quantity = (readings[name].to_numpy() for name in ("column", "hour", "quantity"))
+        for _, at in groups(hour // STRIDE):
+            hours, (columns, place) = (
+                range(hour[at].min(), hour[at].max() + 1),
+                np.unique(column[at], return_inverse=True),
+            )
+            cells = np.full((len(hours), len(columns)), np.nan)
+            cells[hour[at] - hours.start, place] = quantity[at]
+            self._report_measured(hours, self._series[columns], cells)
+
+    def _in_use(self) -> Mask:
+        """(columns,)."""
+        used: Mask = self._imputer.last_read > self._closed - _REMEMBERED_HOURS
+        used[self._readings.held()["column"].to_numpy()] = True
+        return used
+
+    def _renumber(self, kept: Mask) -> None:
+        used = self._in_use()
+        numbers = pl.Series(new_numbers(used))
+
+        def moved(rows: pl.DataFrame) -> pl.DataFrame:
+            return rows.with_columns(column=numbers.gather(rows["column"])).filter(used[rows["column"].to_numpy()])
+
+        self._readings.rewrite(moved)
+        self._admitted.value, self._series = moved(self._admitted.value), new_numbers(kept)[self._series[used]]
+        self._hours.narrow(used)
+        self._stored_imputer.narrow(used)
 
     def _report_measured(self, hours: range, series: Index, readings: Array) -> None:
         starts = [self._local(hour - 1).replace(tzinfo=None) for hour in hours]

@@ -5,7 +5,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
-from coldcast.engine.inventory.readings import SUMMED
+from coldcast.engine.inventory.readings import READING, SUMMED
 from coldcast.imputation.online import STALE_HOURS, Revisions, Step
 from coldcast.state.store import StateStore
 
@@ -35,11 +35,38 @@ class Hours:
             for name, values in arrays.items():
                 self._ring[name][row, : len(values)] = values
 
+    @property
+    def changed(self) -> bool:
+        return bool(self._changed.any())
+
     def widen(self, added: int) -> None:
         self._stored.touch(*{*range(_ROWS)}.difference(self._stored))
         margin = ((0, 0), (0, added))
-        self._ring = {name: np.pad(self._ring[name], margin, constant_values=blank) for name, blank in _BLANK.items()}
+        for name, blank in _BLANK.items():
+            self._ring[name] = np.pad(self._ring[name], margin, constant_values=blank)
         self._changed = np.pad(self._changed, margin)
+
+    def narrow(self, kept: Mask) -> None:
+        self._ring, self._changed = {name: each[:, kept] for name, each in self._ring.items()}, self._changed[:, kept]
+        if not kept.any():
+            self._stored.clear()
+
+    def readings(self, hours: range, columns: Index) -> pl.DataFrame:
+        """What was measured, as READING."""
+        cells = np.array(hours)[:, None] % _ROWS, columns
+        reading, moment = self._ring["reading"][cells], self._ring["moment"][cells]
+        row, place = np.nonzero(read := ~np.isnan(reading))
+        return pl.DataFrame([columns[place], hours.start + row, moment[read], reading[read]], READING.names()).cast(
+            READING
+        )
+
+    def erase(self, readings: pl.DataFrame) -> None:
+        hour, column = readings["hour"].to_numpy(), readings["column"].to_numpy()
+        self._write(hour, column, reading=np.full(len(hour), np.nan), moment=np.zeros(len(hour), np.uint32))
+
+    def estimate_anew(self, hours: range, columns: Index, estimates: Array) -> None:
+        """`estimates` is (hours, columns), with NaN where there is none."""
+        self._write(np.array(hours)[:, None], columns, revised=estimates)
 
     def open(self, hours: range, readings: pl.DataFrame) -> Array:
         """Give these hours their rows and their readings. Returns the readings as (hours, columns)."""
@@ -69,7 +96,7 @@ class Hours:
     def revise(self, revisions: Revisions, *, closed: int) -> None:
         if len(revisions.hour):
             hour, column = revisions.hour, revisions.series
-            estimated = (hour > closed - STALE_HOURS) & ~np.isnan(self._ring["live"][hour % _ROWS, column])
+            estimated = (hour > closed - STALE_HOURS) & ~np.isnan(self._ring["revised"][hour % _ROWS, column])
             self._write(hour[estimated], column[estimated], revised=revisions.quantity[estimated])
 
     def take_rows(self, hours: range, skus: Index) -> pl.DataFrame:
@@ -78,7 +105,7 @@ class Hours:
         rows = changed % _ROWS
         ring = {name: values[rows] for name, values in self._ring.items()}
         measured = ~np.isnan(ring["reading"])
-        wanted = _spread(self._changed[rows], skus) & (measured | ~np.isnan(ring["live"]))
+        wanted = _spread(self._changed[rows], skus) & (measured | ~np.isnan(ring["revised"]))
         self._changed[rows] = False
         place, column = np.nonzero(wanted)
         cells = {name: ring[name][wanted] for name in ("reading", "revised", "live", "low", "high")}

@@ -1,5 +1,7 @@
 """From raw stock readings to one per series and hour: the last of the hour, summed over bins where there are any."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from coldcast.domain.arrays import Index
@@ -33,6 +35,12 @@ class _ByDay:
         for day in [day for day in self.days if day < before // 24]:
             del self.days[day]
 
+    def rewrite(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        for day in list(self.days):
+            self.days[day] = change(self.days[day])
+            if self.days[day].is_empty():
+                del self.days[day]
+
 
 class ReadingBuffer:
     """Holds whole-series readings until their hour closes, and those of bins for as long as they count."""
@@ -54,8 +62,22 @@ class ReadingBuffer:
         late, late_bins = whole.filter(_hour <= closed), bins.filter(_hour <= closed)
         if not late_bins.is_empty():
             hours = range(late_bins.select(_hour.min()).item(), closed + 1)
-            late = pl.concat([late, *self._totals(hours, pl.col("column").is_in(late_bins["column"].implode()))])
+            late = pl.concat([late, self.sums(hours, late_bins["column"].unique().to_numpy())])
         return _standing(late)
+
+    def held(self) -> pl.DataFrame:
+        """Those that wait and those of bins, as READING and a `location`."""
+        days = (*self._waiting.days.values(), *self._bins.days.values())
+        return pl.concat([self._bins.schema.to_frame(), *days], how="diagonal").select(*READING, "location")
+
+    def rewrite(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        self._waiting.rewrite(change)
+        self._bins.rewrite(change)
+
+    def sums(self, hours: range, columns: Index) -> pl.DataFrame:
+        """What the bins of these columns add up to."""
+        own = pl.col("column").is_in(pl.Series(columns, dtype=pl.UInt32).implode())
+        return pl.concat([READING.to_frame(), *self._totals(hours, own)])
 
     def take(self, hours: range) -> pl.DataFrame:
         """The readings of hours that are closing."""

@@ -5,11 +5,14 @@ from operator import is_not
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Index
+from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.events import Kind
 from coldcast.domain.outputs import KEY
 from coldcast.engine.reference.rows import Rows
 from coldcast.state.store import StateStore
+
+MAX_WAREHOUSES = 2_000  # of a SKU, live: its hour is one message, and more come from a wrong column
+_MANY = 50_000  # events; for fewer, starting the streaming engine takes longer than the join
 
 
 class Catalog:
@@ -18,6 +21,7 @@ class Catalog:
         self._sku_numbers: Index = np.zeros(0, int)
         self._described = pl.DataFrame()
         self._described_from: tuple[pl.DataFrame, ...] = (self._described,)
+        store.renumberers.append(self._renumber)
 
     def __len__(self) -> int:
         return self.series.height
@@ -53,21 +57,35 @@ class Catalog:
         places = self._rows[Kind.WAREHOUSES].frame.select("warehouse", "latitude", "longitude")
         return {name: (north, east) for name, north, east in places.iter_rows()}
 
-    def number(self, events: pl.DataFrame) -> pl.Series:
-        """The series of each event. Pairs not seen before get the next numbers."""
-        pairs = events.select(KEY)
+    def look_up(self, events: pl.DataFrame) -> pl.Series:
+        """The series of each event, or null if it is new."""
         if not len(self):
-            return self._admit(pairs)
-        numbers = self._look_up(pairs)
+            return pl.Series("series", dtype=pl.UInt32).clear(events.height)
+        pairs = events.select(KEY)
+        known = self.series.lazy().cast(pairs.schema).with_row_index("series")
+        joined = pairs.lazy().join(known, on=KEY, how="left", maintain_order="left").select("series")
+        return joined.collect(engine="streaming" if pairs.height > _MANY else "in-memory").to_series().rechunk()
+
+    def number(self, events: pl.DataFrame, found: pl.Series | None = None) -> pl.Series:
+        """The series of each event. Pairs not seen before get the next numbers. `found` saves looking them up."""
+        numbers = self.look_up(events) if found is None else found
+        if numbers.null_count() == len(numbers):
+            return self._admit(events.select(KEY))
         unknown = numbers.is_null().arg_true()
-        return numbers.scatter(unknown, self._admit(pairs[unknown])) if len(unknown) else numbers
+        return numbers.scatter(unknown, self._admit(events.select(KEY)[unknown])) if len(unknown) else numbers
 
     def surplus(self, events: pl.DataFrame, limit: int) -> pl.Series:
-        """Which events are of series that would be beyond the limit. Those that come first get the places left."""
+        """Why the series of each event cannot be added, or null. Those that come first get the places left."""
         pairs = events.select(pl.col(KEY).cast(pl.String))
-        new = pairs.unique(maintain_order=True).join(self.series, on=KEY, how="anti", maintain_order="left")
-        beyond = new[max(limit - len(self), 0) :].with_columns(beyond=True)
-        return pairs.join(beyond, on=KEY, how="left", maintain_order="left")["beyond"].is_not_null()
+        new = (
+            pairs.drop_nulls().unique(maintain_order=True).join(self.series, on=KEY, how="anti", maintain_order="left")
+        )
+        new = new.join(self.series.group_by("sku").len("held"), on="sku", how="left", maintain_order="left")
+        spread = pl.col("held").fill_null(0) + pl.int_range(pl.len()).over("sku") >= MAX_WAREHOUSES
+        full = (~spread).cum_sum() + len(self) > limit
+        wide = pl.when(spread).then(pl.lit(f"its item is at the limit of {MAX_WAREHOUSES:,} warehouses"))
+        why = wide.when(full).then(pl.lit(f"its shard is at the limit of {limit:,} series; raise --max-series"))
+        return pairs.join(new.with_columns(why=why), on=KEY, how="left", maintain_order="left")["why"]
 
     def sku_numbers(self) -> Index:
         """(series,); equal for the warehouses of one SKU."""
@@ -78,12 +96,10 @@ class Catalog:
     def _admit(self, pairs: pl.DataFrame) -> pl.Series:
         new = pairs.lazy().group_by(KEY).agg().collect(engine="streaming").cast(pl.String)
         self._series.value = pl.concat([self.series, new.sort(KEY)], rechunk=True)
-        return self._look_up(pairs)
+        return self.look_up(pairs)
 
-    def _look_up(self, pairs: pl.DataFrame) -> pl.Series:
-        known = self.series.lazy().cast(pairs.schema).with_row_index("series")
-        joined = pairs.lazy().join(known, on=KEY, how="left", maintain_order="left")
-        return joined.select("series").collect(engine="streaming").to_series().rechunk()
+    def _renumber(self, kept: Mask) -> None:
+        self._series.value = self.series.filter(kept)
 
 
 def _outranking(wanted: pl.DataFrame, rows: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -1,0 +1,77 @@
+"""Tells the days that a warehouse has not reported from those on which it was merely shut or slow.
+
+A run of days with no order has a chance: the product, over its days, of how often that weekday had none before.
+Holidays are an eighth weekday. The run is an outage if that chance is small. A run that lasts until now is one as soon
+as it holds a day that usually has orders, since nothing yet shows that the warehouse's export or feed has got that far.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.calendar import MARKS, day_marks
+from coldcast.domain.settings import Site
+from coldcast.domain.time import DAY, REVISABLE_WEEKS, date_of, local_day, start_of
+from coldcast.domain.watermark import Outage, Watermark
+
+REVISABLE_DAYS = 7 * REVISABLE_WEEKS
+WINDOW_DAYS = 2 * REVISABLE_DAYS  # the days that can be revised, and as many before them to learn from
+MAX_OUTAGE_DAYS = 28  # after that the warehouse is taken to have closed
+_UNLIKELY = 0.005
+_HOLIDAY = 7
+
+OrderDays = Mapping[str, set[int]]  # by warehouse, the local days that have an order
+
+
+def with_outages(watermark: Watermark, order_days: OrderDays, site: Site) -> Watermark:
+    """Weekly totals say nothing of days, so they have none."""
+    if watermark.weekly or not watermark.orders:
+        return watermark
+    today = watermark.today(site.zone)
+    found = outages(order_days, today, site, begun=watermark.orders > start_of(today, site.zone))
+    return replace(watermark, outages=found)
+
+
+def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) -> OrderDays:
+    recent = pl.col("time").dt.epoch("us") >= (watermark.orders or 0) - (WINDOW_DAYS + 2) * DAY
+    days = orders.lazy().filter(recent).group_by("warehouse").agg(local_day(site.zone).unique()).collect()
+    return {warehouse: set(own) for warehouse, own in days.iter_rows()}
+
+
+def outages(order_days: OrderDays, today: int, site: Site, *, begun: bool = False) -> tuple[Outage, ...]:
+    """Those of the days that can be revised. If today has `begun`, it is one too until the warehouse has an order."""
+    start = today - WINDOW_DAYS
+    holiday = day_marks(site, date_of(start), WINDOW_DAYS + 1)[:, MARKS.index("break")]
+    worked = np.isin(np.arange(start, today + 1), list(set[int]().union(*order_days.values())))
+    found = []
+    for warehouse, seen in sorted(order_days.items()):
+        days = range(min((day for day in seen if day >= start), default=today), today + begun)
+        for run in _unreported(days, seen, today, holiday[days.start - start :], worked[days.start - start :]):
+            first, last = max(run[0], today - REVISABLE_DAYS + 1), min(run[-1], run[0] + MAX_OUTAGE_DAYS - 1)
+            found += [Outage(warehouse, int(first), int(last))] if first <= last else []
+    return tuple(found)
+
+
+def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: Mask) -> Iterator[Index]:
+    """`holiday` and `worked`, by any warehouse, are masks from the first of the days on."""
+    empty, total = np.zeros((2, _HOLIDAY + 1))
+    for ordered, group in groupby(days, seen.__contains__):
+        run = np.array(list(group))
+        on_holiday, lasting = holiday[run - days.start], run[-1] == days[-1] and today not in seen
+        kind = np.where(on_holiday, _HOLIDAY, run % 7)
+        if not ordered and total.sum() >= 7:
+            # The first holiday is judged as the weekday that it is. If the whole firm was idle on one and has come
+            # back, it was shut, unless it has worked through as many days of holidays before.
+            like = kind if total[_HOLIDAY] else run % 7
+            may_shut = not lasting and total[_HOLIDAY] - empty[_HOLIDAY] < on_holiday.sum()
+            shut = on_holiday & ~worked[run - days.start] & may_shut
+            chance = (empty[like] + 0.5) / (total[like] + 1)  # half a day either way keeps a short record in doubt
+            if np.prod(chance[~shut]) < _UNLIKELY or (lasting and (chance < 0.5).any()):
+                yield run
+                continue
+        np.add.at(total, kind, 1)
+        np.add.at(empty, kind, not ordered)
