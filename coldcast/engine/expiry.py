@@ -16,7 +16,7 @@ def alive(state: Holders) -> Mask:
     kept[state.weeks.ordered(since=state.last_week - FAR_DAYS // 7)] = True
     kept[np.setdiff1d(state.history.started(state.complete_weeks), state.weeks.ordered())] = True  # new successors
     kept[state.balances.still_read()] = True
-    kept[state.receipts.open_purchases()["series"].to_numpy()] = True
+    kept[state.receipts.open_purchases(np.arange(len(kept)))["series"].to_numpy()] = True
     recent = pl.col("week") >= state.last_week - REVISABLE_WEEKS
     for kind, journal in state.lines.journals.items():
         for entries in journal.entries():

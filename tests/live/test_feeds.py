@@ -133,6 +133,7 @@ def test_no_file_closes_a_day_that_is_not_over_and_a_fast_clock_is_reported(serv
     def plan():
         live.settle(lambda shard: shard.watermark.orders)
         assert all(each.watermark.orders <= time_ns() // 1000 for each in status(live.store).shards)
+        print(live.table("outlook").to_dicts())
         return live.table("outlook").filter(warehouse="north", sku="A").select("date", "day1", "buy").row(0)
 
     with Installation(services, tmp_path, site, partitions=1) as live:

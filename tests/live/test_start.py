@@ -10,7 +10,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.simulator.settings import NANNING
 from coldcast.transport import kafka, preflight
 from coldcast.transport.topics import Own, look_up
-from tests.live.harness import Installation
+from tests.live.harness import Installation, until
 
 ORDER = "time,sku,quantity\n2026-03-03,A,1\n"
 
@@ -18,7 +18,14 @@ ORDER = "time,sku,quantity\n2026-03-03,A,1\n"
 def configure(live, own, **configs):
     named = {name.replace("_", "."): str(value) for name, value in configs.items()}
     with kafka.admin(live.servers) as admin:
-        admin.alter_configs([ConfigResource("TOPIC", live.store.topics.own[own].name, named)])
+        topic = live.store.topics.own[own].name
+        admin.alter_configs([ConfigResource("TOPIC", topic, named)])
+
+        def shown():
+            found = admin.describe_configs([ConfigResource("TOPIC", topic)])["topic"][topic]
+            return named.items() <= {name: config["value"] for name, config in found.items()}.items()
+
+        until(shown)
 
 
 def test_the_first_start_needs_a_time_zone_and_later_ones_take_it(services, tmp_path):
