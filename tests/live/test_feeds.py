@@ -128,12 +128,11 @@ def test_no_file_closes_a_day_that_is_not_over_and_a_fast_clock_is_reported(serv
     local = now.astimezone(site.zone).replace(tzinfo=None)
     hours = pl.datetime_range(local - timedelta(weeks=5), local, "1h", eager=True)
     lines = pl.DataFrame({"time": hours, "warehouse": "north", "sku": "A", "quantity": 1})
-    products = pl.DataFrame({"sku": "A", "lead_time_days": 2, "shelf_life_days": 30})
+    products = pl.DataFrame({"sku": "A", "lead_time_days": 2, "shelf_life_days": 30, "case_size": 1})
 
     def plan():
         live.settle(lambda shard: shard.watermark.orders)
         assert all(each.watermark.orders <= time_ns() // 1000 for each in status(live.store).shards)
-        print(live.table("outlook").to_dicts())
         return live.table("outlook").filter(warehouse="north", sku="A").select("date", "day1", "buy").row(0)
 
     with Installation(services, tmp_path, site, partitions=1) as live:

@@ -18,7 +18,8 @@ EXAMPLE = Path(__file__).parents[2] / "examples/consumer.py"
 
 
 def file_options(folder):
-    others = [word for kind in Kind if kind is not Kind.ORDERS for word in (f"--{kind}", folder / f"{kind}.csv")]
+    paths = (path for path in sorted(folder.glob("*.csv")) if path.stem in set(Kind) - {Kind.ORDERS})
+    others = [word for path in paths for word in (f"--{path.stem}", path)]
     return [folder / "orders.csv", *others]
 
 
