@@ -60,7 +60,11 @@ def producer(servers: Servers) -> Any:
 
 
 def _consumer(servers: Servers) -> Any:
-    options = {"isolation_level": "read_committed", "allow_auto_create_topics": False, "fetch_max_wait_ms": 100}
+    options: dict[str, Any] = {
+        "isolation_level": "read_committed",
+        "allow_auto_create_topics": False,
+        "fetch_max_wait_ms": 100,
+    }
     return _client(KafkaConsumer, servers, auto_offset_reset="earliest", enable_auto_commit=False, **options)
 
 

@@ -163,11 +163,11 @@ lines = st.builds(
 def by_hand(events):
     versions, days, weeks = defaultdict(list), defaultdict(Decimal), defaultdict(lambda: [0, 0])
     for row, each in enumerate(events):
-        earlier = versions[each["sku"], each["id"] or row]
-        inherited = max((line["revision"] for line in earlier), default=0) * each["cancelled"]
-        earlier.append(each | {"revision": each["revision"] or inherited})
+        versions[each["sku"], each["id"] or row].append(each)
     for rivals in versions.values():
-        line = max(rivals, key=lambda e: (e["revision"], e["cancelled"], e["time"], e["quantity"]))
+        unrevised = [each for each in rivals if not each["revision"]]
+        rivals = unrevised if unrevised and all(each["cancelled"] for each in unrevised) else rivals
+        line = max(rivals, key=lambda e: (e["revision"] or 0, e["cancelled"], e["time"], e["quantity"]))
         days[line["sku"], line["time"].date()] += 0 if line["cancelled"] else Decimal(str(line["quantity"]))
     for (sku, day), net in days.items():
         weeks[sku, day - timedelta(day.weekday())][net < 0] += abs(net)

@@ -98,8 +98,8 @@ def test_closed_weeks_change_only_with_replace_and_only_in_its_span(live):
 
 
 def test_a_higher_revision_reopens_a_cancelled_line(live):
-    line = {"time": "2026-10-09T09:00", "warehouse": "reopened", "sku": "A", "quantity": 4, "id": "x", "revision": 1}
-    for change, total in (({}, 4), ({"status": "cancelled", "revision": None}, 0), ({}, 0), ({"revision": 2}, 4)):
+    line = {"time": "2026-10-09T09:00", "warehouse": "reopened", "sku": "A", "quantity": 4, "id": "x"}
+    for change, total in (({}, 4), ({"status": "cancelled"}, 0), ({}, 0), ({"revision": 2}, 4)):
         live.send([(Kind.ORDERS, line | change)])
         assert sold(live, "reopened") == [total]
 

@@ -98,7 +98,8 @@ class Journal:
         """The version of each line that counts, or that has cancelled it."""
         entries = pl.concat([self._empty, *(each.select(self._empty.columns) for each in self.entries())])
         last = pl.struct(_IDENTITY).is_last_distinct()
-        return entries.filter(pl.when(pl.col("id").is_null()).then(pl.col("sign") > 0).otherwise(last))
+        lines = entries.filter(pl.when(pl.col("id").is_null()).then(pl.col("sign") > 0).otherwise(last))
+        return lines.with_columns(sign=(~pl.col("cancelled")).cast(pl.Int8))
 
     def withdraw(self, unwanted: pl.Expr) -> pl.DataFrame:
         """Forget these lines as if they had never come. Returns the entries that take them back."""
@@ -168,25 +169,27 @@ class Journal:
 
 
 def _resolve(new: pl.DataFrame, old: pl.DataFrame) -> pl.DataFrame:
-    """Entries for new versions of lines. Only a winner keeps its id, since no other can win later.
+    """Entries for new versions of lines. Only a version that may matter later keeps its id, and the winner comes last.
 
-    A cancellation with no revision has that of the versions before it, so it cancels them and yields to a later one.
+    No revision is the lowest. But if only a line's cancellation has none, nothing says which versions it came after,
+    and it cancels them all.
     """
     # The remaining columns break ties, so that the winner does not depend on the order of arrival.
-    rank = [*_RANK, *(name for name in new.columns if name not in (*_RANK, *_IDENTITY))]
-    revision = pl.col("revision")
-    standing = old.lazy().with_columns(revision.max().over(_IDENTITY)).unique(_IDENTITY, keep="last")
-    inherited = pl.when("cancelled").then(revision.cum_max().forward_fill().over(_IDENTITY))
-    wins, is_new, sign = pl.struct(_IDENTITY).is_last_distinct(), pl.col("new"), pl.col("sign")
+    rank = [*_RANK, *(name for name in new.columns if name not in (*_RANK, *_IDENTITY, "sign"))]
+    line, is_new, stood, wins = pl.struct(_IDENTITY), pl.col("new"), pl.col("stood"), pl.col("wins")
+    unrevised, cancelled = pl.col("revision").is_null(), pl.col("cancelled")
+    best, best_unrevised = line.is_last_distinct(), unrevised & pl.struct(line, unrevised, cancelled).is_last_distinct()
+    final = (unrevised.any() & ~(unrevised & ~cancelled).any()).over(_IDENTITY)
+    counts = (~cancelled).cast(pl.Int8)
     return (
-        pl.concat([standing.with_columns(new=False), new.lazy().with_columns(new=True)])
-        .with_columns(revision.fill_null(inherited))
-        .sort(*rank, ~is_new)
-        .with_columns(wins=wins)
-        .filter(is_new | ~pl.col("wins"))
+        pl.concat([old.lazy().with_columns(new=False, stood=best), new.lazy().with_columns(new=True, stood=False)])
+        .sort(*rank, ~is_new, stood)
+        .with_columns(wins=pl.when(final).then(best_unrevised).otherwise(best), kept=is_new & (best | best_unrevised))
+        .filter(is_new | (stood != wins) | (wins & pl.col("kept").any().over(_IDENTITY)))
         .with_columns(
-            sign=pl.when("wins").then(sign).when(is_new).then(0).otherwise(-sign), id=pl.when("wins").then("id")
+            sign=counts * (wins.cast(pl.Int8) - stood.cast(pl.Int8)), id=pl.when(wins | pl.col("kept")).then("id")
         )
+        .sort(wins, maintain_order=True)
         .select(new.columns)
         .collect()
     )
