@@ -92,7 +92,12 @@ def totals(folder: str) -> None:
         deque(engine.advance(replace(end, orders=(fed := now))), 0)
         rows = read_model([engine.view()], Forecaster.starter(), Buying()).totals
         found.append(rows.with_columns(horizon=pl.col("week").rank("dense")))
-    actual = engine.take_weeks().join(products.select("sku", "category"), on="sku").group_by("category", "week").sum()
+    actual = (
+        engine.take_weeks()
+        .join(products.select("sku", "category"), on="sku")
+        .group_by("category", "week")
+        .agg(pl.sum("demand"))
+    )
     rows = pl.concat(found).filter(pl.col("warehouse").is_null()).join(actual, on=("category", "week"))
     within, horizon = pl.col("demand").is_between("q10", "q90").mean(), pl.col("horizon")
     spans = {"all": True, "1": horizon == 1, "2 to 4": horizon.is_between(2, 4), "5 to 13": horizon > 4}
