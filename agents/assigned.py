@@ -14,6 +14,7 @@ from faust.types import TP
 from coldcast.agents import metrics
 from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
+from coldcast.agents.routing import shares
 from coldcast.agents.sender import Messages, Sender
 from coldcast.agents.shard import Output, Shard, Usable
 from coldcast.domain.errors import ColdcastError
@@ -142,7 +143,11 @@ class AssignedShards:
         while self.held.get(partition) is held and (output := await asyncio.to_thread(encode_next)):
             topic, rows, messages = output
             self._on_progress()
-            await self._sender.publish(topic, held.number, messages)
+            if topic is Own.SHARDS:
+                heirs = shares(rows, self._topic.partitions)
+                await self._sender.append({number: log.Inherit.of(own) for number, own in heirs})
+            else:
+                await self._sender.publish(topic, held.number, messages)
             metrics.count_output(topic, rows)
             repeat = _covering(repeat, topic, rows)
         snapshot = self._snapshot_due(held)
@@ -188,6 +193,8 @@ def _encode_next(
 ) -> tuple[Own, pl.DataFrame, Messages] | None:
     header = held.shard.header
     for topic, rows in outputs:
+        if rows.height and topic is Own.SHARDS:  # histories for other shards' logs
+            return topic, rows, []
         if rows.height and tuple(rows.columns) == OUTPUTS[topic].key:
             return topic, rows, tombstones(topic, rows)
         if rows.height:
@@ -204,4 +211,4 @@ def _covering(repeat: log.Republish | None, topic: Own, rows: pl.DataFrame) -> l
     """Compaction keeps the last write, not the highest version: this is the record that would mend ours."""
     if topic is Own.WEEKS:
         return log.Republish(from_week=rows.select(week_of(pl.col("week").cast(pl.Int32)).min()).item())
-    return repeat or (log.Republish() if OUTPUTS[topic].compacted else None)
+    return repeat or (log.Republish() if topic is Own.SHARDS or OUTPUTS[topic].compacted else None)

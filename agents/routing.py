@@ -53,8 +53,9 @@ def shard_of(sku: str, shards: int) -> int:
 
 
 def shares(events: pl.DataFrame, shards: int) -> Iterator[tuple[int, pl.DataFrame]]:
-    """A row with no SKU goes to every shard."""
-    skus = events.get_column("sku") if "sku" in events else pl.Series(dtype=pl.String).clear(events.height)
+    """A row with no SKU goes to every shard. So does a product, which may replace an item of another."""
+    own = "sku" in events and "replaces" not in events
+    skus = events.get_column("sku") if own else pl.Series(dtype=pl.String).clear(events.height)
     distinct = skus.unique().drop_nulls()
     owners = [shard_of(sku, shards) for sku in distinct.to_list()]
     shard = skus.replace_strict(distinct, owners, default=None, return_dtype=pl.Int32).fill_null(-1).to_numpy()

@@ -14,7 +14,17 @@ from coldcast.domain.time import DAY, SECOND
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.engine import Engine
 from coldcast.transport.checkpoints import Checkpoint
-from coldcast.transport.log import AWAITS, WATERMARK, Advance, EventBatch, LogRecord, Replace, Republish, SetModel
+from coldcast.transport.log import (
+    AWAITS,
+    WATERMARK,
+    Advance,
+    EventBatch,
+    Inherit,
+    LogRecord,
+    Replace,
+    Republish,
+    SetModel,
+)
 from coldcast.transport.topics import Own
 
 if TYPE_CHECKING:
@@ -49,6 +59,7 @@ class Shard:
         model = usable(self.header.model) or Forecaster.starter()
         yield from self._withdrawn()
         yield Own.FORECASTS, self.engine.take_forecasts(model)
+        yield Own.SHARDS, self.engine.take_bequests()
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
         outlook, transfers = self.engine.take_plan(model, self.header.buying)
@@ -71,6 +82,8 @@ class Shard:
                         batches[record.kind].append(self._ready(record.kind, self._unseen(record)))
                     case Replace():
                         yield from self._replace(record)
+                    case Inherit():
+                        self.engine.inherit(record.frame())
                     case Advance():
                         yield from self._advance(record)
                     case SetModel() if record.model != self.header.model:

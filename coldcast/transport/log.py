@@ -1,6 +1,6 @@
 """The records of a shard's log. Whatever changes a shard is one of these, so reading the log again repeats it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
@@ -10,6 +10,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import SCHEMAS
 from coldcast.domain.formats import migrate
 from coldcast.domain.inputs import INPUTS, Kind
+from coldcast.domain.outputs import KEY
 from coldcast.domain.replacement import Scope
 from coldcast.domain.watermark import Watermark
 from coldcast.state.codec import compress, decompress
@@ -21,6 +22,7 @@ SCHEMA = len(_MIGRATIONS) + 1
 # Columns beside an event's own: the place of its stretch in the batch, and what it must wait for, if anything.
 STRETCH, AWAITS = "stretch", "awaits"
 WATERMARK = "watermark"  # what a line from years ago awaits; the others await the replacement of that name
+_HEIRS_AT_ONCE = 50  # series, of 10 kB for each predecessor
 
 
 class _Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -107,7 +109,23 @@ class Republish(_Record, frozen=True, tag="Repeat"):
     from_week: int | None = None
 
 
-LogRecord = EventBatch | Replace | Advance | SetModel | Republish
+class Inherit(_Record, frozen=True, tag="Inherit"):
+    """The history of items that this shard's SKUs replace, from the shard that has them."""
+
+    bequests: bytes
+
+    @classmethod
+    def of(cls, bequests: pl.DataFrame) -> Iterator["Inherit"]:
+        """In records that any broker takes. No series is split."""
+        piece = (pl.struct(KEY).rank("dense") // _HEIRS_AT_ONCE).alias("piece")
+        for each in bequests.with_columns(piece).partition_by("piece", include_key=False):
+            yield cls(bequests=compress(each.write_ipc_stream(None).getvalue()))
+
+    def frame(self) -> pl.DataFrame:
+        return pl.read_ipc_stream(decompress(self.bequests))
+
+
+LogRecord = EventBatch | Replace | Inherit | Advance | SetModel | Republish
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(LogRecord | _SingleStretch).decode
 

@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.units import canonical
+from coldcast.domain.watermark import Outage
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.outlook import SHOWN_DAYS
 from coldcast.planning.settings import Buying
 from tests.events import at, batch, event, instant
-from tests.planning.shop import Certain, Shop, on, time
+from tests.planning.shop import FIRST_DAY, Certain, Shop, on, time
 
 
 def steady(on_hand, *, day=28, hour=0, purchases=(), **terms):
@@ -291,3 +292,10 @@ def test_any_history_gives_sound_figures_and_more_service_never_buys_less(past, 
     assert more["buy"] / case == pytest.approx(round(more["buy"] / case))
     parts = more["top_up_to"] - max(on_hand, 0) - more["arriving"] - more["shortfall"]
     assert not more["buy"] or more["buy"] == pytest.approx(parts + case / 2, abs=case / 2 + 1e-3, rel=1e-4)
+
+
+def test_stock_follows_the_usual_demand_on_days_that_its_warehouse_has_not_reported():
+    shop = steady(45, hour=1)
+    shop.close(29, hour=12, balances=False, outages=(Outage("north", FIRST_DAY + 28, FIRST_DAY + 29),))
+    found = row(shop)
+    assert (found["on_hand"], found["days_of_cover"]) == pytest.approx((35, 3.5), abs=0.1)

@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import INSTANT, Kind
-from coldcast.domain.time import DAY, HOUR, day_of, start_of
+from coldcast.domain.time import DAY, HOUR, day_of, days_of, start_of, week_of
 from coldcast.engine.demand.journal import MICRO
 from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.balances import SOURCES
+from coldcast.imputation.online import STALE_HOURS
 from coldcast.planning.lots import ON_HAND, Lots
 
 TRADING_HOURS = range(8, 20)  # stand in where orders have only dates
@@ -32,6 +33,9 @@ def stock(
     deliveries = state.receipts.deliveries(series, until=until)
     came = deliveries.filter(pl.col("time") > pl.lit(pl.Series(time)).gather("row"))
     moved = _totals(came, "quantity", len(series)) - _sold(state, series, after=time, until=now, today=today)
+    read_at = newest["read_at"].fill_null(now).to_numpy()
+    unreported, behind = _unreported(state, series, read_at=read_at, today=today)
+    moved -= unreported
     carried = abs(moved) > 1e-9
     held = np.where(carried, (held + moved).clip(0).round(4), held)
     stock_time = np.where(carried, np.maximum(time, now), time)
@@ -43,7 +47,10 @@ def stock(
         "out_of_date": out_of_date,
         "unusable": np.where(np.isnan(held), np.nan, out_of_date + _totals(bins, "unusable", len(series))).round(6),
         "stock_time": stock_time,
-        "now": np.where(np.isnan(held), now, np.maximum(time, now)),
+        # What a warehouse has sold today and not reported is still to be taken off its stock.
+        "now": np.where(
+            behind, np.maximum(read_at, start_of(today, zone)), np.where(np.isnan(held), now, np.maximum(time, now))
+        ),
         "read_at": newest["read_at"],
         "ageless": unexplained & np.isfinite(shelf_life),
     }
@@ -58,19 +65,37 @@ def stock(
 
 
 def _sold(state: Holders, series: Index, *, after: Index, until: int, today: int) -> Array:
-    """A line with only a date is spread over the TRADING_HOURS. A reading with only a date includes its day's."""
     zone, first = state.site.zone, int(after.min(initial=until))
     since, sold = np.full(len(state.catalog), until), np.zeros(len(state.catalog))
     since[series] = after
     for lines in state.lines.journals[Kind.ORDERS].between(first - DAY, until - 1):
         own, time, timed, quantity = (lines[name].to_numpy() for name in ("series", "time", "timed", "quantity"))
         hours = (since[own] - time) / HOUR
-        rest = ((TRADING_HOURS.stop - hours) / len(TRADING_HOURS)).clip(0, 1) * (hours != 0)
-        np.add.at(sold, own, quantity * np.where(timed, hours < 0, rest))
+        np.add.at(sold, own, quantity * np.where(timed, hours < 0, _rest_of_day(hours)))
     days = range(min(day_of(first, zone), today), today)
     later = np.array([start_of(day, zone) for day in days], int) > after[:, None]
     found: Array = sold[series] / MICRO + (state.weeks.booked(series, days, today=today) * later).sum(axis=1)
     return found
+
+
+def _unreported(state: Holders, series: Index, *, read_at: Index, today: int) -> tuple[Array, Mask]:
+    """The usual demand since the reading on past days that the warehouse has not reported, and whether today is one."""
+    weeks = range(week_of(today) - STALE_HOURS // (7 * 24) - 1, week_of(today) + 1)
+    days = days_of(weeks)
+    down = state.lost_sales.outages.on(state.catalog.series["warehouse"].gather(series), days)
+    if not down.any():
+        return np.zeros(len(series)), np.zeros(len(series), bool)
+    starts = np.reshape([start_of(day, state.site.zone) for day in days.ravel().tolist()], days.shape)
+    usual = np.nan_to_num(state.weeks.demand(series, weeks) - state.weeks.sold(series, weeks)) * down
+    return (usual * _rest_of_day((read_at[:, None, None] - starts) / HOUR)).sum(axis=(1, 2)), down[:, days == today][
+        :, 0
+    ]
+
+
+def _rest_of_day(hours: Array) -> Array:
+    """The share of a day's sales after a reading so many hours into it. One with only a date includes them all."""
+    rest: Array = ((TRADING_HOURS.stop - hours) / len(TRADING_HOURS)).clip(0, 1) * (hours != 0)
+    return rest
 
 
 def _lots(
