@@ -61,7 +61,9 @@ class DirtySets:
             self._of(result)[slice(None) if series is None else series] = True
 
     def take(self, result: Result, among: Index) -> Index:
-        dirty, skus = self._of(result), self._catalog.sku_numbers()[among]
+        if not (dirty := self._of(result)).any():
+            return among[:0]
+        skus = self._catalog.sku_numbers()[among]
         taken: Index = among[np.isin(skus, skus[dirty[among]])]
         dirty[taken] = False
         return taken

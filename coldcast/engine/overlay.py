@@ -30,7 +30,7 @@ class Overlay:
         items, plans = self._catalog.described(series), self._rows[Kind.ADJUSTMENTS].frame
         factor = self.on_sale(items, days) * adjustments.factors(plans, items, days).astype(float)
         firm = np.zeros_like(factor)
-        if fixed := list(adjustments.quantities(plans, items, days)):
+        if fixed := list(adjustments.quantities(plans, items, days)) if plans.height else []:
             shares = _weekday_shares(baseline, days, today)
         for places, span, quantity in fixed:
             span = span[:_LONGEST_DAYS]

@@ -36,8 +36,10 @@ class DemandHistory:
 
     def bequests(self, series: Index, last_week: int) -> pl.DataFrame:
         """Of those of the series that are replaced."""
-        links = descendants(self._rows[Kind.PRODUCTS].frame, self._catalog.series[series])
-        if links.is_empty():
+        products = self._rows[Kind.PRODUCTS].frame
+        if not (len(series) and products["replaces"].count()):
+            return BEQUEST.to_frame()
+        if (links := descendants(products, self._catalog.series[series])).is_empty():
             return BEQUEST.to_frame()
         links, weeks = links.group_by("place", *KEY, "predecessor").sum(), range(last_week - KEPT_WEEKS, last_week + 1)
         sales = self._weeks.sales(series[links["place"].to_numpy()], weeks)
