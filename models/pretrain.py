@@ -104,7 +104,7 @@ def train(spec: Spec, steps: int, seed: int) -> Network:
     return network
 
 
-def pretrain(out: Path, weekly_steps: int = 20_000, daily_steps: int = 18_000, seed: int = 0) -> None:
+def pretrain(out: Path, weekly_steps: int = 20_000, daily_steps: int = 9_000, seed: int = 0) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     weekly, daily = train(WEEKLY, weekly_steps, seed), train(DAILY, daily_steps, seed)
     out.write_bytes(Forecaster(Predictor(weekly), Predictor(daily)).to_bytes())
