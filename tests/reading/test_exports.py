@@ -196,6 +196,11 @@ def test_lengths_of_time(read, text, days):
     assert lines(read(table(text), kind=Kind.PRODUCTS), "lead_time_days", kind=Kind.PRODUCTS) == days
 
 
+def test_a_total_is_no_supplier(read):
+    given = read(table("supplier,lead time / Total Produce,2 / -----, / Total,2"), kind=Kind.SUPPLIERS)
+    assert lines(given, "supplier", kind=Kind.SUPPLIERS) == ["Total Produce"]
+
+
 def test_a_term_that_cannot_be_read_is_never_taken_for_a_note(read):
     given = read(table("sku,name,lead time / A,Total care,ask / B,Kale,2-3 days / C,Leek,1"), kind=Kind.PRODUCTS)
     assert given.rejected["row"].to_list() == [2, 3]

@@ -36,8 +36,9 @@ def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
         raise ColdcastError(f"the {reasons[0]}" + (f"; likewise for the {others}" if others else ""))
     if report.events.is_empty() or not (layout := report.layout):
         return
-    if report.kind is Kind.PRODUCTS:
-        _pass_over(report, per_value(report.events["sku"], partial(matches, r"@total\W*"), pl.Boolean), "totals row")
+    if INPUTS[report.kind].merged:  # such a row needs only its name, so a total or a rule of dashes would pass for one
+        names = report.events[INPUTS[report.kind].required[0]]
+        _pass_over(report, per_value(names, partial(matches, r"(@total)?\W*"), pl.Boolean), "totals row")
     if report.kind not in TIMED:
         return
     _refuse_swapped_dates(report, site)
