@@ -116,6 +116,7 @@ _LINE = (
     *_STOCK,
     Field("timed", Type.TIMED, "false if the line had only a date; `time` is then the start of that local day"),
     Field("plus", Type.QUANTITY, "a second column of quantities", reader_only=True),
+    Field("minus", Type.QUANTITY, "the part of the quantity that was cancelled", reader_only=True),
     Field("id", Type.ID),
     Field("revision", Type.INTEGER),
     Field("order", Type.TEXT, "the order or invoice that the line is part of", reader_only=True),

@@ -20,6 +20,7 @@ _BRACKETS = r"[(\[](.*)[)\]]$"
 _ADVICE = {  # beside --column, for a field that a whole file may lack
     "sku": "--constant sku=NAME if all rows are of one item",
     "time": "--constant {kind}.time=2026-03-01T18:00 if all rows are of one time",
+    "quantity": "head a column of quantities for each day or week with its date",
     "due": "--constant purchases.due=2026-03-05 if all are due on one day",
 }
 
@@ -126,7 +127,10 @@ class ColumnMapper:
         if not (withdraws and (of_one_row or len(found) == len(names))):
             self._check_required({*found, *(("time", "quantity") if len(periods) > 1 else ())}, profile)
         if not profile.covers(self.kind):
-            raise Unfit(f"these are the columns of {profile.title}, and this list holds no {self.kind}", len(found))
+            raise Unfit(
+                f"these are the columns of {profile.title}, which holds no {self.kind}; or give --profile plain",
+                len(found),
+            )
         for field, places in found.items():
             if len(places) > 1:
                 tied = " and ".join(repr(names[place].strip()) for place in places[:2])
@@ -162,7 +166,7 @@ class ColumnMapper:
         if given.get("time") or given.get("date"):
             found["time"] = found["date"] = []
         if given.get("quantity"):
-            found["plus"] = []
+            found["plus"] = found["minus"] = []
         found |= {field: [] for field in ("kind", "status") if found.get(field) in given.values()}
         found |= {field: places for field, places in given.items() if places or not self.named[field]}
         if found.get("outstanding") and not found["quantity"]:
@@ -177,7 +181,8 @@ class ColumnMapper:
         tested = [field for test in takes for field, pattern in test.items() if not re.fullmatch(pattern, "")]
         if missing := [field for field in dict.fromkeys((*self.spec.required, *tested)) if field not in placed]:
             options = " ".join(f"--column {field}=NAME" for field in missing)
-            options += "".join(f", or {_ADVICE[field].format(kind=self.kind)}" for field in missing if field in _ADVICE)
+            advised = [field for field in missing if field in _ADVICE and (field != "quantity" or "time" in missing)]
+            options += "".join(f", or {_ADVICE[field].format(kind=self.kind)}" for field in advised)
             raise Unfit(f"no column is known as {' or '.join(missing)}; give {options}", len(found))
 
 

@@ -54,6 +54,8 @@ SHAPES = {
         "n A 03-02 1; n A 03-03 2; n B 03-02 3; s A 03-02 4; s A 03-03 5"
     ),
     "Date,SKU,Product name,Qty / 2026-03-02,,Kale,1": "Kale 03-02 1",
+    "Date,SKU,Qty,Cancelled qty,Returned qty / 2026-03-02,A,5,2,1 / 2026-03-03,A,5,,": "A 03-02 3; A 03-03 5",
+    "Date,Location,SKU,Qty / 2026-03-02,WH/Stock/Shelf 1,A,1 / 2026-03-02,WH/Stock,A,2": "WH A 03-02 3",
     "unique_id,ds,y / A,2026-03-02,1": "A 03-02 1",
     "Week starting,SKU,Qty / 2026-03-05,A,1 / 2026-03-13,B,2": "A 03-05 1; B 03-16 2",
     "Fin de semana;Producto;Cantidad / 2026-03-04;A;1 / 2026-03-12;B;2": "A 03-01 1; B 03-12 2",
@@ -163,9 +165,9 @@ def test_a_shape_of_balances(read, text):
 
 def test_a_stock_lists_location_is_a_warehouse_if_the_orders_say_so(tmp_path):
     for kind in (Kind.ORDERS, Kind.BALANCES):
-        (tmp_path / kind).write_text(table(f"Date,Location,SKU,Qty / 2026-03-02,North,A,1 / 2026-03-02,{kind},A,2"))
+        (tmp_path / kind).write_text(table("Date,Location,SKU,Qty / 2026-03-02,North,A,1 / 2026-03-02,WH/Stock/7,A,2"))
     given = read_inputs({kind: [tmp_path / kind] for kind in (Kind.ORDERS, Kind.BALANCES)}, SITE, Reading(), now=NOW)
-    assert lines(given, "warehouse", "location", kind=Kind.BALANCES) == [("North", None), ("balances", None)]
+    assert lines(given, "warehouse", "location", kind=Kind.BALANCES) == [("North", None), ("WH", "WH/Stock/7")]
 
 
 @pytest.mark.parametrize(("heading", "cell"), [("Stock (crates)", "8"), ("Stock", "8 crates")])

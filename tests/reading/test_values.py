@@ -252,9 +252,9 @@ def test_an_unreadable_optional_field_is_blanked(read):
 def test_promotions(read):
     rows = "".join(f"A,01/03/2026,14/03/2026,{each}\n" for each in ("0.2", "20", "20%", "8折", "lots"))
     found = read(f"sku,start,end,discount\n{rows}A,14/03/2026,01/03/2026,\n", kind=Kind.PROMOTIONS)
-    assert lines(found, "discount", kind=Kind.PROMOTIONS) == [0.2] * 4
+    assert lines(found, "discount", kind=Kind.PROMOTIONS) == [0.2, 0.2, 0.2, 0.2, None]
     assert found.events[Kind.PROMOTIONS].row(0)[:4] == (None, "A", date(2026, 3, 1), date(2026, 3, 14))
-    assert found.rejected["reason"].to_list() == ["discount is not a number from 0 to 1", "end is before the start"]
+    assert found.rejected["reason"].item() == "end is before the start"
 
 
 def test_coordinates_have_no_thousands(read):

@@ -123,12 +123,14 @@ class RowChecker:
     def _read_quantity(self, reverse: pl.Series) -> None:
         cells, reader = self._cells, self._conventions.numbers["quantity"]
         quantity = reader.read(cells["quantity"])
-        for name in {"plus", "outstanding"}.intersection(cells.columns):
+        for name in (name for name in ("plus", "minus", "outstanding") if name in cells):
             other = reader.read(cells[name])
             self._fault(other.is_null() & written(cells[name]), name, reader.why)
             if name == "plus":
                 self._fault(quantity.is_null() & written(cells["quantity"]), "quantity", reader.why)
                 quantity = (quantity + other).fill_null(quantity).fill_null(other)
+            elif name == "minus":
+                quantity -= other.fill_null(0)
             else:
                 self._values["received"] = (quantity - other).clip(0)
         if self._spec.shape is Shape.LINES:
@@ -186,12 +188,12 @@ class RowChecker:
         return next((name for name, pattern in patterns if name in PRICE_TYPES and matches(pattern, text)), None)
 
     def _take(self, field: str, values: pl.Series, why: Why = "is missing") -> None:
-        """A sale or a stock counts without an expiry or a price that cannot be read. All else costs its row."""
+        """A sale, a stock or a promotion counts without an expiry or price that cannot be read. All else is vital."""
         self._values[field], cells = values, self._cells.get_column(field, default=values)
         if field in self._spec.required and values.has_nulls():
             self._fault(values.is_null() & (written(cells) | ~self._withdraws()), field, why)
         elif values.null_count() > cells.null_count() and self._spec.columns[field].type is not Type.ID:
-            vital = self._spec.shape is Shape.KEYED or field == "due"
+            vital = field != "discount" if self._spec.shape is Shape.KEYED else field == "due"
             (self._faults if vital else self._blanked).append((values.is_null() & written(cells), field, why))
 
     def _withdraws(self) -> pl.Series:

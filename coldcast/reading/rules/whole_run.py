@@ -8,7 +8,7 @@ import polars as pl
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events
-from coldcast.domain.inputs import CASE, INPUTS, TIMED, Kind
+from coldcast.domain.inputs import CASE, DEFAULT_WAREHOUSE, INPUTS, TIMED, Kind
 from coldcast.domain.settings import Grain, Site
 from coldcast.reading.formats.workbook import named_sheets
 from coldcast.reading.layout import ColumnMapper, key
@@ -36,10 +36,12 @@ def _place_balances(reports: list[ReadReport]) -> None:
     """A stock list's only `Location` is a bin, unless the orders know it as a warehouse."""
     for report in (each for each in reports if each.kind is Kind.BALANCES and each.events["location"].count()):
         sites = (name for each in reports if each.kind is Kind.ORDERS for name in each.events["warehouse"].unique())
-        bins = set(map(identity, report.events["location"].unique().drop_nulls()))
-        if report.layout and "warehouse" not in report.layout.columns and not bins.isdisjoint(map(identity, sites)):
-            sited = {"warehouse": pl.coalesce("location", "warehouse"), "full_count": pl.lit(None, pl.Boolean)}
-            report.events = report.events.with_columns(**sited, location=pl.lit(None, pl.Categorical))
+        place = pl.col("location").cast(pl.String)
+        site = place.str.split("/").list.first()  # WH/Stock/Shelf 1 is a bin of WH
+        named = set(map(identity, report.events.select(site.unique().drop_nulls()).to_series()))
+        if report.layout and "warehouse" not in report.layout.columns and not named.isdisjoint(map(identity, sites)):
+            sited = {"warehouse": site.fill_null(DEFAULT_WAREHOUSE), "location": pl.when(site != place).then(place)}
+            report.events = report.events.with_columns(**sited).cast(report.events.schema)
             report.notes.append("its locations are read as warehouses, as the orders name them")
 
 
@@ -96,6 +98,7 @@ def _check_rejections(reports: list[ReadReport]) -> None:
             reason = Counter(worst.rejected["reason"]).most_common(1)[0][0]
             _, row, _, content = worst.rejected.filter(pl.col("reason") == reason).row(0)
             example = f"{worst.source}, row {row}, {content[:200]}: {reason}"
+            example += f"; give --column {reason.split()[0]}=NAME" * reason.endswith("is missing")
             _refuse(f"{rejected:,} of {taken + rejected:,} rows were rejected, too many; most as in {example}.")
     for each in reports:
         others = Counter({what: count for what, count in each.passed.items() if what.startswith("not ")})

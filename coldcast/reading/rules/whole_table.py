@@ -10,7 +10,7 @@ import polars as pl
 
 from coldcast.domain import strays
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Kind, Shape
+from coldcast.domain.inputs import DEFAULT_WAREHOUSE, INPUTS, TIMED, Shape
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.layout import Layout
