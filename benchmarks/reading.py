@@ -11,7 +11,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from timeit import timeit
+from time import perf_counter, process_time
 from types import SimpleNamespace
 
 import numpy as np
@@ -42,9 +42,15 @@ def orders(rows: int) -> pl.DataFrame:
     )
 
 
-def best(*works: Callable[[], object], repeats: int) -> list[float]:
-    """The least wall time of each. They take turns, so that a busy spell slows all alike."""
-    return np.min([[timeit(work, number=1) for work in works] for _ in range(repeats)], axis=0).tolist()
+def best(*works: Callable[[], object], repeats: int) -> list[list[float]]:
+    """The least wall time and the least CPU time of each. They take turns, so that a busy spell slows all alike."""
+
+    def timed(work: Callable[[], object]) -> tuple[float, float]:
+        wall, cpu = perf_counter(), process_time()
+        work()
+        return perf_counter() - wall, process_time() - cpu
+
+    return np.min([list(map(timed, works)) for _ in range(repeats)], axis=0).tolist()
 
 
 def summed_by_polars(lines: pl.LazyFrame, time_format: str | None) -> pl.DataFrame:
@@ -66,12 +72,12 @@ def files(lines: pl.DataFrame, path: Path) -> None:
         "Parquet": (lines.write_parquet, pl.scan_parquet, None),
         "JSON Lines": (lines.write_ndjson, pl.scan_ndjson, ISO.replace("T", " ")),
     }
-    print("| File, in seconds per million rows | coldcast | polars |\n|---|---|---|")
+    print("| File, in seconds per million rows | coldcast, wall | CPU | polars, wall | CPU |\n|---|---|---|---|---|")
     for name, (write, scan, time_format) in shapes.items():
         write(path)
         ours = partial(read_inputs, {Kind.ORDERS: [path]}, SITE, Reading(), now=NOW)
-        times = best(ours, partial(summed_by_polars, scan(path), time_format), repeats=3)
-        print(f"| {name} | {' | '.join(f'{each / lines.height * 1e6:.2f}' for each in times)} |")
+        times = best(ours, partial(summed_by_polars, scan(path), time_format), repeats=5)
+        print(f"| {name} | {' | '.join(f'{each / lines.height * 1e6:.2f}' for pair in times for each in pair)} |")
 
 
 def messages(lines: pl.DataFrame) -> None:
@@ -88,9 +94,9 @@ def messages(lines: pl.DataFrame) -> None:
 
     def seconds(values: list[str]) -> float:
         records = [SimpleNamespace(value=each.encode(), key=None, offset=0, timestamp=0, headers=()) for each in values]
-        return best(lambda: decoder.decode(records, source="topic", now=NOW), repeats=5)[0]
+        return best(lambda: decoder.decode(records, source="topic", now=NOW), repeats=5)[0][1]
 
-    print(f"\n| Messages, {lines.height:,} events a fetch | Microseconds per event |\n|---|---|")
+    print(f"\n| Messages, {lines.height:,} events a fetch | CPU microseconds per event |\n|---|---|")
     for name, values in batches.items():
         print(f"| {name} | {seconds(values) / lines.height * 1e6:.1f} |")
     print(f"\nA fetch of one message costs {seconds(plain[:1]) * 1e3:.1f} ms.")
