@@ -17,15 +17,15 @@ from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.replacement import LATEST, Scope
 from coldcast.domain.settings import Servers, Site
 from coldcast.domain.time import DAY, HOUR, SECOND, day_of, local_day, monday_of, start_of, week_of
+from coldcast.domain.warehouses import respelled
 from coldcast.domain.watermark import Watermark
 from coldcast.engine.comparison import Verdict
 from coldcast.engine.inventory.stock import TRADING_HOURS
 from coldcast.reading.files import Inputs
-from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap
 from coldcast.reading.report import printable
-from coldcast.reading.rules.warehouses import respelled
 from coldcast.transport import publish as sending
+from coldcast.transport.made_ids import with_ids
 from coldcast.transport.spellings import Spellings
 from coldcast.transport.store import Store
 from coldcast.transport.topics import agree, ensure_topics

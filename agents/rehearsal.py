@@ -18,11 +18,11 @@ from coldcast.domain.inputs import TIMED, Kind
 from coldcast.domain.settings import Site, Streaming
 from coldcast.engine.comparison import Verdict
 from coldcast.planning.settings import Buying
-from coldcast.reading.made_ids import IS_MADE
 from coldcast.reading.options import Overlap, Reading
 from coldcast.reading.report import printable
 from coldcast.transport import kafka, log
 from coldcast.transport.checkpoints import Checkpoint, Header
+from coldcast.transport.made_ids import IS_MADE
 from coldcast.transport.progress import SourceProgress
 from coldcast.transport.spellings import Spellings
 from coldcast.transport.store import Store

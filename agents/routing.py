@@ -17,11 +17,12 @@ from coldcast.agents.watermarks import WatermarkGenerator
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.strays import FAR_DAYS
 from coldcast.domain.time import DAY, SECOND, local_day
+from coldcast.domain.warehouses import respelled
 from coldcast.reading.messages import Decoder, Message
-from coldcast.reading.rules.warehouses import respelled
 from coldcast.transport.log import AWAITS, STRETCH, WATERMARK, EventBatch, Replace, Replacement, Stretch
 from coldcast.transport.order_days import OrderDay
 from coldcast.transport.progress import BACKFILL, END, REPLACE, SourceProgress
+from coldcast.transport.registry import SchemaRegistry
 from coldcast.transport.topics import Source
 
 _BATCH_BYTES = 4 * 2**20  # of input; the events take less, and the shard log takes twice that
@@ -67,7 +68,8 @@ class Router:
     def __init__(self, settings: WorkerSettings, *, shards: int, respell: Respell = lambda counts: {}) -> None:
         self._site, self._shards, self._respell = settings.site, shards, respell
         self._watermarks = WatermarkGenerator(settings)
-        self._decoders = {kind: Decoder(kind, settings.site, settings.reading) for kind in Kind}
+        schemas = SchemaRegistry(url) if (url := settings.servers.schema_registry) else None
+        self._decoders = {kind: Decoder(kind, settings.site, settings.reading, schemas) for kind in Kind}
 
     def route(
         self, source: Source, messages: Sequence[Message], progress: SourceProgress, now: datetime, into: Routed
@@ -84,7 +86,7 @@ class Router:
             into.rejected += [decoded.rejected] if decoded.rejected.height else []
             into.events += decoded.events.height
             if kind in TIMED:
-                progress = self._watermarks.note(progress, decoded.events, list(backfill), instant)
+                progress = self._watermarks.note(progress, _less_tombstones(decoded.events), list(backfill), instant)
             if into.gathered[kind].size + size > _BATCH_BYTES:
                 self._flush(kind, into)
             gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, part[-1].offset + 1)
@@ -117,9 +119,14 @@ class Router:
         counts = dict(events["warehouse"].drop_nulls().value_counts().iter_rows())
         events = respelled(events, self._respell(counts))
         if kind is Kind.ORDERS:
-            into.order_days.update(events.select("warehouse", local_day(self._site.zone)).unique().iter_rows())
+            days = _less_tombstones(events).select("warehouse", local_day(self._site.zone))
+            into.order_days.update(days.unique().iter_rows())
         for shard, share in shares(events, self._shards):
             into.records[shard].append(EventBatch.of(kind, gathered.stretches, share))
+
+
+def _less_tombstones(events: pl.DataFrame) -> pl.DataFrame:
+    return events.drop_nulls("time") if events["time"].has_nulls() else events
 
 
 def _awaits(kind: Kind, events: pl.DataFrame, backfill: Mapping[int, bytes | None], now: int) -> pl.Series:

@@ -29,9 +29,9 @@ from coldcast.agents.sender import send_all
 from coldcast.domain.events import Kind
 from coldcast.domain.time import start_of
 from coldcast.domain.watermark import Watermark
-from coldcast.reading.canonical import encode
 from coldcast.simulator.settings import NANNING, Scenario
 from coldcast.transport import kafka
+from coldcast.transport.canonical import encode
 from coldcast.transport.progress import BACKFILL, END
 from coldcast.transport.topics import Own
 from tests.events import simulated

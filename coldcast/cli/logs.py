@@ -42,7 +42,8 @@ class _Unrepeated(logging.Filter):
 
 
 def log_as_json(servers: Servers) -> None:
-    secrets = [servers.kafka_password, unquote(urlsplit(servers.redis).password or "")]
+    urls = servers.redis, servers.schema_registry or ""
+    secrets = [servers.kafka_password, *(unquote(urlsplit(url).password or "") for url in urls)]
     handler = logging.StreamHandler()
     handler.setFormatter(_Json([secret for secret in secrets if secret]))
     handler.addFilter(_Unrepeated())

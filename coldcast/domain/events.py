@@ -2,6 +2,7 @@
 
 Two rows of a plan lack its required fields. One that has only an `id` and is `cancelled` withdraws every row with that
 id, as a tombstone does. A purchase that has nothing says that purchases are given, so that none means none on its way.
+A line with no SKU is a change feed's tombstone, and cancels the earlier lines with its `id`.
 """
 
 import polars as pl

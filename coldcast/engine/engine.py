@@ -69,6 +69,8 @@ class Engine:
     def apply(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         """Take a batch of events. Returns as rejected rows those too old, in another unit, or of a series too many."""
         rejected = [REJECTED.to_frame()]
+        if INPUTS[kind].shape is Shape.LINES and events["sku"].has_nulls():
+            events = self._apply_tombstones(kind, events)
         for piece in events.iter_slices(_ROWS_AT_ONCE):
             piece, refused = self._admit(kind, piece)
             rejected += [refused, self._handlers[INPUTS[kind].shape](kind, piece)] if piece.height else [refused]
@@ -223,6 +225,12 @@ class Engine:
     def _withdraw_series(self, series: Index) -> None:
         tables = (name for name, output in OUTPUTS.items() if output.key == KEY)
         self._withdrawn += [(name, self._state.catalog.series[series]) for name in tables]
+
+    def _apply_tombstones(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
+        """Each cancels the lines with its id that came before it. Returns the rest of the batch."""
+        tombstone, place = pl.col("sku").is_null(), pl.col("index")
+        self._enter(kind, self._state.lines.journals[kind].cancel(events.filter(tombstone)["id"]))
+        return events.with_row_index().remove(place <= pl.when(tombstone).then(place).max().over("id")).drop("index")
 
     def _add_lines(self, kind: Kind, events: pl.DataFrame) -> pl.DataFrame:
         entries, rejected = self._state.lines.add(kind, events)

@@ -6,9 +6,8 @@ A row's way through:
    that a `profile` knows.
 2. `rules.each_row` takes, passes over or rejects each row of a block. It has `values` read times, numbers and codes.
    A message's way ends here.
-3. For a file, `tables` drives those two steps, has `rules.clutter` excuse titles and totals, and keeps the `report`.
+3. For a file, `tables` drives those two steps, has `rules.clutter` undo a report's layout and `rules.unread` doubt
+   the other columns, and keeps the `report`.
    If a late row shows another date order, decimal mark or sign (`values.conventions`), it reads the table again.
 4. `rules.whole_table` and then `rules.whole_run` look for what no single row can show.
-
-`canonical` and `made_ids` serve the way back, from events to messages.
 """

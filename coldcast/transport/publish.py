@@ -13,9 +13,9 @@ from coldcast.domain.inputs import INPUTS, Kind
 from coldcast.domain.replacement import Scope
 from coldcast.domain.settings import Servers, Site
 from coldcast.domain.watermark import Watermark
-from coldcast.reading.canonical import encode
 from coldcast.reading.rules.plans import IS_MARKER
 from coldcast.transport import encoding, kafka
+from coldcast.transport.canonical import encode
 from coldcast.transport.log import Replacement
 from coldcast.transport.progress import BACKFILL, END, REPLACE
 from coldcast.transport.topics import Own, Topics

@@ -7,7 +7,7 @@ from itertools import chain
 import msgspec
 
 from coldcast.domain.settings import Servers
-from coldcast.reading.rules.warehouses import commonest_first, identity, respellings, usual_spellings
+from coldcast.domain.warehouses import commonest_first, identity, respellings, usual_spellings
 from coldcast.transport import kafka
 from coldcast.transport.order_days import archived
 from coldcast.transport.topics import Own, own_topic

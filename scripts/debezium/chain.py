@@ -241,8 +241,6 @@ def main() -> None:
         totals = [[*codes, float(total)] for *codes, total in chain.sql(TOTALS)]
         if "--record" in sys.argv:
             record(chain, totals)
-        if "--only" in sys.argv:
-            return
         wrong = []
         for feed in FEEDS:
             found, rejected = live_totals(chain, feed)

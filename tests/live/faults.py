@@ -13,8 +13,8 @@ import polars as pl
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.watermark import Watermark
 from coldcast.models.registry import STARTER
-from coldcast.reading.canonical import encode
 from coldcast.transport import kafka
+from coldcast.transport.canonical import encode
 from coldcast.transport.progress import END
 from coldcast.transport.status import status
 from coldcast.transport.topics import input_topic

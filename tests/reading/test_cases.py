@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from coldcast.domain.events import SCHEMAS, Kind
 from coldcast.offline.inspection import inspection, weekly_totals
-from coldcast.reading.canonical import encode
 from coldcast.reading.files import Inputs
-from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap, Reading, Sign
+from coldcast.transport.canonical import encode
+from coldcast.transport.made_ids import with_ids
 from tests import cases
 from tests.reading.feeds import EXAMPLES, NOW, SITE, decode
 

@@ -198,6 +198,14 @@ def test_lengths_of_time(read, text, days):
     assert lines(read(table(text), kind=Kind.PRODUCTS), "lead_time_days", kind=Kind.PRODUCTS) == days
 
 
+def test_a_supplier_is_one_in_any_letter_case(tmp_path):
+    texts = {Kind.PRODUCTS: "sku,supplier\nA,Hill Farm\n", Kind.SUPPLIERS: "supplier,lead time\nHILL FARM,2\n"}
+    for kind, text in texts.items():
+        (tmp_path / kind).write_text(text)
+    given = read_inputs({kind: [tmp_path / kind] for kind in texts}, SITE, Reading(), now=NOW)
+    assert [lines(given, "supplier", kind=kind) for kind in texts] == [["Hill Farm"]] * 2
+
+
 def test_a_total_is_no_supplier(read):
     given = read(table("supplier,lead time / Total Produce,2 / -----, / Total,2"), kind=Kind.SUPPLIERS)
     assert lines(given, "supplier", kind=Kind.SUPPLIERS) == ["Total Produce"]

@@ -15,9 +15,9 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
 from coldcast.reading import files
 from coldcast.reading.formats import text
-from coldcast.reading.made_ids import with_ids
 from coldcast.reading.options import Overlap, Reading
 from coldcast.reading.rules import whole_run
+from coldcast.transport.made_ids import with_ids
 from tests.reading.feeds import HEADER, NOW, SITE, lines
 
 FIRST, SECOND = "2026-03-03 09:00,north,007,12.5\n", "2026-03-14 10:30,south,B,4\n"

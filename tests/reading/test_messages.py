@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from coldcast.domain.events import REJECTED, SCHEMAS, Kind
 from coldcast.domain.settings import Site
-from coldcast.reading.canonical import encode
 from coldcast.reading.files import read_inputs
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import DateOrder, DecimalMark, Reading
+from coldcast.transport.canonical import encode
 from tests.reading.feeds import EXAMPLES, NOW, decode, less_marker, lines, record
 
 ORDER = {"time": "2026-03-08T20:00:00", "warehouse": "north", "sku": "A", "quantity": 12.5}

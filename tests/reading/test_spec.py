@@ -8,10 +8,10 @@ from polars.testing import assert_frame_equal
 
 from coldcast.domain.events import SCHEMAS
 from coldcast.domain.inputs import INPUTS, Kind, Type
-from coldcast.reading.canonical import encode
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
 from coldcast.reading.profile import DATES, NUMBERS
+from coldcast.transport.canonical import encode
 from scripts.schemas import written
 from tests.reading.feeds import NOW, SITE, decode
 

@@ -94,12 +94,18 @@ class Journal:
     def entries(self) -> list[pl.DataFrame]:
         return list(self._stored.values())
 
-    def standing(self) -> pl.DataFrame:
+    def standing(self, *among: pl.Expr) -> pl.DataFrame:
         """The version of each line that counts, or that has cancelled it."""
-        entries = pl.concat([self._empty, *(each.select(self._empty.columns) for each in self.entries())])
+        parts = (each.filter(*among) if among else each for each in self.entries())
+        entries = pl.concat([self._empty, *(each.select(self._empty.columns) for each in parts)])
         last = pl.struct(_IDENTITY).is_last_distinct()
         lines = entries.filter(pl.when(pl.col("id").is_null()).then(pl.col("sign") > 0).otherwise(last))
         return lines.with_columns(sign=(~pl.col("cancelled")).cast(pl.Int8))
+
+    def cancel(self, ids: pl.Series) -> pl.DataFrame:
+        """The lines with these ids, in any series, until a higher revision comes. Returns the new entries."""
+        lines = self.standing(pl.col("id").is_in(ids.implode())).remove("cancelled")
+        return self.add(lines.with_columns(pl.col("revision").fill_null(0), cancelled=True))
 
     def withdraw(self, unwanted: pl.Expr) -> pl.DataFrame:
         """Forget these lines as if they had never come. Returns the entries that take them back."""

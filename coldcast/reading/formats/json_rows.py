@@ -91,9 +91,7 @@ class JsonRows:
         if "tombstone" in fields or (plan and deleted):
             if lines and not (deleted or fields.get("moved")) and (follows_delete or type(origin.key) is not dict):
                 return None
-            if lines and fields.get("moved"):
-                return None
-            if (name := fields.get("tombstone", fields.get("id"))) is None or lines:
+            if (name := fields.get("tombstone", fields.get("id"))) is None or (lines and not origin.names_one_row):
                 return "the delete lacks the old row; set REPLICA IDENTITY to FULL, and rewrite flattened deletes"
             layout, fields = NO_LAYOUT, {"id": name, "cancelled": True} | ({"tombstone": name} if lines else {})
         self._keep(origin.offset, layout, fields)

@@ -10,12 +10,12 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events
 from coldcast.domain.inputs import CASE, DEFAULT_WAREHOUSE, INPUTS, TIMED, Kind
 from coldcast.domain.settings import Grain, Site
+from coldcast.domain.warehouses import commonest_first, identity, respelled, respellings, usual_spellings
 from coldcast.reading.formats.workbook import named_sheets
 from coldcast.reading.layout import ColumnMapper, key
 from coldcast.reading.limits import MAX_SERIES
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, commonest, printable
-from coldcast.reading.rules.warehouses import commonest_first, identity, respelled, respellings, usual_spellings
 from coldcast.reading.rules.whole_table import count_series, local_days
 from coldcast.reading.values.cells import folded
 
@@ -46,9 +46,9 @@ def _place_balances(reports: list[ReadReport]) -> None:
 
 
 def check_events(events: Events) -> list[str]:
-    """Respells warehouses in place, and returns notes for the summary."""
+    """Respells names in place, and returns notes for the summary."""
     series = {kind: count_series(frame) for kind, frame in events.items() if frame.height}
-    notes = _merge_warehouses(events, series)
+    notes = [note for at in ("warehouse", "supplier", "category") for note in _merge_spellings(at, events, series)]
     _check_limits(events, series)
     return [*notes, *_twin_items(series), *_unmatched(series)]
 
@@ -107,17 +107,16 @@ def _check_rejections(reports: list[ReadReport]) -> None:
             _refuse(f"{each.source}: every row was passed over ({commonest(others)}); {advice}.")
 
 
-def _merge_warehouses(events: Events, series: SeriesCounts) -> list[str]:
+def _merge_spellings(field: str, events: Events, series: SeriesCounts) -> list[str]:
     counts: Counter[str] = Counter()
-    for frame in (frame for frame in series.values() if "warehouse" in frame):
-        counts.update(dict(frame.drop_nulls("warehouse").group_by("warehouse").agg(pl.sum("len")).iter_rows()))
-    ranked = commonest_first(counts)
-    if not (changes := respellings(ranked, usual_spellings(ranked))):
-        return []
-    for kind in series:
-        events[kind] = respelled(events[kind], changes)
+    for kind in (kind for kind in series if field in events[kind]):
+        rows = series[kind] if field in series[kind] else events[kind].with_columns(len=1)
+        counts.update(dict(rows.drop_nulls(field).group_by(field).agg(pl.sum("len")).iter_rows()))
+    changes = respellings(counts, usual_spellings(commonest_first(counts)))
+    for kind in series if changes else ():
+        events[kind] = respelled(events[kind], changes, field)
         series[kind] = count_series(events[kind])
-    return [f"the warehouse {name!r} is read as {other!r}" for name, other in list(changes.items())[:5]]
+    return [f"the {field} {name!r} is read as {changes[name]!r}" for name in sorted(changes)[:5]]
 
 
 def _check_limits(events: Events, series: SeriesCounts) -> None:

@@ -1,15 +1,14 @@
 """No firm has both a North and a north, so one spelling stands for all. Items may differ by case."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from coldcast.reading.values.cells import folded
-
 
 def identity(name: str) -> str:
     """What all spellings of a warehouse share."""
-    return folded(name).rstrip(".")
+    return unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".")
 
 
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
@@ -26,7 +25,7 @@ def respellings(names: Iterable[str], usual: Mapping[str, str]) -> dict[str, str
     return {name: other for name in names if (other := usual.get(identity(name), name)) != name}
 
 
-def respelled(events: pl.DataFrame, changes: Mapping[str, str]) -> pl.DataFrame:
-    if not changes or "warehouse" not in events:
+def respelled(events: pl.DataFrame, changes: Mapping[str, str], field: str = "warehouse") -> pl.DataFrame:
+    if not changes or field not in events:
         return events
-    return events.with_columns(pl.col("warehouse").cast(pl.String).replace(changes).cast(events["warehouse"].dtype))
+    return events.with_columns(pl.col(field).cast(pl.String).replace(changes).cast(events[field].dtype))
