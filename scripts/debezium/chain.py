@@ -215,6 +215,10 @@ def live_totals(chain: Chain, feed: str) -> tuple[list, int]:
     """What a worker that reads the connector's own topic publishes, and how many messages it rejects."""
     with Installation(chain.services, chain.home, SITE, topic=(f"orders={topic(feed)}",)) as live:
         live.environment["COLDCAST_TOPIC"] = f"orders={topic(feed)}"
+        if feed == "avro":  # a registry that fails must stop the worker, and cost no message
+            stopped = live.start("worker", "--schema-registry", f"{chain.registry}/elsewhere")
+            assert stopped.wait(120)
+            assert "--schema-registry" in stopped.output()
         live.worker("--schema-registry", f"{chain.registry}/apis/ccompat/v6")
         live.settle()
         weeks = live.table("weeks").filter(pl.col("sold") != 0)

@@ -5,8 +5,10 @@ import pytest
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Kind
 from coldcast.domain.units import canonical
+from coldcast.engine.reference.rows import KeyedRows
 from coldcast.reading.files import read_inputs
 from coldcast.reading.options import Reading
+from coldcast.state.store import StateStore
 from tests.reading.feeds import NOW, SITE, decode, lines, record
 
 PLANS = (Kind.PURCHASES, Kind.PROMOTIONS, Kind.CLOSURES, Kind.ADJUSTMENTS)
@@ -36,6 +38,13 @@ def test_an_id_alone_withdraws_a_plan(read, kind):
     ):
         assert known(events)[0] == {"id": "P1", "cancelled": True}
     assert decode({"id": "P1", "status": "open"}, record(None), kind=kind).rejected.height == 2
+
+
+def test_a_tombstone_withdraws_its_own_plan_wherever_it_stands():
+    rows = [{"id": name, "sku": "A", "quantity": 5, "due": "2026-03-04"} for name in ("P1", "P2", "P3")]
+    held = KeyedRows(Kind.PURCHASES, StateStore())
+    held.put(decode(*rows, record(None, key="P3"), record(None, key="P2"), rows[1], kind=Kind.PURCHASES).events)
+    assert held.frame["id"].drop_nulls().sort().to_list() == ["P1", "P2"]
 
 
 def test_purchases_with_no_rows_are_still_given(read):

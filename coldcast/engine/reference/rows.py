@@ -26,9 +26,9 @@ class KeyedRows:
         held, others = self._rows.value.filter(named), self._rows.value.remove(named)
         rows = pl.concat([held, rows.select(held.columns)])
         if self._spec.without_id:
-            place = pl.int_range(pl.len())
+            place = pl.col("index")
             tombstone = self._cancelled & pl.all_horizontal(pl.col(self._spec.required).is_null())
-            rows = rows.remove(place <= pl.when(tombstone).then(place).max().over("id"))
+            rows = rows.with_row_index().remove(place <= pl.when(tombstone).then(place).max().over("id")).drop("index")
         if "revision" in rows:  # a cancelled row stays, so that an older revision cannot bring it back
             rows = rows.sort("revision", maintain_order=True)
         if self._spec.merged:
