@@ -81,9 +81,10 @@ def test_the_totals_and_transfers_are_those_of_the_files(opened, morning):
     assert shown(column(tab, "Totals by week", "Value")) == pytest.approx(fruit["value"].to_list(), abs=0.01)
 
 
-def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin):
+def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin, one_feed_stopped):
     tab = opened(thin)
     expect(figure(tab, "No quantity for")).to_contain_text("3 items")
+    expect(figure(tab, "Needs attention")).to_contain_text("not all could be assessed")
     expect(card(tab, "Not on the list")).to_contain_text("3 items: no lead time")
     go(tab, "Attention")
     expect(card(tab, "Will run out")).to_contain_text("Could not assess 3 of 5 items")
@@ -92,6 +93,11 @@ def test_an_all_clear_speaks_only_of_what_was_assessed(opened, thin):
     expect(card(tab, "Changed sharply")).not_to_contain_text("None")
     choose(tab, "no lead time")
     expect(tab.locator(".results a")).to_have_count(3)
+
+    choose(opened(one_feed_stopped), "hall B")
+    expect(tab.locator(".item .warning").filter(has_text="Feed silent")).to_contain_text("No orders from 2026-03-03")
+    assert shown(figure(tab, "Order now").locator("b")) > [0]
+    assert shown(figure(tab, "Expected demand").locator("b")) == [pytest.approx(70, rel=0.1)]
 
 
 def test_an_estimate_from_an_old_reading_says_so_and_raises_no_alert(opened, thin):

@@ -36,7 +36,7 @@ def test_the_search_takes_typing_and_lets_tab_through(opened, morning):
 def test_every_item_can_be_reached_in_the_list(opened, morning):
     go(tab := opened(morning), "Items")
     type_over(tab, "filler")
-    expect(tab.locator(".finder .count")).to_have_text("The 60 largest of 62 items")
+    expect(tab.locator(".finder .count")).to_have_text("The first 60 of 62 items")
     for _ in FILLERS:
         tab.keyboard.press("ArrowDown")
     tab.keyboard.press("Enter")

@@ -3,8 +3,15 @@
 const FIRST_FOUND = 60;
 let listed = FIRST_FOUND;
 
+/** An item whose SKU was typed comes first, then those with the words just as typed, and then the largest. */
 function found() {
-  return items.filter(matching(find("#search").value)).sort((a, b) => (b.middle ?? -1) - (a.middle ?? -1));
+  const typed = fold(find("#search").value.trim());
+  const closeness = (item) => (typed ? (fold(item.sku) === typed) + item.words.includes(typed) : 0);
+  return items
+    .filter(matching(typed))
+    .map((item) => [closeness(item), item.middle ?? -1, item])
+    .sort((a, b) => b[0] - a[0] || b[1] - a[1])
+    .map(([, , item]) => item);
 }
 
 function orderText(item) {
@@ -25,7 +32,7 @@ function drawFinder() {
   });
   (links.find((link) => link.ariaCurrent) ?? links[0])?.removeAttribute("tabindex");
   fill(".results", links);
-  say(".finder .count", (all.length > listed ? `The ${exact(listed)} largest of ` : "") + counted(all.length, "item"));
+  say(".finder .count", (all.length > listed ? `The first ${exact(listed)} of ` : "") + counted(all.length, "item"));
   find(".finder .more").hidden = all.length <= listed;
 }
 

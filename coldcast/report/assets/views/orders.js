@@ -41,30 +41,31 @@ function worth(rows) {
   ];
 }
 
-function drawOrders() {
-  const lines = orderLines();
-  const [suppliers, unplanned] = [rowsOf(facts.suppliers), unassessedCount("buy")];
-  const [[value, leftOut], moves] = [worth(lines), facts.transfers.item.length];
-  fill(
-    "#orders-view .summary",
-    figures(
-      figure(
-        "To order now",
-        counted(lines.length, "line"),
-        `in ${counted(suppliers.length, "order")}${moves ? `, and ${counted(moves, "transfer")} below` : ""}`,
-        "div.figure.main",
-      ),
-      figure("Value", value, leftOut || "at cost"),
-      figure("Needs attention", exact(facts.exceptions.kind.length), viewLink("attention", "See the list")),
-      unplanned
-        ? figure("No quantity for", counted(unplanned, "item"), "reasons are below", "div.figure.doubtful")
-        : figure(
-            "Worked out for",
-            `all ${counted(items.length, "item")}`,
-            `${exact(items.length - lines.length)} with nothing to order`,
-          ),
+function summary(lines, suppliers, unplanned) {
+  const [[value, leftOut], moves, known] = [worth(lines), facts.transfers.item.length, unplanned < items.length];
+  const orders = `in ${counted(suppliers.length, "order")}${moves ? `, and ${counted(moves, "transfer")} below` : ""}`;
+  const partial = facts.kinds.some(unassessedCount) && "; not all could be assessed";
+  return figures(
+    figure("To order now", known ? counted(lines.length, "line") : UNKNOWN, known && orders, "div.figure.main"),
+    figure("Value", known ? value : UNKNOWN, known && (leftOut || "at cost")),
+    figure(
+      "Needs attention",
+      exact(facts.exceptions.kind.length),
+      make("span", viewLink("attention", "See the list"), partial),
     ),
+    unplanned
+      ? figure("No quantity for", counted(unplanned, "item"), "reasons are below", "div.figure.doubtful")
+      : figure(
+          "Worked out for",
+          `all ${counted(items.length, "item")}`,
+          `${exact(items.length - lines.length)} with nothing to order`,
+        ),
   );
+}
+
+function drawOrders() {
+  const [suppliers, unplanned] = [rowsOf(facts.suppliers), unassessedCount("buy")];
+  fill("#orders-view .summary", summary(orderLines(), suppliers, unplanned));
   offer("#supplier", "All suppliers", facts.buying.supplier);
   offer("#warehouse", "All warehouses", facts.warehouses.warehouse);
   find("#workbook").hidden = Boolean(facts.scores); // a backtest writes none
