@@ -55,7 +55,7 @@ class Forecaster:
         if (own := self.weekly.network.spec.horizons) < WEEKLY.horizons:
             rest = self.starter().weekly.predict(history, None)
             joined = {name: np.hstack([vars(weeks)[name], vars(rest)[name][:, own:]]) for name in ("mean", "knots")}
-            weeks = replace(rest, mean=joined["mean"], knots=joined["knots"])
+            weeks = replace(rest, mean=joined["mean"], knots=joined["knots"], whole=np.zeros_like(rest.whole))
         if not history.by_day:
             return weeks, None
         mean, days = weeks.mean.copy(), self.daily.predict(history, self.site)

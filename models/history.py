@@ -13,6 +13,7 @@ from coldcast.models.spec import DAILY, WEEKLY
 
 _PAST, _PLANNED = ("demand", "days", "price_types", "price"), ("promoted", "depth", "closed")
 NEAR_WEEKS = DAILY.horizons // 7
+_FEW = 8.5  # units
 _SEVENTHS = np.full(7, 1 / 7, np.float32)
 
 
@@ -134,7 +135,9 @@ class Distribution:
 
     @property
     def quantiles(self) -> Array:
-        return self.knots[..., WEEKLY.published]
+        """Those of an item that sells in whole units are whole, where one unit matters."""
+        found = self.knots[..., WEEKLY.published]
+        return np.where(self.whole[:, None, None] & (found < _FEW), np.rint(found), found)
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:

@@ -32,7 +32,7 @@ def adapt(cells: Cells, spec: Spec, batch: Sequence[dict[str, float]], seed: int
     starts = {name: each.detach() for name, each in adapter.named_parameters()}
     moves = {name: torch.zeros_like(each, requires_grad=True) for name, each in starts.items()}
 
-    starter = cells.corrected(cells.outputs.new_zeros(cells.outputs.shape[1] + 1), spec).clamp(min=0)
+    starter = cells.corrected(cells.no_change(), spec).clamp(min=0)
     width = starter[:, -3] - starter[:, 1] + 0.3
     chances = (width * cells.unit) ** _STAKES * 0.5 ** ((cells.week.max() - cells.week) / _HALF_LIFE_WEEKS)
     steps = min(max(_PASSES * len(cells) // _BATCH, _STEPS[0]), _STEPS[1])

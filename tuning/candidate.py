@@ -20,15 +20,16 @@ from coldcast.tuning.search import BatchObjective, Hyperparameters, best, search
 SPACE = Space(
     [
         Integer(8, HIDDEN, "log-uniform", transform="normalize", name="hidden"),
-        Real(3e-4, 1e-2, "log-uniform", transform="normalize", name="learning_rate"),
+        Real(1e-4, 6e-3, "log-uniform", transform="normalize", name="learning_rate"),
         Real(1e-4, 3e-2, "log-uniform", transform="normalize", name="l2"),  # the share by which a step decays
         # How fast these inputs learn, beside the starter's states.
-        *(Real(0.05, 8, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
+        *(Real(0.1, 12, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
     ]
 )
 _YEARS_DAYS = 730  # how far back origins go
 _MOST_ROWS, _MOST_ORIGINS = 20_000, 150  # series times origins bounds the time and memory; so do origins alone
-_BLOCK_WEEKS, _ONE_IN = 3, 4  # one block of weeks in so many validates, so that it spans the seasons
+_BLOCK_WEEKS, _ONE_IN = 7, 3  # one block of weeks in so many validates, so that validation spans the seasons
+_LEAST_GAIN = 0.005  # on those weeks; the best of many trials gains a little by luck
 _MOST_VALIDATED = 30_000  # cells
 _TRIED_SHARE = 0.75  # of a trial's correction; the gate picks the final one
 _AT_ONCE = 5  # trials on a CPU
@@ -49,14 +50,16 @@ def find_adapter(
     """Trials learn from most weeks and are scored on the others. The best then learns from all, if it was any good."""
     spec, widening = starter.network.spec, GPU_WIDENING if device.type == "cuda" else 1
     cells = Cells.of(history, training_origins(history, spec, tuning.seed), starter, site, device)
-    validates = (history.weeks - 1 - cells.week) // _BLOCK_WEEKS % _ONE_IN == 0
-    if validates.all() or not (validates & cells.near).any():
+    # A forecast that crosses from one block into the next would carry a shock of one part into the other.
+    starts, ends = ((history.weeks - 1 - each) // _BLOCK_WEEKS % _ONE_IN == 0 for each in (cells.origin, cells.week))
+    training, validation = cells.select(~starts & ~ends), cells.select(starts & ends & cells.near)
+    if not (len(training) and len(validation)):
         return None, ()
-    objective = validation_objective(cells, validates, spec, tuning.seed, on_trial)
+    objective = _validation_objective(training, validation, spec, tuning.seed, on_trial)
     budget = {"trials": tuning.trials * widening, "batch": _AT_ONCE * widening}
     trials = tuple(search_batches(objective, SPACE, **budget, seed=tuning.seed, timed=timed, earlier=earlier))
     chosen = best(trials)
-    return adapt(cells, spec, [chosen.settings], tuning.seed) if chosen.loss < 1 else None, trials
+    return adapt(cells, spec, [chosen.settings], tuning.seed) if chosen.loss < 1 - _LEAST_GAIN else None, trials
 
 
 def training_origins(history: History, spec: Spec, seed: int) -> list[int]:
@@ -68,14 +71,13 @@ def training_origins(history: History, spec: Spec, seed: int) -> list[int]:
     return [int(parts[0][0]), *(int(random.choice(part)) for part in parts[1:])]
 
 
-def validation_objective(
-    cells: Cells, validates: torch.Tensor, spec: Spec, seed: int, on_trial: Callable[[], None]
+def _validation_objective(
+    training: Cells, validation: Cells, spec: Spec, seed: int, on_trial: Callable[[], None]
 ) -> BatchObjective:
     """The loss is that on the validating cells, as a ratio to the starter's."""
-    training, held_out = cells.select(~validates), (validates & cells.near).nonzero()[:, 0]
-    held_out = held_out[torch.randperm(len(held_out), generator=torch.Generator().manual_seed(seed))[:_MOST_VALIDATED]]
-    validation = cells.select(held_out)
-    starter = float(validation.losses(cells.outputs.new_zeros(cells.outputs.shape[1] + 1), spec).sum()) or 1
+    order = torch.randperm(len(validation), generator=torch.Generator().manual_seed(seed))
+    validation = validation.select(order[:_MOST_VALIDATED])
+    starter = float(validation.losses(validation.no_change(), spec).sum()) or 1
 
     def objective(batch: Sequence[Hyperparameters]) -> list[tuple[float, float]]:
         tried = losses(adapt(training, spec, batch, seed), validation, spec, [_TRIED_SHARE])[0].sum(dim=1)

@@ -34,7 +34,8 @@ class Cells:
     outputs: Tensor  # (cells, outputs)
     targets: Tensor  # (cells, 3)
     unit: Tensor  # (cells,); of the scale
-    week: Tensor  # (cells,); the history's week that is forecast
+    origin: Tensor  # (cells,); the history's week that the first horizon lies in
+    week: Tensor  # (cells,); the one that is forecast
     near: Tensor  # (cells,); whether the horizon is judged
 
     @classmethod
@@ -49,7 +50,8 @@ class Cells:
             week = (each.day + ahead * (1 if spec.daily else 7)) // 7
             arrays = dates(each.history, spec)[ahead], each.history.names[row], each.targets()[row, ahead]
             when, names, targets = map(torch.from_numpy, arrays)
-            more = map(torch.from_numpy, (each.inputs.scale.unit[row, 0].astype(np.float32), week, near[ahead]))
+            unit, origin = each.inputs.scale.unit[row, 0].astype(np.float32), np.full_like(week, each.day // 7)
+            more = map(torch.from_numpy, (unit, origin, week, near[ahead]))
             parts.append((states[row, ahead], when, names, outputs[row, ahead], targets, *more))
         return cls(*(torch.cat(column).to(device) for column in zip(*parts, strict=True)))
 
@@ -58,6 +60,9 @@ class Cells:
 
     def select(self, cells: Tensor | slice) -> Self:
         return type(self)(*(column[cells] for column in vars(self).values()))
+
+    def no_change(self) -> Tensor:
+        return self.outputs.new_zeros(self.outputs.shape[1] + 1)
 
     def corrected(self, change: Tensor, spec: Spec) -> Tensor:
         """(..., cells, all levels and the mean) in the scale's units, after an adapter's change; not cut off at 0."""

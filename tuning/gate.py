@@ -22,7 +22,7 @@ from coldcast.tuning.cells import Cells, judged
 
 GATE_WEEKS = 6  # enough for a standard error
 SHARES = (0, 0.25, 0.5, 0.75, 1)  # of an adapter's correction
-_STANDARD_ERRORS = 0.5  # that count against a share
+_STANDARD_ERRORS = 1  # that count against a share
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Challenger:
 
 
 def safest_share(by_share: Array) -> int:
-    """The place in (SHARES, weeks) with the lowest mean(d) + 0.5 sd(d) / sqrt(weeks); d is the excess over share 0.
+    """The place in (SHARES, weeks) with the lowest mean(d) + sd(d) / sqrt(weeks); d is the excess over share 0.
 
     So a steady gain is taken whole, an unsteady one in part, and a loss not at all.
     """
@@ -66,7 +66,7 @@ def gate_losses(history: History, predictor: Predictor, site: SiteIndex | None) 
     spec, by_week = predictor.network.spec, np.zeros(history.weeks + judged(predictor.network.spec))
     for each in rolling_origins(history, _origins(history, spec), spec, site):
         near = np.s_[:, : judged(spec)]
-        quantiles = predictor.distribution(each.history, each.inputs).quantiles[near]
+        quantiles = predictor.distribution(each.history, each.inputs).knots[..., spec.published][near]
         loss = np.nansum(quantile_loss(actual=each.actual[near], quantiles=quantiles), axis=0)
         np.add.at(by_week, (each.day + np.arange(len(loss)) * (1 if spec.daily else 7)) // 7, loss)
     return by_week[history.weeks - GATE_WEEKS : history.weeks]

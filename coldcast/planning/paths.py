@@ -44,12 +44,11 @@ def demand(days: Days, rows: Index, day: int) -> Array:
 
 
 def quantiles(days: Days, count: int) -> Array:
-    """(series, the first `count` days, levels). Those of an item that sells in whole units are whole."""
+    """(series, the first `count` days, levels)."""
     if days.weekly[0]:
         rows, places = np.arange(len(days.mean)), (np.array(WEEKLY.levels) * PATHS).astype(int)
         return np.stack([np.sort(demand(days, rows, day))[:, places] for day in range(count)], axis=1)
-    found = days.periods.quantiles[:, :count]
-    return np.where(days.periods.whole[:, None, None], np.rint(found), found)
+    return days.periods.quantiles[:, :count]
 
 
 @cache

@@ -143,10 +143,10 @@ def test_history_holds_price_types_prices_the_plan_and_holidays():
     assert history.days.tolist() == [[[1, 0, 0, 0, 0, 0, 3]]]
     assert history.price_types.tolist() == [[[1, 0, 1]]]
     assert history.price.tolist() == [[7]]
-    np.testing.assert_allclose(history.promotion, [[1 / 7, 2 / 7, 0, 0, 0]], rtol=1e-6)
-    np.testing.assert_allclose(history.discount, [[0.05, 0.1, 0, 0, 0]], rtol=1e-6)
+    np.testing.assert_allclose(history.promotion, [[1 / 7, 2 / 7] + [0] * 12], rtol=1e-6)
+    np.testing.assert_allclose(history.discount, [[0.05, 0.1] + [0] * 12], rtol=1e-6)
     # The Spring Festival of 2026 ran from 15 to 23 February, and the 14th and 28th were worked.
-    assert history.calendar.sum(1)[:, :2].tolist() == [[0, 0], [1, 1], [7, 0], [1, 1], [0, 0]]
+    assert history.calendar.sum(1)[:5, :2].tolist() == [[0, 0], [1, 1], [7, 0], [1, 1], [0, 0]]
 
 
 lines = st.builds(

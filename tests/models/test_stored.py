@@ -62,7 +62,7 @@ def test_a_model_of_format_1_keeps_its_name_and_its_forecasts():
             np.log1p(weeks.quantiles[:, :4]).sum(axis=(0, 2)), [394.4717, 377.2942, 375.2624, 356.4506], rtol=1e-5
         )
         np.testing.assert_allclose(weeks.mean[:, :4].sum(axis=0), [648.741, 572.07, 529.695, 390.482], rtol=1e-5)
-    np.testing.assert_array_equal(weeks.quantiles[:, 4:], Forecaster.starter().forecast(history).quantiles[:, 4:])
+    np.testing.assert_array_equal(weeks.knots[:, 4:], Forecaster.starter().forecast(history).knots[:, 4:])
     np.testing.assert_allclose(days_of(history, model).mean.reshape(12, 4, 7).sum(axis=2), weeks.mean[:, :4], rtol=1e-5)
 
 
