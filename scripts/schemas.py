@@ -8,7 +8,7 @@ import msgspec
 
 from coldcast.domain.inputs import INPUTS, Field, Kind
 from coldcast.domain.outputs import OUTPUTS
-from coldcast.reading.canonical import message_type
+from coldcast.reading.formats.json_rows import message_type
 
 ROOT = Path(__file__).parent.parent
 FOLDER = ROOT / "docs/schemas"

@@ -47,7 +47,7 @@ class Checked:
 
 def completed(cells: pl.DataFrame, layout: Layout, mapper: ColumnMapper, grain: Grain) -> pl.DataFrame:
     """With the constants where there is no value, and with all parts of a time in one column."""
-    for field, text in (layout.constants | mapper.constants).items():
+    for field, text in (layout.constants | mapper.constants).items() if layout.names else ():
         column = cells[field].cast(pl.String).fill_null(text) if field in cells else filled(text, pl.String, len(cells))
         cells = cells.with_columns(column.alias(field))
     day = "date" if "date" in cells else "time"

@@ -11,7 +11,7 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.reading.limits import MAX_COLUMNS
 from coldcast.reading.options import Reading
-from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, Profile, holds, load
+from coldcast.reading.profile import ALL_FIELDS, BUILT_IN, Names, Profile, holds, load
 from coldcast.reading.values.cells import remembered, word
 from coldcast.reading.values.spellings import DURATIONS, period
 
@@ -155,7 +155,7 @@ class ColumnMapper:
         for field in self.spec.columns:
             plain = [] if own.get(field) == [] else _tiers("plain", self.kind).get(field, [])
             # A profile that one stray name can bring in must not outrank the field's own name.
-            first = [] if self.forced or load(name).detect or name == "plain" else [[key(field)]]
+            first: list[Sequence[str]] = [] if self.forced or load(name).detect or name == "plain" else [[key(field)]]
             found[field] = header.find([*first, *own.get(field, []), *plain])
         if found.get("location") and found["warehouse"] == found["location"] and not load(name).detect:
             found["warehouse"] = []
@@ -236,14 +236,12 @@ def _key(name: str) -> str:
 
 
 @cache
-def _tiers(profile: str, kind: Kind) -> dict[str, list[list[str]]]:
-    found: dict[str, list[list[str]]] = {}
-    for field in INPUTS[kind].columns:
-        if (names := load(profile).names(kind, field)) is not None:
-            found[field] = []
-            for tier in names:
-                found[field] += ([key] for key in _keys(tier)) if isinstance(tier, str) else [_keys(*tier)]
-    return found
+def _tiers(profile: str, kind: Kind) -> dict[str, list[Sequence[str]]]:
+    def tiers(names: Names) -> list[Sequence[str]]:
+        return [keys for each in names for keys in (zip(_keys(each)) if isinstance(each, str) else [_keys(*each)])]
+
+    found = {field: load(profile).names(kind, field) for field in INPUTS[kind].columns}
+    return {field: tiers(names) for field, names in found.items() if names is not None}
 
 
 def _keys(*names: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -84,11 +85,11 @@ class Decoder:
             self._rows.refuse(message.offset, str(error))
 
     def _key(self, data: bytes | None) -> Any:
-        try:
-            key = unwrapped(unframed(data, self._schemas)) if data else None
-        except ColdcastError:
-            key = 0.0
-        return data.decode(errors="replace") if data and isinstance(key, float) else key
+        """A key that is no JSON or Avro is its text, and so is one such as 1.10."""
+        with suppress(ColdcastError):
+            if not isinstance(key := data and unwrapped(unframed(data, self._schemas)), float):
+                return None if key == b"" else key
+        return (data or b"").decode(errors="replace")
 
 
 def _says_more(message: Message) -> bool:

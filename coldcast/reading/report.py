@@ -17,8 +17,7 @@ from coldcast.reading.values.conventions import Conventions
 class ReadReport:
     def __init__(self, source: str, kind: Kind, description: str, conventions: Conventions) -> None:
         self.source, self.kind, self.description, self.conventions = source, kind, description, conventions
-        self.events = SCHEMAS[kind].to_frame()
-        self.rejected = REJECTED.to_frame()
+        self.events, self.rejected = SCHEMAS[kind].to_frame(), REJECTED.to_frame()
         self.passed: Counter[str] = Counter()
         self.blanked: Counter[str] = Counter()
         self.notes: list[str] = []

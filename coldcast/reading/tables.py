@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,9 +17,11 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.inputs import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.blocks import Block, completed, in_order, rejections
+from coldcast.reading.formats import text
+from coldcast.reading.formats.delimited import Delimited
 from coldcast.reading.formats.json_file import JsonFile
-from coldcast.reading.formats.opening import TableReader, tables_in
-from coldcast.reading.formats.workbook import SHEET_MARK, Sheet
+from coldcast.reading.formats.parquet import Parquet
+from coldcast.reading.formats.workbook import SHEET_MARK, Sheet, sheets
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.options import Reading
 from coldcast.reading.report import ReadReport, printable
@@ -28,6 +31,9 @@ from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.rules.plans import kept_apart
 from coldcast.reading.values.conventions import Conventions
 
+TableReader = Delimited | JsonFile | Parquet | Sheet
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
 
@@ -36,7 +42,7 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
     """A report per table: one, unless several sheets were asked for."""
     mapper, reports = ColumnMapper(kind, reading), []
     try:
-        for table in (tables := tables_in(path, mapper, reading)):
+        for table in (tables := _tables_in(path, mapper, reading)):
             sheet = table.name if isinstance(table, Sheet) else None
             source = f"{path}{SHEET_MARK}{sheet}" if len(tables) > 1 else str(path)
             conventions = Conventions(kind, site, reading, mapper.forced, learn=True, point=table.point_is_usual)
@@ -54,6 +60,25 @@ def read_file(path: Path, kind: Kind, site: Site, reading: Reading, *, now: date
     except (*_DAMAGED, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:100]
         raise ColdcastError(f"{path}: the file is damaged, cut short or of an unknown format ({cause!r}).") from None
+
+
+def _tables_in(path: Path, mapper: ColumnMapper, reading: Reading) -> list[TableReader]:
+    """The content tells the format."""
+    if not path.is_file():
+        raise ColdcastError("it is not a plain file" if path.exists() else "there is no such file")
+    with text.open_bytes(path) as file:
+        magic = file.read(4)
+        if magic in _WORKBOOKS:
+            return [*sheets(magic + file.read(), reading.sheet, mapper)]
+        if magic == b"PAR1":
+            return [Parquet(magic + file.read() if isinstance(file, gzip.GzipFile) else path, mapper)]
+    encoding = reading.encoding or text.encoding_of(path)
+    with text.open_text(path, encoding) as lines:
+        top = lines.read(2**16)
+    if not top.strip():
+        raise ColdcastError("the file is empty")
+    is_json = re.match(r'(\s*(//|#|```).*\n)*[\s\[]*\{\s*["}]', top) or re.search(r'(?m)^\{".*\}$', top[:4096])
+    return [JsonFile(path, encoding, mapper) if is_json else Delimited(path, encoding, mapper)]
 
 
 def _ahead(blocks: Iterator[Block]) -> Iterator[Block]:

@@ -105,6 +105,12 @@ def test_a_delete_that_has_only_its_key_withdraws_the_line_unless_merged_tables_
     assert "REPLICA IDENTITY" in routed.rejected["reason"].item()
 
 
+def test_a_flattened_update_outlives_its_own_tombstone_whatever_the_settings():
+    row = {"销售时间": "2026-03-08 20:00", "销售数量": 1, "__op": "u"}
+    found = decode(*(record(each, key={"id": 1}) for each in (row | {"__op": "c"}, row)), constant=("sku=A",))
+    assert lines(found, "sku", "cancelled") == [("A", False), (None, True), ("A", False)]
+
+
 def test_a_plans_delete_withdraws_it():
     row = {"sku": "A", "quantity": 5, "due": 20520}
     changes = (change("c", after=row), change("d", before=row), row | {"__deleted": "true"})

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.inputs import TIMED, Shape
+from coldcast.domain.events import SCHEMAS
+from coldcast.domain.inputs import INPUTS, TIMED, Kind, Shape
 from coldcast.reading.blocks import Block
-from coldcast.reading.canonical import message_type, plain_type
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.connect import Fields
 from coldcast.reading.formats.envelopes import NO_LAYOUT, Origin
@@ -24,6 +24,23 @@ from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
 _MAX_KEYS = 200
+
+
+def _plain_type(kind: Kind, name: str) -> Any:
+    dtype = SCHEMAS[kind].get(name, pl.String)
+    return float if dtype.is_float() else int if dtype.is_integer() else bool if dtype == pl.Boolean else str
+
+
+def message_type(kind: Kind, keys: tuple[str, ...] = ()) -> type[msgspec.Struct]:
+    """One canonical object, or one with just these keys. Times and dates are ISO 8601 text."""
+    spec = INPUTS[kind]
+    unread = {f"unread{place}": key for place, key in enumerate(keys) if key not in spec.public}
+    fields: list[Any] = [(name, msgspec.Raw, None) for name in unread]
+    for name in (name for name in spec.public if name in keys or not keys):
+        plain = _plain_type(kind, name)
+        fields.append((name, plain) if name in spec.required else (name, plain | None, None))
+    name = kind.title().removesuffix("s")
+    return msgspec.defstruct(name, fields, rename=unread, kw_only=True, forbid_unknown_fields=True, gc=False)
 
 
 class JsonRows:
@@ -60,46 +77,44 @@ class JsonRows:
         for name in (name for name in self._spec.public if name in self._seen and found):
             values = list(map(attrgetter(name), found))
             if values[0] is not None or values.count(None) < len(values):
-                columns.append(pl.Series(name, values, plain_type(mapper.kind, name), strict=False))
+                columns.append(pl.Series(name, values, _plain_type(mapper.kind, name), strict=False))
         if names := tuple(each.name for each in columns[1:]):
             layout = Layout("plain", names, {name: place for place, name in enumerate(names)})
             self._canonical.append(Block(layout, pl.DataFrame(columns)))
         return others
 
     def add(self, value: Any, origin: Origin) -> None:
-        refused = set()
-        for found in envelopes.rows(value, self._lay_out, origin):
-            if reason := found if isinstance(found, str) else self._take(*found, origin):
-                refused.add(reason)
-        for reason in sorted(refused):
+        found = envelopes.rows(value, self._lay_out, origin)
+        for reason in sorted({each if isinstance(each, str) else self._take(*each, origin) for each in found} - {""}):
             self.refuse(origin.offset, reason)
 
     def refuse(self, row: int, reason: str) -> None:
         self._keep(row, NO_LAYOUT, {"fault": reason})
 
     def drain(self) -> list[Block]:
-        blocks = self._canonical + [Block(layout, self._cells(rows)) for layout, rows in self._groups.values()]
+        groups = sorted(self._groups.values(), key=lambda group: bool(group[0].names))  # a tombstone precedes its row
+        blocks = [Block(layout, self._cells(rows)) for layout, rows in groups] + self._canonical
         self._canonical, self._groups = [], {}
         return blocks
 
-    def _take(self, layout: Layout, fields: Fields, origin: Origin) -> str | None:
+    def _take(self, layout: Layout, fields: Fields, origin: Origin) -> str:
         """Or says why not."""
         lines, plan, deleted = self._spec.shape is Shape.LINES, self._spec.without_id, fields.get("deleted")
         follows_delete, self._deleted = origin.key == self._deleted, origin.key if deleted else None
         if not (lines or plan) and (deleted or fields.get("moved") or "tombstone" in fields):
-            return f"{self._mapper.kind} cannot be deleted, only replaced" if deleted else None
+            return f"{self._mapper.kind} cannot be deleted, only replaced" if deleted else ""
         if "tombstone" in fields or (plan and deleted):
             if lines and not (deleted or fields.get("moved")) and (follows_delete or type(origin.key) is not dict):
-                return None
+                return ""
             if (name := fields.get("tombstone", fields.get("id"))) is None or (lines and not origin.names_one_row):
                 return "the delete lacks the old row; set REPLICA IDENTITY to FULL, and rewrite flattened deletes"
             layout, fields = NO_LAYOUT, {"id": name, "cancelled": True} | ({"tombstone": name} if lines else {})
         self._keep(origin.offset, layout, fields)
-        return None
+        return ""
 
     def _keep(self, row: int, layout: Layout, fields: Fields) -> None:
         """Rows whose headings say the same are checked together."""
-        group = layout.profile, layout.traits, *layout.constants.items()
+        group = bool(layout.names), layout.profile, layout.traits, *layout.constants.items()
         fullest, rows = self._groups.setdefault(group, (layout, []))
         if len(layout.columns) > len(fullest.columns):
             self._groups[group] = layout, rows

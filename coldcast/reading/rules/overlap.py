@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -20,10 +21,9 @@ def distinct_files(paths: Sequence[Path]) -> tuple[list[Path], list[tuple[Path, 
     seen: dict[object, Path] = {}
     copies = []
     for path in paths:
-        try:
-            content: object = digest(path) if len(paths) > 1 and path.is_file() else path
-        except (EOFError, OSError, zlib.error):
-            content = path  # reading it will say what is wrong
+        content: object = path
+        with suppress(EOFError, OSError, zlib.error):  # reading it will say what is wrong
+            content = digest(path) if len(paths) > 1 and path.is_file() else path
         if content in seen:
             copies.append((path, seen[content]))
         seen.setdefault(content, path)

@@ -26,13 +26,7 @@ _MIN_WEEKS = 3  # two dates may share a weekday by chance
 SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
 
 
-def check_reports(reports: list[ReadReport], reading: Reading) -> None:
-    _check_names(reports, reading)
-    _check_rejections(reports)
-    _place_balances(reports)
-
-
-def _place_balances(reports: list[ReadReport]) -> None:
+def place_balances(reports: list[ReadReport]) -> None:
     """A stock list's only `Location` is a bin, unless the orders know it as a warehouse."""
     for report in (each for each in reports if each.kind is Kind.BALANCES and each.events["location"].count()):
         sites = (name for each in reports if each.kind is Kind.ORDERS for name in each.events["warehouse"].unique())
@@ -75,7 +69,7 @@ def _refuse(message: str) -> NoReturn:
     raise ColdcastError(printable(message))
 
 
-def _check_names(reports: list[ReadReport], reading: Reading) -> None:
+def check_names(reports: list[ReadReport], reading: Reading) -> None:
     """A file that lacks a named column falls back on the usual names, so a name that no file has is a slip."""
     columns = {key(name) for each in reports if each.layout for name in each.layout.names}
     for report in reports:
@@ -87,7 +81,7 @@ def _check_names(reports: list[ReadReport], reading: Reading) -> None:
                 _refuse(f"No input has the sheet {name!r} that --sheet names.")
 
 
-def _check_rejections(reports: list[ReadReport]) -> None:
+def check_rejections(reports: list[ReadReport]) -> None:
     """Of the run, of each timed kind and of each file, so that a large good file cannot hide a bad one."""
     kinds = [[each for each in reports if each.kind is kind] for kind in TIMED]
     for group in (*([each] for each in reports), *kinds, reports):

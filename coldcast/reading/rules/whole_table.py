@@ -3,7 +3,6 @@
 import shlex
 from collections import Counter
 from collections.abc import Collection
-from datetime import timedelta
 from functools import partial
 
 import polars as pl
@@ -80,10 +79,7 @@ def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
 
 
 def _reject_lone_times(report: ReadReport) -> None:
-    events = report.events
-    if events.select(pl.col("time").max() - pl.col("time").min()).item() < timedelta(days=strays.FAR_DAYS):
-        return
-    day = pl.col("time").dt.date()
+    events, day = report.events, pl.col("time").dt.date()
     is_lone = day.is_in(strays.lone_days(events.group_by(day=day).len()).implode())
     faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
     faulty = faulty.with_columns(fault=pl.lit(strays.REASON))

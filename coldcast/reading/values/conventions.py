@@ -22,7 +22,7 @@ class Conventions:
         self._kind, self._spec, self.grain = kind, INPUTS[kind], site.grain
         pairs = (pair.rpartition("=") for pair in reading.word)
         self.words = {word(text): Meaning(meaning.strip()) for text, _, meaning in pairs}
-        self.signs = Signs(reading.sign if kind is Kind.ORDERS else None, learn=learn)
+        self.signs = Signs(reading.sign if kind is Kind.ORDERS or reading.sign is Sign.UNSIGNED else None, learn=learn)
         mark = reading.decimal or load(profile or "plain").decimal
         fields = (field for field in self._spec.public if field in NUMBERS)
         self.numbers = {field: Numbers(mark, learn=learn, point_is_usual=point) for field in fields}
@@ -40,11 +40,9 @@ class Signs:
     """Turns quantities so that a sale or a receipt is positive. One convention holds for a whole file."""
 
     def __init__(self, given: Sign | None, *, learn: bool) -> None:
-        self.sign = given
-        self._given = given
-        self._learning = learn and not given
-        self._unsigned = self._learning  # until a negative quantity is seen
-        self._used: set[Sign] = set()
+        self.sign = self._given = given
+        self._learning = self._unsigned = learn and not given  # unsigned until a negative quantity is seen
+        self._assumed = False  # that it is unsigned, in turning some rows
         self._forward = self._backward = 0
         self._net = 0.0
 
@@ -54,8 +52,7 @@ class Signs:
         self.sign = self._given or rules.sign
         kind_gives_direction = self.sign is Sign.NEGATIVE and bool(rules.take and rules.reverse)
         if self._unsigned and (kind_gives_direction or reverse.any()):
-            self.sign = Sign.UNSIGNED
-            self._used.add(self.sign)
+            self.sign, self._assumed = Sign.UNSIGNED, True
         if self.sign is Sign.NEGATIVE:
             quantity = 0 - quantity
         elif self.sign is Sign.UNSIGNED:
@@ -77,7 +74,7 @@ class Signs:
         if not self._learning:
             return False
         self._learning = False
-        if self._used and not self._unsigned:
+        if self._assumed and not self._unsigned:
             return True
         if of_orders and self._backward > max(self._forward, 1) and (self._net < 0 or self._backward >= _HANDFUL):
             raise ColdcastError(

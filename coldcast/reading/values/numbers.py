@@ -140,10 +140,8 @@ def unit_of(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def whole(cells: pl.Series) -> pl.Series:
-    numbers = cells.cast(pl.Int64, strict=False)
-    if numbers.null_count() == cells.null_count():
-        return numbers
-    return cells.str.strip_chars().str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    texts = cells.str.strip_chars().str.strip_suffix(".0") if cells.dtype == pl.String else cells
+    return texts.cast(pl.Int64, strict=False)
 
 
 def degrees(text: str) -> float | None:
@@ -154,11 +152,9 @@ def degrees(text: str) -> float | None:
 def share(text: str) -> float | None:
     """A discount from 0 to 1, written as 0.2, 20, 20% or 8折. No discount has thousands, so a comma is a point."""
     value, _, unit = _parses(text[:_LONGEST].replace(",", "."))
-    if value is None:
-        return None
-    if unit == "折":
+    if value is not None and unit == "折":
         return round(1 - value / (10 if value < 10 else 100), 6)
-    return value / 100 if unit == "%" or value > 1 else value
+    return value / 100 if value and (unit == "%" or value > 1) else value
 
 
 @remembered

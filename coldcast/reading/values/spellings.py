@@ -1,22 +1,26 @@
-"""One written day or clock time, and what it can mean. Times are microseconds; days count from 1970."""
+"""One written day, clock time or zone, and what it can mean. Times are microseconds; days count from 1970."""
 
 import re
 from contextlib import suppress
-from datetime import date
+from datetime import date, datetime, timedelta
 from functools import cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 from coldcast.domain.inputs import WEEKDAYS
 from coldcast.domain.time import DAY, SECOND
 from coldcast.reading.options import DateOrder
 from coldcast.reading.profile import load, matches, spelled_out
-from coldcast.reading.values.cells import folded, is_blank, word
-from coldcast.reading.values.zones import named_offset
+from coldcast.reading.values.cells import folded, is_blank, remembered, word
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_OF_EPOCH = 25_569  # a spreadsheet's number for 1970-01-01
 _PIVOT_YEAR = 80  # of two digits; no time is before 1980
 DURATIONS = {"@hours": 1 / 24, "@workdays": 7 / 5, "@days": 1, "@weeks": 7, "@months": 365.25 / 12, "@years": 365.25}
+_zones = cache(available_timezones)
+_UTC = ("z", "utc", "gmt")
+_SEASONS = (datetime(2025, 1, 15), datetime(2025, 7, 15))  # fixed, so that a time reads the same in any year
+_ALSO_ELSEWHERE = ("ast", "bst", "sst")  # Arabia, Bangladesh and Singapore, for which the database has no names
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]? |\(?(星期|周).\)?$")
 _PARTS = re.compile(r"(\d{1,4}|[a-z]{3,10})[-/., 年]+(\d{1,2}|[a-z]{3,10})[-/., 月]+(\d{1,4})[.日]?")
 _PACKED = re.compile(r"(\d{4}(?=\d{4}$)|\d\d(?=[a-z]))(\d\d|[a-z]{3})(\d\d|\d{4})")  # 20260303, 03MAR2026
@@ -136,6 +140,27 @@ def clock(text: str, zone: str = "UTC") -> Moment:
     elif match["zone"] and (offset := named_offset(match["zone"], zone)) is None:
         return Moment()
     return Moment(wall, offset, timed=True) if wall <= DAY else Moment()
+
+
+def named_offset(name: str, zone: str) -> int | None:
+    """In microseconds: what the name means in the site's zone, or else its one meaning in the world."""
+    if name in _UTC:
+        return 0
+    if name in (own := _offsets(zone)):
+        return own[name]
+    meanings = _meanings(name)
+    return min(meanings) if len(meanings) == 1 and name not in _ALSO_ELSEWHERE else None
+
+
+@cache
+def _offsets(zone: str) -> dict[str, int]:
+    times = [time.replace(tzinfo=ZoneInfo(zone)) for time in _SEASONS]
+    return {f"{time:%Z}".lower(): (time.utcoffset() or timedelta()) // timedelta.resolution for time in times}
+
+
+@remembered
+def _meanings(name: str) -> set[int]:
+    return {own[name] for own in map(_offsets, _zones()) if name in own}
 
 
 def zone_name(text: str) -> str | None:

@@ -10,9 +10,9 @@ from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import INSTANT
 from coldcast.domain.time import DAY
 from coldcast.reading.options import DateOrder
+from coldcast.reading.values import spellings
 from coldcast.reading.values.cells import Dtype, filled, folded, null_where, per_value, remembered, word
-from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, month_end, stamp, zone_name
-from coldcast.reading.values.zones import named_offset
+from coldcast.reading.values.spellings import Moment, clock, days, iso_week, lone_clock, month_end, stamp
 
 _WALL = pl.Datetime("us")
 _MOMENT: dict[str, Dtype] = {"wall": pl.Int64, "offset": pl.Int64, "timed": pl.Boolean}
@@ -57,9 +57,8 @@ class Times:
     def _read(self, cells: pl.Series, zone: str) -> tuple[pl.Series, pl.Series]:
         if cells.dtype != pl.String:
             return instants(cells, zone), filled(cells.dtype != pl.Date, pl.Boolean, len(cells))
-        first = (cells.first(ignore_nulls=True) if cells.has_nulls() else cells[0]) or ""
-        format = next((format for format, shape in _QUICK.items() if re.match(shape, str(first))), "")
-        shape = _QUICK.get(format, "")
+        first = cells.first(ignore_nulls=True)
+        format, shape = next((each for each in _QUICK.items() if re.match(each[1], str(first))), ("", ""))
         if format.startswith("%d"):
             self._learn(cells.str.head(10))
             swapped = re.sub("%d(.)%m", r"%m\1%d", format)
@@ -93,7 +92,7 @@ class Times:
 
     def why(self, text: str) -> str:
         text = text[:_LONGEST]
-        if (name := zone_name(text)) and named_offset(name, self._zone) is None:
+        if (name := spellings.zone_name(text)) and spellings.named_offset(name, self._zone) is None:
             return "names a zone that is unknown or has several meanings; write an offset, or give its --time-zone"
         if (week := iso_week(text)) and not _day_parses(week):
             return "names a week that its year does not have"
@@ -102,9 +101,7 @@ class Times:
         day = re.sub(r"\d{1,2}:\d.*", "", text)
         if not (parses := _day_parses(day)) or _is_certain(parses):
             return "is not a date or time that can be read"
-        if self.order:
-            return f"cannot be read {self.order}"
-        return "could be day-first or month-first; give --date-order"
+        return f"cannot be read {self.order}" if self.order else "could be day-first or month-first; give --date-order"
 
     def decide(self) -> bool:
         """Fix the order. True if the column must be read again."""
