@@ -124,10 +124,9 @@ def _check_limits(events: Events, series: SeriesCounts) -> None:
 
 def _twin_items(series: SeriesCounts) -> Iterator[str]:
     usual: dict[str, str] = {}
-    for sku in sorted({sku for kind in series.keys() & TIMED for sku in series[kind]["sku"].unique()}):
-        if (other := usual.setdefault(folded(sku), sku)) != sku:
-            yield f"items that differ only by case, such as {other!r} and {sku!r}, are kept apart"
-            return
+    skus = sorted({sku for kind in series.keys() & TIMED for sku in series[kind]["sku"].unique()})
+    for sku in [sku for sku in skus if usual.setdefault(folded(sku), sku) != sku][:1]:
+        yield f"items that differ only by case, such as {usual[folded(sku)]!r} and {sku!r}, are kept apart"
 
 
 def _unmatched(series: SeriesCounts) -> Iterator[str]:
