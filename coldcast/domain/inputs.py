@@ -122,6 +122,7 @@ _LINE = (
     Field("order", Type.TEXT, "the order or invoice that the line is part of", reader_only=True),
     Field("kind", Type.TEXT, "of movement", reader_only=True),
     *_STATUS,
+    Field("stage", Type.TEXT, "a second status, such as the payment's", reader_only=True),
     Field("counterpart", Type.TEXT, "the warehouse of a reversal", reader_only=True),
 )
 

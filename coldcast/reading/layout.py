@@ -17,6 +17,7 @@ from coldcast.reading.values.spellings import DURATIONS, period
 
 HEADER_ROWS = 100  # searched for the header, since titles may stand above it
 _BRACKETS = r"[(\[](.*)[)\]]$"
+_SECONDS = {"item": "sku", "stage": "status"}  # fields that need a column of their own
 _ADVICE = {  # beside --column, for a field that a whole file may lack
     "sku": "--constant sku=NAME if all rows are of one item",
     "time": "--constant {kind}.time=2026-03-01T18:00 if all rows are of one time",
@@ -135,7 +136,8 @@ class ColumnMapper:
             if len(places) > 1:
                 tied = " and ".join(repr(names[place].strip()) for place in places[:2])
                 raise Unfit(f"both {tied} could be the {field}; give --column {field}=NAME or rename one", len(found))
-        settled = set(periods).union(*usual.values(), *found.values())
+        read = (places for field, places in found.items() if field != "unit" or not self.spec.merged)
+        settled = set(periods).union(*read, *(usual[field] for field, name in self.named.items() if not name))
         unread = [] if of_one_row or profile.detect else header.unsettled(settled)
         return Layout(name, tuple(names), {field: places[0] for field, places in found.items()}, periods, tuple(unread))
 
@@ -167,12 +169,11 @@ class ColumnMapper:
             found["time"] = found["date"] = []
         if given.get("quantity"):
             found["plus"] = found["minus"] = []
-        found |= {field: [] for field in ("kind", "status") if found.get(field) in given.values()}
+        found |= {field: [] for field in ("kind", "status", "unit") if found.get(field) in given.values()}
         found |= {field: places for field, places in given.items() if places or not self.named[field]}
         if found.get("outstanding") and not found["quantity"]:
             found |= {"quantity": found["outstanding"], "outstanding": [], "received": []}
-        if found.get("item") == found.get("sku"):
-            found["item"] = []
+        found |= {second: [] for second, first in _SECONDS.items() if found.get(second) == found.get(first)}
         return {field: places for field, places in found.items() if places}
 
     def _check_required(self, found: set[str], profile: Profile) -> None:

@@ -117,7 +117,7 @@ def holds(pattern: str, text: str) -> str | None:
 def spelled_out(pattern: str, words: dict[str, str] | None = None) -> str:
     """With the pattern of each @word that it names."""
     known = words or load("plain").words
-    for _ in range(2):  # a word may name others
+    for _ in range(3):  # a word may name others
         pattern = re.sub(r"@\w+", lambda name: f"(?:{known[name[0]]})" if name[0] in known else name[0], pattern)
     return unaccented(pattern)
 

@@ -56,6 +56,9 @@ SHAPES = {
     "Date,SKU,Product name,Qty / 2026-03-02,,Kale,1": "Kale 03-02 1",
     "Date,SKU,Qty,Cancelled qty,Returned qty / 2026-03-02,A,5,2,1 / 2026-03-03,A,5,,": "A 03-02 3; A 03-03 5",
     "Date,Location,SKU,Qty / 2026-03-02,WH/Stock/Shelf 1,A,1 / 2026-03-02,WH/Stock,A,2": "WH A 03-02 3",
+    "Day,SKU,Qty,Status,Payment status / 2026-03-02,A,1,, / 2026-03-02,A,9,wc-pending, / 2026-03-02,A,9,,failed": (
+        "A 03-02 1"
+    ),
     "unique_id,ds,y / A,2026-03-02,1": "A 03-02 1",
     "Week starting,SKU,Qty / 2026-03-05,A,1 / 2026-03-13,B,2": "A 03-05 1; B 03-16 2",
     "Fin de semana;Producto;Cantidad / 2026-03-04;A;1 / 2026-03-12;B;2": "A 03-01 1; B 03-12 2",
@@ -114,6 +117,7 @@ ADVISED = [
     ("Date,SKU,Qty,Status / 2026-03-02,A,1,paid / 2026-03-02,A,9,Z9", "A 03-02 10"),
     ("Date,SKU,Qty,Stage / 2026-03-02,A,1,paid / 2026-03-02,A,9,Cancelled", "A 03-02 1"),
     ("Date,SKU,Qty,Buchungsschlüssel / 2026-03-02,A,1,Verkauf / 2026-03-02,A,9,Umlagerung", "A 03-02 1"),
+    ("Day,SKU,Qty,Status,Step / 2026-03-02,A,1,, / 2026-03-02,A,9,void, / 2026-03-02,A,9,,failed", "A 03-02 1"),
     ("Date,SKU,Qty,Cancel reason / 2026-03-02,A,1, / 2026-03-02,A,9,duplicate", "A 03-02 1"),
     ("Date,SKU,Qty,Selling store / 2026-03-02,A,1,n / 2026-03-03,B,2,s", "n A 03-02 1; s B 03-03 2"),
     (f"Date,SKU,Geography,Qty / {PANEL}", "n A 03-02 1; n A 03-03 1; s A 03-02 1; s A 03-03 1"),
@@ -196,6 +200,15 @@ def test_an_expiry_is_read_or_counted_as_unreadable(read):
 )
 def test_lengths_of_time(read, text, days):
     assert lines(read(table(text), kind=Kind.PRODUCTS), "lead_time_days", kind=Kind.PRODUCTS) == days
+
+
+@pytest.mark.parametrize("heading", ["Period", "Unit"])
+def test_months_in_a_column_that_is_not_known_are_asked_about(read, heading):
+    text = f"sku,Shelf life,Organic,{heading}\nA,6,Y,months\n"
+    with pytest.raises(ColdcastError, match=f"--column shelf_life_unit={heading}"):
+        read(text, kind=Kind.PRODUCTS)
+    given = read(text, kind=Kind.PRODUCTS, column=f"shelf_life_unit={heading}")
+    assert lines(given, "shelf_life_days", "unit", kind=Kind.PRODUCTS) == [(182.625, None)]
 
 
 def test_a_supplier_is_one_in_any_letter_case(tmp_path):

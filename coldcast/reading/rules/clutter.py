@@ -17,7 +17,7 @@ from coldcast.reading.values.cells import bare, per_value, written
 from coldcast.reading.values.numbers import unit_of
 from coldcast.reading.values.spellings import period
 
-_OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "cancelled", "counterpart")
+_OF_AN_ORDER = ("time", "date", "warehouse", "kind", "status", "stage", "cancelled", "counterpart")
 _OF_A_PURCHASE = ("order", "warehouse", "status", "supplier", "due")
 _KEYS = ("warehouse", "sku", "year", "month", "date", "time")
 

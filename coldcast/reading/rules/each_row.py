@@ -23,12 +23,8 @@ from coldcast.reading.values.conventions import Conventions
 UNKNOWN = "is not a known word"
 _OTHER_RULES = {Shape.LINES: "skip, cancel or reverse", Shape.READINGS: "block or skip", Shape.KEYED: "cancel"}
 _READERS: dict[Type, Callable[[str], Any]] = {Type.SHARE: numbers.share, Type.DEGREES: numbers.degrees}
-_READERS |= {
-    Type.UNIT: codes.unit,
-    Type.TEXT: codes.label,
-    Type.FLAG: spellings.flag,
-    Type.WEEKDAYS: spellings.weekdays,
-}
+_READERS |= {Type.UNIT: codes.unit, Type.TEXT: codes.label, Type.WEEKDAYS: spellings.weekdays}
+_READERS |= {Type.FLAG: lambda text: matches("@yes", text) or (False if matches("@no", text) else None)}
 _WHY = {Type.FLAG: "is neither true nor false", Type.WEEKDAYS: "is no list of days such as Mon Thu"}
 _WHY |= {Type.INTEGER: "is not a whole number", Type.PRICE_TYPE: f"is none of {', '.join(PRICE_TYPES)}"}
 

@@ -10,6 +10,7 @@ from coldcast.domain.inputs import TIMED
 from coldcast.reading.layout import ColumnMapper, Layout
 from coldcast.reading.profile import holds, load, matches
 
+_LENGTHS = ("shelf_life_days", "lead_time_days")
 _DISTINCT = 2000  # values of a column; one that has more holds no statuses or sites
 _SHARED = 1.5  # rows for each time and item, from which on a column that tells them apart is a site
 _DENSE, _EVEN = 0.6, 0.9  # of times, items and sites: those that have rows, and of them those with equally many
@@ -17,11 +18,11 @@ _DENSE, _EVEN = 0.6, 0.9  # of times, items and sites: those that have rows, and
 
 def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: ColumnMapper) -> None:
     """Only the rows that count as they stand are looked at."""
-    out = [pl.col(field).fill_null(False) for field in ("cancelled", "blocked") if field in events]
-    if not (layout.unread and out):
+    if not layout.unread:
         return
     keys = ["time", "sku"] if mapper.kind in TIMED else []
-    rows = events.remove(pl.any_horizontal(*out, *(pl.col("quantity") < 0 for _ in keys[:1])))
+    out = [pl.col(field).fill_null(False) for field in ("cancelled", "blocked") if field in events]
+    rows = events.remove(pl.any_horizontal(False, *out, *(pl.col("quantity") < 0 for _ in keys[:1])))
     rows = rows.select("row", *keys).join(unread, "row")
     values = {place: rows[f"unread {place}"].drop_nulls().unique().sort() for place in layout.unread}
     few = {place: texts for place, texts in values.items() if len(texts) <= _DISTINCT}
@@ -37,11 +38,13 @@ def check(unread: pl.DataFrame, events: pl.DataFrame, layout: Layout, mapper: Co
 def _labels(few: dict[int, pl.Series], layout: Layout, mapper: ColumnMapper) -> Iterator[tuple[int, str, str]]:
     rules = load(layout.profile).rules(mapper.kind)
     against = [each for test in (*rules.cancel, *rules.skip, *rules.reverse, *rules.block) for each in test.items()]
+    against += [(field.replace("days", "unit"), "@long") for field in _LENGTHS if field in layout.columns]
+    against.sort(key=lambda test: test[0] in layout.columns)  # the advice is for a field that has no column yet
     for place, texts in few.items():
         name, tests = layout.names[place], [each for each in against if each[0] != "cancelled"]
-        if holds("@flag", name):
-            tests = [("cancelled", "@set")]
-        elif holds("@label", name) and not layout.columns.keys() & {"status", "kind"}:
+        if holds("@flag", name) and rules.cancel:
+            tests = [("cancelled", "@ticked")]
+        elif holds("@label", name) and rules.count and not layout.columns.keys() & {"status", "kind"}:
             tests.append(("status", f"(?!({'|'.join(each for test in rules.count for each in test.values())})$).+"))
         yield from ((place, field, text) for field, pattern in tests for text in texts if matches(pattern, text))
 

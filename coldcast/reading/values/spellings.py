@@ -88,10 +88,6 @@ def duration(unit: str) -> float | None:
     return 1 if is_blank(unit) else next((days for name, days in DURATIONS.items() if matches(name, unit)), None)
 
 
-def flag(text: str) -> bool | None:
-    return matches("@yes", text) or (False if matches("@no", text) else None)
-
-
 def weekdays(text: str) -> str | None:
     """As "Mon Thu", from "Thursdays and Mondays", "Mo-Fr" or "daily"."""
     text, found = re.sub("(?=周|星期)", " ", word(text)), set[int]()
