@@ -21,7 +21,7 @@ from coldcast.tuning.adapting import losses
 from coldcast.tuning.cells import Cells, judged
 
 GATE_WEEKS = 6  # enough for a standard error
-SHARES = (0, 0.25, 0.5, 0.75, 1)  # of an adapter's correction
+SHARES = (0, 0.25, 0.5, 0.75)  # of an adapter's correction. All of it gains little more, and risks far more
 _STANDARD_ERRORS = 1  # that count against a share
 
 
@@ -35,7 +35,7 @@ class Challenger:
 def safest_share(by_share: Array) -> int:
     """The place in (SHARES, weeks) with the lowest mean(d) + sd(d) / sqrt(weeks); d is the excess over share 0.
 
-    So a steady gain is taken whole, an unsteady one in part, and a loss not at all.
+    So a steady gain is taken most, an unsteady one less, and a loss not at all.
     """
     excess = by_share - by_share[0]
     bound = excess.mean(axis=1) + _STANDARD_ERRORS * excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
