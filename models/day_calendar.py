@@ -12,6 +12,7 @@ _MOVES_DAYS = 40  # the most that a festival moves from year to year
 _PRIOR_DAYS = 0.15  # of no effect, beside the days that were seen
 _YEAR_WEIGHTS = np.array([1, 0.8, 0.6], np.float32)
 _MONTH_PARTS = 10
+_CHANCES = 0.01, 0.0005  # below which days with no sale are no accident: of a festival, and of any other date
 
 
 def day_kinds(festival: Index, calendar: Mask) -> Index:
@@ -65,6 +66,28 @@ def calendar_effects(
     wave, wave_repeats = _yearly_wave(effects.level, seen.sum(axis=1) > 0, days // 7)
     repeats = {"days_repeat": _repeats((actual - expected).clip(-1, 1), _WEEKS_YEAR), "wave_repeats": wave_repeats}
     return channels | {"year_wave": wave}, repeats
+
+
+def always_shut(sold: Array, seen: Array, effects: Effects, festival: Index, horizons: int) -> Mask:
+    """(horizons, series): the coming days on whose like nothing sold in any earlier year, and not by chance.
+
+    The chance is the weekday's usual share of days with no sale, to the power of the years. A network hedges such a
+    day, since most holidays are not alike, and a buyer should not.
+    """
+    past, series = 7 * len(sold), sold.shape[2]
+    days, years = np.arange(past, past + horizons), np.arange(1, len(_YEAR_WEIGHTS) + 1)[:, None]
+    trading = seen * (effects.expected > 0.1 * effects.yardstick)
+    empty = trading * (sold == 0)
+    usual = ((empty.sum(axis=0) + 0.5) / (trading.sum(axis=0) + 1))[days % 7]
+    matched, usable = _matching_days(festival, days, years)
+    dated = days - np.rint(years * _YEAR).astype(int)
+    festive = festival[days] > 0
+    then, usable = np.where(festive, matched, dated), np.where(festive, usable, festival[dated.clip(0)] == 0)
+    counts, zeros = (
+        (each.reshape(past, series)[then.clip(0, past - 1)] * (usable & (then >= 0))[..., None]).sum(axis=0)
+        for each in (trading, empty)
+    )
+    return np.asarray((counts >= 2) & (zeros == counts) & (usual**counts < np.where(festive, *_CHANCES)[:, None]))
 
 
 def _yearly_wave(level: Array, seen: Mask, weeks: Index) -> tuple[Array, Array]:

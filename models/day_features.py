@@ -8,7 +8,7 @@ import numpy as np
 
 from coldcast.domain.arrays import Array, Mask
 from coldcast.models.cleaning import like_their_weekday, without_bulk_days
-from coldcast.models.day_calendar import alike, calendar_effects, day_kinds
+from coldcast.models.day_calendar import alike, always_shut, calendar_effects, day_kinds
 from coldcast.models.day_effects import TINY, Effects, decayed
 from coldcast.models.features import LIMIT, Features, other_warehouses, repeated_bulk
 from coldcast.models.history import History
@@ -144,7 +144,9 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
     scale = DayScale((base[CONTEXT_DAYS:] * size)[own].T, (spread * size)[own][:, None])
     latest = (sold[-4:].sum(axis=(0, 1)) / (seen[-4:].sum(axis=(0, 1)) + TINY) * size)[own]
     peak = (flat.max(axis=0) * size)[own]
-    return Features(stack.clip(-LIMIT, LIMIT, out=stack).T, columns.clip(-LIMIT, LIMIT), scale, peak, latest, whole)
+    shut = always_shut(sold, seen, effects, festival, spec.horizons)
+    stack, columns = stack.clip(-LIMIT, LIMIT, out=stack).T, columns.clip(-LIMIT, LIMIT)
+    return Features(stack, columns, scale, peak, latest, whole, (shut[own] | shut[:, -1:]).T)
 
 
 def _promoted(history: History) -> Mask:

@@ -37,6 +37,7 @@ class Features:
     peak: Array  # (series,); the largest week or day
     recent: Array  # (series,); the mean of the last four weeks, for a week or a day
     whole: Mask  # (series,); sold in whole units
+    shut: Mask  # (series, horizons); days on which it has never sold in earlier years
 
     def static_in_any_unit(self, spec: Spec) -> Array:
         """Revision 1 learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
@@ -112,7 +113,9 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
     static |= {"others_weight": others_weight, "others_correlation": correlation(changes[:, 0], changes[:, 1])}
     columns = np.hstack([static[name] for name in spec.static], dtype=np.float32).clip(-LIMIT, LIMIT)
     stack, latest = _stacked(channels, spec.channels, known).mT, average(demand[:, -4:], seen[:, -4:])[:, 0]
-    return Features(stack, columns, scale, demand.max(axis=1), latest, whole)
+    return Features(
+        stack, columns, scale, demand.max(axis=1), latest, whole, np.zeros((len(whole), spec.horizons), bool)
+    )
 
 
 def repeated_bulk(count: Array) -> Array:

@@ -50,6 +50,7 @@ class Predictor:
             outputs, factor = outputs + change[..., :-1], change[..., -1:].clamp(max=MOST_LOG_FACTOR).exp().numpy()
         elif self.adapter:
             outputs = outputs + self.adapter(states)
+        factor = factor * ~inputs.shut[..., None]
         knots = factor * inputs.scale.demand(ordered(outputs, spec).numpy())
         if isinstance(head, Head):
             mean = _within_reason((factor * inputs.scale.demand(outputs[..., -1:].numpy()))[..., 0], knots, inputs)

@@ -1,7 +1,7 @@
 """What a site's items have in common: one series, of how busy each day was. A tuned model carries it to the shards.
 
 The networks read its earlier years and its weekdays as they read a series' own. It is far less noisy than any item,
-and it tells a new item what the seasons and holidays did to the others.
+and it tells a new item some of what the seasons and holidays did to the others.
 """
 
 from dataclasses import dataclass

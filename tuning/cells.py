@@ -46,7 +46,9 @@ class Cells:
         for each in rolling_origins(history, days, spec, site):
             outputs, states = starter.read(each.inputs)
             near = np.arange(spec.horizons) < judged(spec)
-            row, ahead = np.nonzero(~np.isnan(each.actual) & (near | (random.random(each.actual.shape) < _FAR_SHARE)))
+            row, ahead = np.nonzero(
+                ~np.isnan(each.actual) & ~each.inputs.shut & (near | (random.random(each.actual.shape) < _FAR_SHARE))
+            )
             week = (each.day + ahead * (1 if spec.daily else 7)) // 7
             arrays = dates(each.history, spec)[ahead], each.history.names[row], each.targets()[row, ahead]
             when, names, targets = map(torch.from_numpy, arrays)

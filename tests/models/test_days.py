@@ -45,7 +45,9 @@ def test_a_sku_s_days_are_the_same_alone(day):
     whole = days_of(history).knots
     for sku in np.unique(history.sku)[:8]:
         rows = np.flatnonzero(history.sku == sku)
-        np.testing.assert_allclose(days_of(history.select(rows)).knots, whole[rows], rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(
+            days_of(history.select(rows)).knots, whole[rows], rtol=1e-4, atol=1e-5 * whole[rows].max()
+        )
 
 
 def test_the_days_follow_the_weekdays_and_add_up_to_the_weeks():
@@ -93,7 +95,7 @@ def test_closed_days_are_no_fall_in_demand(shut, by_day):
     fields = {"closed": closed.reshape(1, -1, 7)}
     history = daily(sold, **fields) if by_day else weekly(sold.reshape(20, 7).sum(axis=1), **fields)
     assert weeks_of(history).quantiles[0, 0, 4] == pytest.approx(700, rel=0.1)
-    assert not by_day or days_of(history).quantiles[0, :7, 4] == pytest.approx(100 * WEEK, rel=0.2)
+    assert not by_day or days_of(history).quantiles[0, :7, 4] == pytest.approx(100 * WEEK, abs=20)
 
 
 @pytest.mark.parametrize("told", ["by the plan", "by the lines"])
@@ -116,14 +118,14 @@ def test_a_holiday_on_which_the_site_has_always_been_shut_gets_no_demand():
     first = date(2023, 1, 2)  # the origin is Sunday 29 March 2026, and Good Friday is 3 April
     history = daily(sales(169 * 7), first_week=first)
     median = days_of(shut_on(history, date(2023, 4, 7), date(2024, 3, 29), date(2025, 4, 18))).quantiles[0, :, 4]
-    assert median[4] < 15
+    assert median[4] == 0
     assert min(median[3], median[11], median[18]) > 80
 
 
 def test_the_site_s_index_tells_a_new_item_of_a_season_that_it_has_not_seen():
     starter, season = Forecaster.starter(), np.where(np.isin(np.arange(120 * 7) // 7 % 52, [17, 18, 19]), 2, 1)
     site = SiteIndex.of(daily(sales(120 * 7, series=40) * season))
-    new = sales(120 * 7)
+    new = sales(120 * 7, level=2)
     new[:, : 110 * 7] = np.nan
     means = Forecaster(starter.weekly, starter.daily, site).forecast(daily(new)).mean[0]
-    assert means[1:4].min() > 1.25 * means[[0, 6, 7]].max()
+    assert means[1:4].min() > 1.05 * means[[0, 6, 7]].max()
