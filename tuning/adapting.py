@@ -15,7 +15,7 @@ from coldcast.models.network import STATE
 from coldcast.models.spec import Spec
 from coldcast.tuning.cells import Cells
 
-_BATCH, _STEPS, _PASSES = 512, (60, 400), 2  # steps: so many passes over the cells, within these bounds
+_BATCH, _STEPS, _PASSES = 512, (100, 500), 6  # steps: so many passes over the cells, within these bounds
 _HALF_LIFE_WEEKS = 104  # of a cell's weight; last year's season must still count
 _STAKES = 0.7  # a cell weighs as its range to this power: large items count for more, and small ones still count
 _MEAN_WEIGHT = 0.1

@@ -15,15 +15,16 @@ from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
 from coldcast.tuning.adapting import adapt, losses
 from coldcast.tuning.cells import Cells
+from coldcast.tuning.gate import SHARES
 from coldcast.tuning.search import BatchObjective, Hyperparameters, best, search_batches
 
 SPACE = Space(
     [
-        Integer(8, HIDDEN, "log-uniform", transform="normalize", name="hidden"),
-        Real(1e-4, 6e-3, "log-uniform", transform="normalize", name="learning_rate"),
+        Integer(16, HIDDEN, "log-uniform", transform="normalize", name="hidden"),
+        Real(3e-4, 1.2e-2, "log-uniform", transform="normalize", name="learning_rate"),
         Real(1e-4, 3e-2, "log-uniform", transform="normalize", name="l2"),  # the share by which a step decays
         # How fast these inputs learn, beside the starter's states.
-        *(Real(0.1, 12, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
+        *(Real(0.05, 5, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
     ]
 )
 _YEARS_DAYS = 730  # how far back origins go
@@ -31,7 +32,6 @@ _MOST_ROWS, _MOST_ORIGINS = 20_000, 150  # series times origins bounds the time 
 _BLOCK_WEEKS, _ONE_IN = 7, 3  # one block of weeks in so many validates, so that validation spans the seasons
 _LEAST_GAIN = 0.005  # on those weeks; the best of many trials gains a little by luck
 _MOST_VALIDATED = 30_000  # cells
-_TRIED_SHARE = 0.75  # of a trial's correction; the gate picks the final one
 _AT_ONCE = 5  # trials on a CPU
 GPU_WIDENING = 16  # a GPU runs this many times the trials, and as many times more at once
 
@@ -80,7 +80,7 @@ def _validation_objective(
     starter = float(validation.losses(validation.no_change(), spec).sum()) or 1
 
     def objective(batch: Sequence[Hyperparameters]) -> list[tuple[float, float]]:
-        tried = losses(adapt(training, spec, batch, seed), validation, spec, [_TRIED_SHARE])[0].sum(dim=1)
+        tried = losses(adapt(training, spec, batch, seed), validation, spec, SHARES[-1:])[0].sum(dim=1)
         for _ in batch:
             on_trial()
         return [(loss / starter, 1) for loss in tried.tolist()]

@@ -21,7 +21,8 @@ from coldcast.tuning.adapting import losses
 from coldcast.tuning.cells import Cells, judged
 
 GATE_WEEKS = 6  # enough for a standard error
-SHARES = (0, 0.25, 0.5, 0.75)  # of an adapter's correction. All of it gains little more, and risks far more
+# Of an adapter's correction. Half way is the average of two models that err apart, and beyond it tends to lose.
+SHARES = (0, 0.125, 0.25, 0.5)
 _STANDARD_ERRORS = 1  # that count against a share
 
 

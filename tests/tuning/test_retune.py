@@ -119,7 +119,7 @@ def test_a_large_range_is_sampled_by_whole_skus(most, sizes):
 
 @pytest.mark.parametrize(
     ("slopes", "bend", "share"),
-    [([-1] * 6, 0, 0.75), ([-1] * 6, 1, 0.5), ([1] * 6, 0, 0), ([-9, 2, 2, 1, 1, 2], 0, 0), ([np.nan] * 6, 0, 0)],
+    [([-1] * 6, 0, 0.5), ([-1] * 6, 2, 0.25), ([1] * 6, 0, 0), ([-9, 2, 2, 1, 1, 2], 0, 0), ([np.nan] * 6, 0, 0)],
 )
 def test_the_gate_takes_most_of_a_steady_gain_less_of_an_overshoot_and_nothing_of_luck(slopes, bend, share):
     shares = np.array(SHARES)[:, None]
