@@ -22,6 +22,7 @@ MOST_LOG_FACTOR = 4  # of an adapter's
 class Predictor:
     network: Network
     adapter: Adapter | BiLSTM | None = None  # 0.1.0 tuned a second BiLSTM layer
+    mean_factor: float = 1
 
     def predict(self, history: History, site: SiteIndex | None) -> Distribution:
         if not len(history.sku):
@@ -54,6 +55,7 @@ class Predictor:
         knots = factor * inputs.scale.demand(ordered(outputs, spec).numpy())
         if isinstance(head, Head):
             mean = _within_reason((factor * inputs.scale.demand(outputs[..., -1:].numpy()))[..., 0], knots, inputs)
+            mean *= self.mean_factor
             dependence = head.dependence(states).numpy()
         else:
             mean, dependence = _area(knots, spec.all_levels, inputs), np.zeros((len(knots), 2))

@@ -23,6 +23,7 @@ FORMAT = 2  # changes with the meaning of any weight. Format 1 had a weekly netw
 MAX_BYTES = 4_000_000
 _MAX_HIDDEN = 256  # of format 1's adapter, so that no stored shape can ask for all the memory
 _WEEKLY, _DAILY = ("starter.", "adapter."), ("daily.", "daily_adapter.")  # before a network's and an adapter's weights
+_MEAN = "mean_of_"  # before a network's prefix: its mean_factor
 _SITE, _UNKNOWN = "site", -1  # the index's values, and what stands in them for NaN
 
 
@@ -48,6 +49,8 @@ class Parts:
                 zip((predictor.network, predictor.adapter), prefixes, strict=True) if predictor else ()
             ):
                 weights |= module.state_dict(prefix=prefix) if module else {}
+            if predictor and predictor.mean_factor != 1:
+                weights[_MEAN + prefixes[0]] = torch.tensor([predictor.mean_factor])
         return weights
 
     def described(self) -> tuple[Spec, Spec | None, tuple[int, float] | None]:
@@ -114,12 +117,13 @@ def _predictor(spec: Spec, weights: dict[str, Tensor], prefixes: tuple[str, str]
     )
     network = network_of(spec)
     network.load_state_dict(own, assign=True)
+    factor = float(weights.get(_MEAN + prefixes[0], 1))
     if not tuned:
-        return Predictor(network)
+        return Predictor(network, None, factor)
     adapter: Adapter | BiLSTM
     if spec.revision > 1:
         adapter = Adapter(spec, tuned["names"])
     else:
         adapter = BiLSTM(STATE, min(tuned["head.weight"].shape[1] // 2, _MAX_HIDDEN), len(spec.all_levels), seed=0)
     adapter.load_state_dict(tuned, assign=True)
-    return Predictor(network, adapter)
+    return Predictor(network, adapter, factor)

@@ -10,8 +10,6 @@ from coldcast.domain.settings import Tuning
 from coldcast.models.adapter import HIDDEN, Adapter
 from coldcast.models.history import History
 from coldcast.models.metadata import Trial
-from coldcast.models.predictor import Predictor
-from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
 from coldcast.tuning.adapting import adapt, losses
 from coldcast.tuning.cells import Cells
@@ -37,21 +35,14 @@ GPU_WIDENING = 16  # a GPU runs this many times the trials, and as many times mo
 
 
 def find_adapter(
-    history: History,
-    starter: Predictor,
-    site: SiteIndex,
-    tuning: Tuning,
-    device: torch.device,
-    *,
-    timed: bool,
-    earlier: Sequence[Trial],
-    on_trial: Callable[[], None],
+    cells: Cells, spec: Spec, tuning: Tuning, *, timed: bool, earlier: Sequence[Trial], on_trial: Callable[[], None]
 ) -> tuple[Adapter | None, tuple[Trial, ...]]:
     """Trials learn from most weeks and are scored on the others. The best then learns from all, if it was any good."""
-    spec, widening = starter.network.spec, GPU_WIDENING if device.type == "cuda" else 1
-    cells = Cells.of(history, training_origins(history, spec, tuning.seed), starter, site, device)
+    if not len(cells):
+        return None, ()
+    widening, last = GPU_WIDENING if cells.week.is_cuda else 1, cells.week.max()
     # A forecast that crosses from one block into the next would carry a shock of one part into the other.
-    starts, ends = ((history.weeks - 1 - each) // _BLOCK_WEEKS % _ONE_IN == 0 for each in (cells.origin, cells.week))
+    starts, ends = ((last - each) // _BLOCK_WEEKS % _ONE_IN == 0 for each in (cells.origin, cells.week))
     training, validation = cells.select(~starts & ~ends), cells.select(starts & ends & cells.near)
     if not (len(training) and len(validation)):
         return None, ()

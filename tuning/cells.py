@@ -55,13 +55,16 @@ class Cells:
             unit, origin = each.inputs.scale.unit[row, 0].astype(np.float32), np.full_like(week, each.day // 7)
             more = map(torch.from_numpy, (unit, origin, week, near[ahead]))
             parts.append((states[row, ahead], when, names, outputs[row, ahead], targets, *more))
-        return cls(*(torch.cat(column).to(device) for column in zip(*parts, strict=True)))
+        return cls(*map(torch.cat, zip(*parts, strict=True))).to(device)
 
     def __len__(self) -> int:
         return len(self.week)
 
     def select(self, cells: Tensor | slice) -> Self:
         return type(self)(*(column[cells] for column in vars(self).values()))
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(column.to(device) for column in vars(self).values()))
 
     def no_change(self) -> Tensor:
         return self.outputs.new_zeros(self.outputs.shape[1] + 1)

@@ -30,7 +30,7 @@ def tuned(bias=0.5):
         adapter = Adapter(network.spec, torch.tensor(sorted(weekly([1]).names[0])))
         for weights in (adapter.habits, adapter.write):
             torch.nn.init.constant_(weights, bias / 50)
-        predictors.append(Predictor(network, adapter))
+        predictors.append(Predictor(network, adapter, 1.125))
     about = Metadata(settings={"hidden": 64}, chosen_through=date(2026, 1, 5), trials=(Trial({"l2": 0.1}, 0.9, 2),))
     return Forecaster(*predictors, SiteIndex.of(daily([0, 0, *range(40)])), about)
 

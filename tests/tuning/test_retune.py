@@ -13,6 +13,7 @@ from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import WEEKLY
 from coldcast.tuning import retune as module
 from coldcast.tuning.adapting import adapt, losses
+from coldcast.tuning.calibration import mean_factor
 from coldcast.tuning.candidate import SPACE
 from coldcast.tuning.cells import Cells
 from coldcast.tuning.gate import SHARES, safest_share
@@ -64,6 +65,20 @@ def test_a_trial_learns_the_same_in_any_batch():
     assert len(set(together.tolist())) == 3
 
 
+def test_the_mean_is_set_right_in_total_but_not_by_one_bulk_order():
+    totals, starter = np.random.default_rng(0).poisson(700, (3, 60)), Forecaster.starter().weekly
+
+    def factor(history, actual=1):
+        cells = Cells.of(history, range(70, 413, 7), starter, SiteIndex.of(history), torch.device("cpu"))
+        cells.targets[:, 0] += np.log((actual + 0.3) / 1.3) / cells.targets[:, 2]
+        return mean_factor(cells, starter)
+
+    usual = factor(weekly(totals))
+    assert factor(weekly(totals), actual=1.1) == pytest.approx(1.1 * usual, abs=0.015)
+    totals[0, 40] += 10_000
+    assert factor(weekly(totals)) == pytest.approx(usual, abs=0.015)
+
+
 def test_a_retune_repeats_exactly_and_reports_each_trial(learnt):
     calls = []
     assert tune(learnable_totals(), on_trial=lambda: calls.append(1)).model.to_bytes() == learnt.model.to_bytes()
@@ -80,7 +95,7 @@ def test_trials_run_on_one_thread_and_the_callers_number_comes_back(monkeypatch)
 
 def test_the_gates_weeks_teach_nothing_and_stop_a_habit_that_has_ended(learnt):
     totals = learnable_totals()
-    totals[:, -GATE_WEEKS:] = totals[:, -GATE_WEEKS - 5 : -GATE_WEEKS].mean(axis=1, keepdims=True)
+    totals[:, -GATE_WEEKS:] = totals[:, -GATE_WEEKS - 1, None]
     outcome = tune(totals)
     assert outcome.trials == learnt.trials
     assert outcome.model.metadata.settings.get("trust", 0) < learnt.model.metadata.settings["trust"]
