@@ -12,6 +12,7 @@ import polars as pl
 from faust.types import TP
 
 from coldcast.agents import metrics
+from coldcast.agents.computing import compute
 from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.routing import shares
@@ -140,7 +141,7 @@ class AssignedShards:
         outputs = held.shard.step((log.decode(record.value) for record in records), end, self._usable)
         repeat = None
         encode_next = partial(_encode_next, held, outputs, self._on_progress)
-        while self.held.get(partition) is held and (output := await asyncio.to_thread(encode_next)):
+        while self.held.get(partition) is held and (output := await compute(encode_next)):
             topic, rows, messages = output
             self._on_progress()
             if topic is Own.SHARDS:

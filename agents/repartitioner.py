@@ -13,6 +13,7 @@ from faust.types import TP
 from msgspec.structs import replace
 
 from coldcast.agents import metrics
+from coldcast.agents.computing import compute
 from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
 from coldcast.agents.routing import Routed, Router
@@ -76,7 +77,7 @@ class Repartitioner:
             self._routed_at = monotonic()
             # A fetch names its topic, so only a look at the id after it shows that the records are of the one we know.
             await self._guard.check({partition.topic for partition in taken})
-            routed, progress = await asyncio.to_thread(self._route, taken)
+            routed, progress = await compute(lambda: self._route(taken))
             await self._sender.append(routed.records)
             if routed.rejected:
                 await self._sender.reject(pl.concat(routed.rejected))

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from threading import Lock
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -33,8 +32,6 @@ if TYPE_CHECKING:
 Output = tuple[Own, pl.DataFrame]
 Usable = Callable[[str], "Forecaster | None"]
 _ABANDONED = 7 * DAY  # a replacement that has not ended by then never will
-# Closing an hour is hundreds of small numpy calls, and threads that trade the interpreter at each one only lose time.
-_CLOSING = Lock()
 
 
 class Shard:
@@ -143,12 +140,7 @@ class Shard:
             elif (kind, name) != (Kind.ORDERS, WATERMARK) and _began(name) + _ABANDONED < (watermark.orders or 0):
                 pending.take(kind, name)
                 self.header.markers.pop(name, None)
-        strides = self.engine.advance(record.watermark)
-        while True:
-            with _CLOSING:
-                if (rows := next(strides, None)) is None:
-                    return
-            yield Own.BALANCES, rows
+        yield from ((Own.BALANCES, rows) for rows in self.engine.advance(record.watermark))
 
 
 def _far_before(first_order: int) -> pl.Expr:

@@ -17,7 +17,7 @@ class Verdict(StrEnum):
     NEW = "new"  # or a later version
     HELD = "held"
     UNCLEAR = "unclear"  # it may correct a line that is held, or add to it
-    OUTRANKED = "outranked"  # it differs from what is held under its id or at its time, and would lose
+    OUTRANKED = "outranked"  # it differs from what is held under its id, and would lose
     CLOSED = "closed"  # it is not held, and too old to be taken
 
 
@@ -32,8 +32,7 @@ def compare(state: Holders, kind: Kind, events: pl.DataFrame, made_id: pl.Expr) 
         pl.repeat(Verdict.NEW, events.height, dtype=_VERDICTS, eager=True),
     )
     if kind is Kind.BALANCES:
-        old = state.balances.too_old(events)
-        found = _old_readings(state, events.filter(old)) | _readings(state, events.filter(~old))
+        found = _old_readings(state, events.filter(state.balances.too_old(events)))
     else:
         old = state.lines.too_old(events)
         found = _lines(state, kind, events.filter(~old), made_id)
@@ -110,7 +109,3 @@ def _old_readings(state: Holders, events: pl.DataFrame) -> dict[Verdict, pl.Seri
         Verdict.HELD: events["place"].filter(np.logical_not(unknown)),
         Verdict.CLOSED: events["place"].filter(unknown),
     }
-
-
-def _readings(state: Holders, events: pl.DataFrame) -> dict[Verdict, pl.Series]:
-    return {Verdict.OUTRANKED: events["place"].filter(state.balances.outranked(events))}

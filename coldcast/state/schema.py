@@ -16,10 +16,12 @@ def conform(name: str, part: Any, schema: P, optional: Collection[str] = ()) -> 
     if isinstance(schema, pl.DataFrame) and isinstance(part, pl.DataFrame):
         if part.schema == schema.schema:
             return part  # type: ignore[return-value]
-        added = {each: pl.lit(None, schema.schema[each]) for each in optional if each not in part}
-        found = part.with_columns(**added)
-        faults = {each for each, _ in set(found.schema.items()) ^ set(schema.schema.items())}
-        part = found if faults else found.select(schema.columns)
+        found, wanted = {each.name: each for each in part}, {each.name: each for each in schema}
+        found |= {name: wanted[name].clear(part.height) for name in optional if name not in found}
+        faults = (found.keys() ^ wanted.keys()) | {
+            name for name in found.keys() & wanted.keys() if found[name].dtype != wanted[name].dtype
+        }
+        part = part if faults else pl.DataFrame([found[name] for name in wanted])
     elif isinstance(schema, dict) and isinstance(part, dict):
         faults = (part.keys() ^ schema.keys()) or {each for each in schema if not _fits(part[each], schema[each])}
     else:

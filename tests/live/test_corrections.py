@@ -110,8 +110,9 @@ def test_balances_and_purchases_are_replaced(live):
 
     start, orders = TODAY - WEEK, sales("counted", TODAY - 2 * WEEK, TODAY)
     live.publish(orders, balances=stock("counted", start, TODAY, 400), purchases=purchases(100, 200))
+    live.publish(balances=stock("counted", start, TODAY, 300))
+    assert set(rows(live, "balances", "counted", source="measured")["quantity"]) == {300}
     right = stock("counted", start, TODAY, 40).gather_every(5)
-    assert "--replace" in live.publish(balances=right, succeeds=False)
     live.publish(None, "--replace", "--until", TODAY, balances=right, purchases=purchases(30))
     balances = rows(live, "balances", "counted")
     assert balances.filter(source="measured")["quantity"].to_list() == [40] * right.height

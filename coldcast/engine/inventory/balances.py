@@ -79,22 +79,6 @@ class HourlyBalances:
         columns = self._columns()[balances["series"].to_numpy()]
         return np.asarray(old & (columns >= 0) & ~np.isin(columns, young))
 
-    def outranked(self, balances: pl.DataFrame) -> Mask:
-        """Which readings would lose to a larger one that is held for the same place and time."""
-        places, columns = ("column", "hour", "moment", "location"), self._columns()[balances["series"].to_numpy()]
-        lost, tracked = np.zeros(balances.height, bool), columns >= 0
-        if tracked.any():
-            closed = self._hours.readings(self._open, np.unique(columns[tracked]))
-            held = (
-                pl.concat([self._readings.held(), closed], how="diagonal").group_by(places).agg(held=pl.max("quantity"))
-            )
-            given = self._as_readings(balances.filter(tracked)).cast({"location": pl.String})
-            given = given.join(held, on=places, how="left", nulls_equal=True, maintain_order="left")
-            lost[tracked] = given.select(
-                (pl.max("quantity").over(places) < pl.col("held")).fill_null(False)
-            ).to_series()
-        return lost
-
     def add(self, balances: pl.DataFrame) -> None:
         if len(new := np.setdiff1d(balances["series"].unique().to_numpy(), self._series)):
             self._widen(new)
@@ -261,7 +245,7 @@ class HourlyBalances:
     def _in_use(self) -> Mask:
         """(columns,)."""
         used: Mask = self._imputer.last_read > self._closed - _REMEMBERED_HOURS
-        used[self._readings.held()["column"].to_numpy()] = True
+        used[self._readings.columns()] = True
         return used
 
     def _renumber(self, kept: Mask) -> None:

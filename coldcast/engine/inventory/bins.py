@@ -55,7 +55,7 @@ def with_ends(bins: pl.LazyFrame) -> pl.LazyFrame:
     step = count - count.shift().over(_BIN)
     stocked = _quantity + pl.col("unusable").fill_null(0) > 0
     several = ((pl.col("location").n_unique() > 1) & stocked.all()).over("column", "hour", "moment")
-    ordered = bins.sort("hour", "moment", "quantity").with_columns(
+    ordered = bins.sort("hour", "moment", maintain_order=True).with_columns(
         count=_hour.rank("dense").over("column").cast(pl.Int32)
     )
     repeated = (step == 1) & stocked & (_quantity == _quantity.shift().over(_BIN))

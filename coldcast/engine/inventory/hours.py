@@ -5,7 +5,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
-from coldcast.engine.inventory.readings import READING, SUMMED
+from coldcast.engine.inventory.readings import READING
 from coldcast.imputation.online import STALE_HOURS, Revisions, Step
 from coldcast.state.store import StateStore
 
@@ -82,7 +82,7 @@ class Hours:
         """Enter the readings that outrank what their hours hold. Returns those that change a value."""
         column, hour, moment, quantity = (values.to_numpy() for values in readings)
         held, held_at = (self._ring[name][hour % _ROWS, column] for name in ("reading", "moment"))
-        wins = (moment > held_at) | (moment == SUMMED) | ((moment == held_at) & ~(quantity <= held))
+        wins = moment >= held_at
         self._write(hour[wins], column[wins], reading=quantity[wins], moment=moment[wins])
         return readings.filter(wins & (quantity != held))
 

@@ -65,10 +65,10 @@ class ReadingBuffer:
             late = pl.concat([late, self.sums(hours, late_bins["column"].unique().to_numpy())])
         return _standing(late)
 
-    def held(self) -> pl.DataFrame:
-        """Those that wait and those of bins, as READING and a `location`."""
+    def columns(self) -> Index:
+        """Those of which any reading is held."""
         days = (*self._waiting.days.values(), *self._bins.days.values())
-        return pl.concat([self._bins.schema.to_frame(), *days], how="diagonal").select(*READING, "location")
+        return pl.concat([each["column"] for each in (READING.to_frame(), *days)]).unique().to_numpy()
 
     def rewrite(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
         self._waiting.rewrite(change)
@@ -93,7 +93,7 @@ class ReadingBuffer:
         own = pl.col("column").is_in(pl.Series(columns, dtype=pl.UInt32).implode())
         whole = pl.concat([READING.to_frame(), *self._waiting.within(hours)]).filter(own)
         bins = pl.concat([self._bins.schema.to_frame(), *self._bins.within(hours)]).filter(own)
-        last = whole.sort("hour", "moment", "quantity").unique("column", keep="last")
+        last = whole.sort("hour", "moment", maintain_order=True).unique("column", keep="last")
         return last, standing(bins.lazy()).select(bins.columns).collect() if bins.height else bins
 
     def _totals(self, hours: range, wanted: pl.Expr) -> list[pl.DataFrame]:
@@ -111,8 +111,8 @@ SUMMED = 2**32 - 1  # the `moment` of a sum over bins: it outranks any single re
 
 
 def _standing(readings: pl.DataFrame) -> pl.DataFrame:
-    """The reading that stands for each series and hour: the last, and of simultaneous ones the largest."""
+    """The reading that stands for each series and hour: the last, and of simultaneous ones the last to come."""
     cell = _hour.cast(pl.Int64) * 2**32 + pl.col("column")
     if readings.select(cell.n_unique()).item() == readings.height:
         return readings
-    return readings.sort("moment", "quantity").filter(cell.is_last_distinct())
+    return readings.sort("moment", maintain_order=True).filter(cell.is_last_distinct())
