@@ -15,12 +15,14 @@ from coldcast.agents import metrics
 from coldcast.agents.computing import compute
 from coldcast.agents.driver import App, Committed
 from coldcast.agents.inbox import Inbox
+from coldcast.agents.lockstep import Lockstep
 from coldcast.agents.routing import shares
 from coldcast.agents.sender import Messages, Sender
 from coldcast.agents.shard import Output, Shard, Usable
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.time import week_of
+from coldcast.imputation.strides import Stride
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Checkpoints, Header
 from coldcast.transport.encoding import encode, tombstones
@@ -51,7 +53,7 @@ class AssignedShards:
         self._app, self._store, self._sender, self._usable = app, store, sender, usable
         self._on_progress = on_progress
         self._topic = store.topics.own[Own.SHARDS]
-        self._lock = asyncio.Lock()
+        self._lock, self._lockstep = asyncio.Lock(), Lockstep()
         self.held: dict[TP, AssignedShard] = {}
 
     async def claim(self, assigned: set[TP]) -> None:
@@ -76,15 +78,16 @@ class AssignedShards:
         """Side by side, so that every shard's forecasts go out before any shard's bulkier rows."""
 
         async def step(partition: TP, held: AssignedShard) -> None:
-            if not await self._step(partition, held):
+            with self._lockstep.taking_part():
+                kept = await self._step(partition, held)
+            if not kept:
                 await self._give_up(partition, held)
 
         async with self._lock:
-            if due := {partition: held for partition, held in self.held.items() if everything or self._due(held)}:
-                before = self.done()
-                await asyncio.gather(*(step(partition, held) for partition, held in due.items()))
-                if moved := {tp: Committed(offset) for tp, offset in self.done().items() if offset != before.get(tp)}:
-                    await self._app.consumer.commit_with_notes(moved)
+            due = {partition for partition, held in self.held.items() if everything or self._due(held)}
+            if any(self.held[partition].inbox.waiting for partition in due):
+                due |= {partition for partition, held in self.held.items() if held.inbox.waiting}
+            await asyncio.gather(*(step(partition, self.held[partition]) for partition in sorted(due)))
 
     def done(self) -> dict[TP, int]:
         return {partition: held.saved for partition, held in self.held.items()}
@@ -125,7 +128,7 @@ class AssignedShards:
         if (header.site, header.buying) != (settings.site, settings.buying):
             header.site, header.buying = settings.site, settings.buying
             await self._sender.append({number: [log.Republish()]})
-        shard = await asyncio.to_thread(Shard, checkpoint)
+        shard = await asyncio.to_thread(Shard, checkpoint, pauses=True)
         return AssignedShard(number, shard, checkpoints, Inbox(header.offset), header.offset)
 
     async def _step(self, partition: TP, held: AssignedShard) -> bool:
@@ -142,8 +145,11 @@ class AssignedShards:
         repeat = None
         encode_next = partial(_encode_next, held, outputs, self._on_progress)
         while self.held.get(partition) is held and (output := await compute(encode_next)):
-            topic, rows, messages = output
             self._on_progress()
+            if isinstance(output, Stride):
+                await self._lockstep.fill(output)
+                continue
+            topic, rows, messages = output
             if topic is Own.SHARDS:
                 heirs = shares(rows, self._topic.partitions)
                 await self._sender.append({number: log.Inherit.of(own) for number, own in heirs})
@@ -191,9 +197,12 @@ class AssignedShards:
 
 def _encode_next(
     held: AssignedShard, outputs: Iterator[Output], on_progress: Callable[[], None]
-) -> tuple[Own, pl.DataFrame, Messages] | None:
+) -> tuple[Own, pl.DataFrame, Messages] | Stride | None:
     header = held.shard.header
-    for topic, rows in outputs:
+    for output in outputs:
+        if isinstance(output, Stride):
+            return output
+        topic, rows = output
         if rows.height and topic is Own.SHARDS:  # histories for other shards' logs
             return topic, rows, []
         if rows.height and tuple(rows.columns) == OUTPUTS[topic].key:

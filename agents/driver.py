@@ -159,10 +159,12 @@ class Consumer(base.Consumer):
         committed = await self._thread.call_thread(fetch, [TopicPartition(*each) for each in partitions])
         return {partition: Committed(each.offset, each.metadata or "") for partition, each in committed.items()}
 
-    async def commit_with_notes(self, offsets: Mapping[TP, Committed]) -> None:
-        """Failure does no harm: Redis has the offsets too, and what is read twice counts once."""
+    async def commit_with_notes(self, offsets: Mapping[TP, Committed]) -> bool:
+        """Returns whether it worked. Redis has the offsets too, and what is read twice counts once."""
         with suppress(KafkaError):
             await self._ask("commit", {TopicPartition(*tp): OffsetAndMetadata(*each) for tp, each in offsets.items()})
+            return True
+        return False
 
     async def rejoin(self) -> None:
         """Start a rebalance, after which every worker claims its partitions again."""

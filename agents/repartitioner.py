@@ -59,6 +59,7 @@ class Repartitioner:
                 known = stored.get(self._sources[each].id)
                 claimed[each] = await self._resume(each, known, committed.get(each), starts[each], ends[each])
             await self._save(claimed)
+            await consumer.commit_with_notes(self.noted())
             self.inboxes = {partition: Inbox(each.offset) for partition, each in claimed.items()}
 
     def full(self) -> bool:
@@ -88,6 +89,10 @@ class Repartitioner:
 
     def done(self) -> dict[TP, int]:
         return {partition: each.offset for partition, each in self._progress.items()}
+
+    def noted(self) -> dict[TP, Committed]:
+        """The progress, for Kafka to keep a copy of."""
+        return {tp: Committed(each.offset, msgspec.json.encode(each).decode()) for tp, each in self._progress.items()}
 
     async def remind(self) -> None:
         """Redis may have lost our progress, and no watermark moves without it."""
@@ -144,5 +149,3 @@ class Repartitioner:
     async def _save(self, progress: dict[TP, SourceProgress]) -> None:
         await self._write(progress)
         self._progress |= progress
-        notes = {tp: Committed(each.offset, msgspec.json.encode(each).decode()) for tp, each in progress.items()}
-        await self._app.consumer.commit_with_notes(notes)

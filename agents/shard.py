@@ -12,6 +12,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.time import DAY, SECOND
 from coldcast.engine.demand.lines import reject
 from coldcast.engine.engine import Engine
+from coldcast.imputation.strides import Stride
 from coldcast.transport.checkpoints import Checkpoint
 from coldcast.transport.log import (
     AWAITS,
@@ -29,14 +30,15 @@ from coldcast.transport.topics import Own
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
 
-Output = tuple[Own, pl.DataFrame]
+Output = tuple[Own, pl.DataFrame] | Stride
 Usable = Callable[[str], "Forecaster | None"]
 _ABANDONED = 7 * DAY  # a replacement that has not ended by then never will
 
 
 class Shard:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.header = checkpoint.header
+    def __init__(self, checkpoint: Checkpoint, *, pauses: bool = False) -> None:
+        """If it `pauses`, its outputs include the strides of hours that are worth running with other shards'."""
+        self.header, self.pauses = checkpoint.header, pauses
         self.engine = Engine(self.header.site, checkpoint.saved, max_series=self.header.max_series)
         self.errors = self.engine.view().errors()
 
@@ -140,7 +142,11 @@ class Shard:
             elif (kind, name) != (Kind.ORDERS, WATERMARK) and _began(name) + _ABANDONED < (watermark.orders or 0):
                 pending.take(kind, name)
                 self.header.markers.pop(name, None)
-        yield from ((Own.BALANCES, rows) for rows in self.engine.advance(record.watermark))
+        for each in self.engine.advance_by_strides(record.watermark):
+            if isinstance(each, pl.DataFrame):
+                yield Own.BALANCES, each
+            elif each.joinable and self.pauses:
+                yield each
 
 
 def _far_before(first_order: int) -> pl.Expr:

@@ -23,7 +23,7 @@ from redis.exceptions import NoPermissionError
 from coldcast.agents import metrics
 from coldcast.agents.assigned import AssignedShards
 from coldcast.agents.coordinator import WatermarkCoordinator
-from coldcast.agents.driver import App, new_producer
+from coldcast.agents.driver import App, Committed, new_producer
 from coldcast.agents.exit import fail
 from coldcast.agents.inbox import Batch, Inbox
 from coldcast.agents.repartitioner import Repartitioner
@@ -55,6 +55,7 @@ class Worker:
         self._shards = AssignedShards(self._app, store, sender, self._usable, self.watch.progress)
         self._coordinator = WatermarkCoordinator(self._app, store, self._shards)
         self._claimed = asyncio.Event()
+        self._committed: dict[TP, Committed] = {}
 
         inputs = self._app.batches(*(topic.name for topic in store.topics.inputs.values()))
         self._app.agent(inputs, name="repartitioner")(self._input_agent)
@@ -87,6 +88,7 @@ class Worker:
                 async with asyncio.timeout(_STOP_S):
                     await self._repartitioner.work()
                     await self._shards.work(everything=True)
+                    await self._commit()
             for timer in timers:
                 timer.cancel()
             with suppress(TimeoutError):
@@ -137,10 +139,18 @@ class Worker:
 
     async def _check(self) -> None:
         await self._repartitioner.remind()
+        await self._commit()
         done = self._repartitioner.done() | self._shards.done()
         if (behind_s := await self.watch.check(done, self._shards.held.values())) is not None:
             shards = [held.number for held in self._shards.held.values()]
             await asyncio.to_thread(self._store.heartbeats.write, shards, behind_s)
+
+    async def _commit(self) -> None:
+        """Redis has every offset at once. Kafka's copies serve a rebuild and dashboards of lag, and may trail."""
+        offsets = self._repartitioner.noted() | {tp: Committed(offset) for tp, offset in self._shards.done().items()}
+        moved = {partition: each for partition, each in offsets.items() if self._committed.get(partition) != each}
+        if moved and await self._app.consumer.commit_with_notes(moved):
+            self._committed = offsets
 
     def _every(self, seconds: float, job: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         async def repeat() -> None:

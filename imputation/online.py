@@ -16,8 +16,10 @@ series, series that have no reading yet, or the hours stepped while it had none.
 array([26.])
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -65,6 +67,24 @@ class Imputer:
         self._refits, self._state = Refits(), _State.blank(0)
         self._hour = UNREAD // 2  # before any real hour, yet so long after UNREAD that unread series are stale
         self._week_start = 0
+
+    @classmethod
+    @contextmanager
+    def joined(cls, imputers: Sequence[Self], *, hour: int) -> Iterator[Self]:
+        """One imputer for the series of all, from the end of an hour. They then go on from where it has come to."""
+        whole, parts = cls(imputers[0]._network), []
+        for each in imputers:
+            start = len(whole._refits.sku)
+            whole.track(warehouses=each._refits.warehouses, skus=each._refits.skus)
+            whole._refits.coordinates |= each._refits.coordinates
+            parts.append(np.arange(start, len(whole._refits.sku)))
+        for each, own in zip(imputers, parts, strict=True):
+            each._catch_up(hour)
+            whole._state.put(own, each._state)
+        whole._hour, whole._week_start = hour, max(each._week_start for each in imputers)
+        yield whole
+        for each, own in zip(imputers, parts, strict=True):
+            each._state, each._hour, each._week_start = whole._state.take(own), whole._hour, whole._week_start
 
     def track(self, *, warehouses: Sequence[str], skus: Sequence[str]) -> None:
         known, before = len(self._refits.sku), self._state

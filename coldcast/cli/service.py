@@ -31,7 +31,9 @@ def worker(
     buying: Buying,
 ) -> None:
     """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
-    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # more only spin between small batches; more cores take more workers
+    os.environ.setdefault(
+        "POLARS_MAX_THREADS", "1"
+    )  # more only spin between small batches; more cores take more workers
     from coldcast.agents.settings import WorkerSettings
     from coldcast.agents.worker import run
 

@@ -33,6 +33,7 @@ from coldcast.engine.pending import Pending
 from coldcast.engine.reference.units import in_selling_units
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
+from coldcast.imputation.strides import Stride
 from coldcast.models.spec import DAILY
 from coldcast.planning.settings import Buying
 from coldcast.state.store import Saved, Snapshot, StateStore
@@ -124,6 +125,10 @@ class Engine:
 
     def advance(self, watermark: Watermark) -> Iterator[pl.DataFrame]:
         """Move time on; exhaust the iterator to do so. It yields `balances` rows that become final on the way."""
+        return (each for each in self.advance_by_strides(watermark) if isinstance(each, pl.DataFrame))
+
+    def advance_by_strides(self, watermark: Watermark) -> Iterator[pl.DataFrame | Stride]:
+        """The same, with a pause before each stride of hours, in which it may be run with those of other engines."""
         state, watermark = self._state, self.watermark.merge(watermark)
         yield from self._close_hours(watermark.balances)
         was_today, was_complete, was_last = state.today, state.complete_weeks, state.last_week
@@ -269,7 +274,7 @@ class Engine:
             self._state.balances.place_warehouses()
         return REJECTED.to_frame()
 
-    def _close_hours(self, until: int | None) -> Iterator[pl.DataFrame]:
+    def _close_hours(self, until: int | None) -> Iterator[pl.DataFrame | Stride]:
         balances, zone = self._state.balances, self._state.site.zone
         was_closed = balances.closed_at
         yield from balances.close(until) if until else ()

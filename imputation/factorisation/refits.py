@@ -21,17 +21,22 @@ class Refits:
         self.coordinates: dict[str, tuple[float, float]] = {}
         self.sku = np.zeros(0, np.int64)
         self.groups = Groups(self.sku)
-        self._warehouses: list[str] = []
+        self.warehouses: list[str] = []
         self._numbers: dict[str, int] = {}
         self._refit_hour = np.zeros(0, np.int64)
 
     def add(self, warehouses: Sequence[str], skus: Sequence[str]) -> None:
         numbers = np.array([self._numbers.setdefault(sku, len(self._numbers)) for sku in skus], np.int64)
         digests = np.array([zlib.crc32(sku.encode()) for sku in skus], np.int64)
-        self._warehouses += warehouses
+        self.warehouses += warehouses
         self.sku = np.append(self.sku, numbers)
         self.groups = Groups(self.sku)
         self._refit_hour = np.append(self._refit_hour, digests * _REFIT_SPACING_HOURS % REFIT_HOURS)
+
+    @property
+    def skus(self) -> list[str]:
+        names = list(self._numbers)
+        return [names[number] for number in self.sku]
 
     def due(self, hour: int) -> Mask:
         return np.equal(self._refit_hour, hour % REFIT_HOURS)
@@ -40,7 +45,7 @@ class Refits:
         """Fits the SKUs with equally many of these series together. Yields (SKUs, sites) and their loadings."""
         by_sku, by_size = defaultdict(list), defaultdict(list)
         # In order of name, so that ties in the graph break the same way in every shard.
-        for one in sorted(series.tolist(), key=self._warehouses.__getitem__):
+        for one in sorted(series.tolist(), key=self.warehouses.__getitem__):
             by_sku[self.sku[one]].append(one)
         for members in by_sku.values():
             if len(members) > 1:
@@ -48,7 +53,7 @@ class Refits:
         for alike in by_size.values():
             index = np.array(alike)
             cells = np.arange(hour - HOURS + 1, hour) % HOURS, index[..., None]
-            places = [self.coordinates.get(self._warehouses[one], (np.nan, np.nan)) for one in index.flat]
+            places = [self.coordinates.get(self.warehouses[one], (np.nan, np.nan)) for one in index.flat]
             innovation, measured = unpack(ring.innovation[cells]), ring.weight[cells] == MEASURED
             coordinates = np.reshape(places, (*index.shape, 2))
             yield index, factors.fit(innovation=innovation, measured=measured, coordinates=coordinates)

@@ -99,7 +99,9 @@ class Installation:
         )
         settings = asdict(self.servers) | {"time_zone": site.time_zone, "country": site.country}
         settings |= {"http": "127.0.0.1:0", "session_seconds": 6, "checkpoint_seconds": 0.5}
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(("COLDCAST_", "POLARS_"))}
+        self.environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(("COLDCAST_", "POLARS_"))
+        }
         self.environment |= {f"COLDCAST_{name.upper()}": str(value) for name, value in settings.items() if value}
         if create and not release:
             ensure_topics(self.servers)

@@ -21,6 +21,7 @@ from coldcast.engine.inventory.readings import SUMMED, ReadingBuffer
 from coldcast.engine.inventory.stored_imputer import StoredImputer
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.imputation.online import STALE_HOURS, Imputer
+from coldcast.imputation.strides import Stride
 from coldcast.state.store import StateStore
 
 SOURCES = OUTPUTS["balances"].schema["source"]
@@ -123,15 +124,18 @@ class HourlyBalances:
     def has_unused(self) -> bool:
         return not self._in_use().all()
 
-    def close(self, until: int) -> Iterator[pl.DataFrame]:
-        """Close every hour up to the instant. Yields rows that can change no more and were not yet taken."""
+    def close(self, until: int) -> Iterator[pl.DataFrame | Stride]:
+        """Close every hour up to the instant. Yields rows that can change no more and were not yet taken.
+
+        It also yields each stride before it runs it, for a caller that would rather run several together.
+        """
         last = (until - self._phase) // HOUR
         self._stored.touch(None)
         if not self._closed or not len(self._series):
             self._closed = max(self._closed, min(last, (self._readings.first_hour() or last + 1) - 1))
         while self._closed < last:
             hours = range(self._closed + 1, min(self._closed + STRIDE, last) + 1)
-            self._step(hours)
+            yield from self._step(hours)
             self._closed = hours[-1]
             yield self._take(range(hours.start - STALE_HOURS, hours.stop - STALE_HOURS))
 
@@ -180,22 +184,17 @@ class HourlyBalances:
         )
         return stock, bins.filter(current).select("row", "time", "quantity", "expires", "unusable")
 
-    def _step(self, hours: range) -> None:
+    def _step(self, hours: range) -> Iterator[Stride]:
         readings = self._hours.open(hours, self._readings.take(hours))
         self._report_measured(hours, self._series, readings)
         ordered, received = (self._flows(self._journals[kind], hours) for kind in (Kind.ORDERS, Kind.RECEIPTS))
-        for row, hour in enumerate(hours):
-            if self._imputer.active or not np.isnan(readings[row]).all():
-                local = self._local(hour)
-                step = self._imputer.step(
-                    hour=hour,
-                    hour_of_week=24 * local.weekday() + local.hour,
-                    reading=readings[row],
-                    ordered=ordered[row],
-                    received=received[row],
-                )
-                self._hours.fill(hour, step)
-                self._stored_imputer.touch()
+        hours_of_week = [24 * local.weekday() + local.hour for local in map(self._local, hours)]
+        was, arrays = self._imputer.hour, {"readings": readings, "ordered": ordered, "received": received}
+        stride = Stride(imputer=self._imputer, hours=hours, hours_of_week=hours_of_week, filled=None, **arrays)
+        yield stride
+        self._hours.fill(hours, stride.run())
+        if self._imputer.hour != was:
+            self._stored_imputer.touch()
 
     @property
     def _open(self) -> range:

@@ -6,7 +6,8 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.engine.inventory.readings import READING
-from coldcast.imputation.online import STALE_HOURS, Revisions, Step
+from coldcast.imputation.online import STALE_HOURS, Revisions
+from coldcast.imputation.strides import Filled
 from coldcast.state.store import StateStore
 
 _ROWS = 504  # a stored layout: hour h is part h % _ROWS
@@ -86,12 +87,12 @@ class Hours:
         self._write(hour[wins], column[wins], reading=quantity[wins], moment=moment[wins])
         return readings.filter(wins & (quantity != held))
 
-    def fill(self, hour: int, step: Step) -> None:
-        row = hour % _ROWS
-        filled = np.flatnonzero(np.isnan(self._ring["reading"][row]) & ~np.isnan(step.live))
-        live = step.live[filled]
-        self._write(hour, filled, revised=live, live=live, low=step.low[filled], high=step.high[filled])
-        self.revise(step.revisions, closed=hour)
+    def fill(self, hours: range, filled: Filled) -> None:
+        unread = np.isnan(self._ring["reading"][np.array(hours) % _ROWS])
+        row, column = np.nonzero(unread & ~np.isnan(filled.estimates[0]))
+        live, low, high = filled.estimates[:, row, column]
+        self._write(hours.start + row, column, revised=live, live=live, low=low, high=high)
+        self.revise(filled.revisions, closed=hours.start)
 
     def revise(self, revisions: Revisions, *, closed: int) -> None:
         if len(revisions.hour):
