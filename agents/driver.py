@@ -237,6 +237,7 @@ class App(faust.App):
 
 
 def new_producer(servers: Servers) -> AIOKafkaProducer:
+    parsing.compress_quickly()
     return AIOKafkaProducer(
         **connection(servers),
         enable_idempotence=True,

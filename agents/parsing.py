@@ -1,8 +1,11 @@
-"""Two changes to how aiokafka parses records. They hold for the whole process."""
+"""Changes to how aiokafka reads and writes records. They hold for the whole process."""
 
+from functools import partial
 from typing import Any
 
+from aiokafka.codec import lz4_encode
 from aiokafka.consumer import fetcher
+from aiokafka.record._crecords import default_records
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
@@ -10,6 +13,11 @@ from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 def skip_copies() -> None:
     """The parser's own records have all that we read, and copying them is half the cost of consuming."""
     fetcher.PartitionRecords._consumer_record = lambda self, partition, record: record
+
+
+def compress_quickly() -> None:
+    """Its lz4 is set to level 9, with no option. That took a tenth of a worker's time on a backlog."""
+    default_records.lz4_encode = partial(lz4_encode, level=0)
 
 
 def be_lenient(lenient: bool) -> None:

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from time import monotonic, sleep
@@ -67,35 +68,44 @@ def load(live, kind, events) -> None:
 
 
 def cpu(services, folder, options) -> None:
-    def worker_seconds(kind, events):
+    def loaded(kind, events):
+        """The name of a topic that holds them, for every run to read."""
         with Installation(services, folder, NANNING) as live:
             load(live, kind, events)
-            worker = live.start("worker", "--checkpoint-seconds", 2)
+            return live.store.topics.inputs[kind].name
+
+    def worker_seconds(kind, topic):
+        with Installation(services, folder, NANNING) as live:
+            live.servers = replace(live.servers, topic=(f"{kind}={topic}",))
+            worker = live.start("worker", "--checkpoint-seconds", 2, "--topic", f"{kind}={topic}")
             live.settle(lambda shard: getattr(shard.watermark, kind), seconds=900)
-            return cpu_seconds(worker), live.store.topics.inputs[kind].name
+            return cpu_seconds(worker)
 
     def per_event(kind, events):
-        """Less a run on a thousand events, which is all start-up."""
-        (start_up, _), (whole, topic) = worker_seconds(kind, events.head(1000)), worker_seconds(kind, events)
-        return (whole - start_up) / (events.height - 1000), topic
+        """Gives a run, which is less one on a thousand events, as that is all start-up."""
+        start_up, topic = worker_seconds(kind, loaded(kind, events.head(1000))), loaded(kind, events)
+        return lambda: (worker_seconds(kind, topic) - start_up) / (events.height - 1000), topic
 
     def peer(python, name, events):
         command = [python, Path(__file__).with_name("stream_peers.py"), name, services.kafka, topic, str(events)]
         return float(subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout.split()[-1])
 
+    def show(name, runs):
+        micro, ratio = 1e6 * np.array(runs), np.median(runs) / np.median(ours)
+        print(f"{name:32} {np.median(micro):6.1f} us an event {ratio:5.1f} times; runs: {micro.round(1)}", flush=True)
+
     many = simulated(Scenario(sku_count=250, weeks=3, daily_lines=250, skip_balances=True, seed=1))[Kind.ORDERS]
-    ours, topic = per_event(Kind.ORDERS, many)
-
-    def show(name, seconds):
-        print(f"{name:40} {1e6 * seconds:7.1f} us an event {seconds / ours:6.1f} times coldcast's orders", flush=True)
-
+    (run, topic), ours, quix = per_event(Kind.ORDERS, many), [], []
+    for _ in range(options.runs):  # in turn, so that both meet the same load
+        ours.append(run())
+        quix += [peer(options.quix, "quix", 400_000)] if options.quix else []
     show(f"coldcast, {many.height:,} orders", ours)
-    show("aiokafka with msgspec", peer(sys.executable, "floor", many.height))
-    if options.quix:
-        show("Quix Streams", peer(options.quix, "quix", 400_000))
-    show("Faust with Records and Tables", peer(sys.executable, "faust", 30_000))
+    if quix:
+        show("Quix Streams", quix)
+    show("aiokafka with msgspec", [peer(sys.executable, "floor", many.height)])
+    show("Faust with Records and Tables", [peer(sys.executable, "faust", 30_000)])
     balances = simulated(Scenario(sku_count=250, weeks=6, daily_lines=1, seed=1))[Kind.BALANCES]
-    show(f"coldcast, {balances.height:,} balances", per_event(Kind.BALANCES, balances)[0])
+    show(f"coldcast, {balances.height:,} balances", [per_event(Kind.BALANCES, balances)[0]()])
 
 
 def latency(services, folder, options) -> None:
@@ -148,7 +158,7 @@ def latency(services, folder, options) -> None:
         kafka.admin(live.servers) as admin,
     ):
         orders = live.store.topics.inputs[Kind.ORDERS].name
-        worker, _ = live.worker("--checkpoint-seconds", 2), tuned_model()
+        worker, _ = live.worker("--checkpoint-seconds", 2, "--max-series", options.series), tuned_model()
         for week in range(options.weeks):
             send_week(week)
         producer.flush()
@@ -186,7 +196,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["cpu", "latency", "faults"])
     parser.add_argument("--quix", type=os.path.abspath, help="a Python that has quixstreams")
-    for name, default in {"series": 10_000, "weeks": 170, "rounds": 30, "faults": 50, "seed": 1}.items():
+    for name, default in {"series": 10_000, "weeks": 170, "rounds": 30, "runs": 5, "faults": 50, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Services(Path(name) / "services") as services:

@@ -18,6 +18,7 @@ KEYS = {
     "weeks": ["warehouse", "sku", "week"],
     "balances": ["time", "warehouse", "sku"],
     "forecasts": ["warehouse", "sku", "horizon"],
+    "days": ["warehouse", "sku", "horizon"],
     "outlook": ["warehouse", "sku"],
 }
 _DEFAULTS = {"warehouse": "north", "sku": "A", "timed": True, "cancelled": False, "source": "test"}

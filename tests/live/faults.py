@@ -9,10 +9,12 @@ from datetime import timedelta
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.watermark import Watermark
 from coldcast.models.registry import STARTER
+from coldcast.reading.rules.plans import IS_MARKER
 from coldcast.transport import kafka
 from coldcast.transport.canonical import encode
 from coldcast.transport.progress import END
@@ -30,9 +32,13 @@ class Faults:
     def __init__(self, live, services, seed):
         self._live, self._services, self._random = live, services, random.Random(seed)
         self._workers = [live.start("worker") for _ in range(2)]
+        self._outdated = []  # workers that read a topic which is no more
         self.garbage, self.struck = 0, Counter()
 
     def strike(self, name):
+        if self._outdated:
+            self.restart_outdated()
+            self.ready()
         time.sleep(self._random.random())
         self.struck[name] += 1
         getattr(self, name)()
@@ -42,6 +48,20 @@ class Faults:
         for worker in self._workers:
             worker.wait_for("Claimed shards")
             assert worker.poll() is None, worker.output()
+
+    def restart_outdated(self):
+        """They had the next part of the stream to misread, and must have ended in place of that."""
+        for worker in self._outdated:
+            assert worker.wait(60) == 1
+            assert "start the worker again" in worker.logged("")[-1]["message"]
+            self._join()
+        self._outdated = []
+
+    def remake_topic(self):
+        """What a deleted topic held unread is gone, so this waits until it has been routed."""
+        until(lambda: not any(status(self._live.store).input_lag.values()), what="routing")
+        self._live.remake(self._random.choice([Kind.ORDERS, Kind.BALANCES]))
+        self._outdated, self._workers = self._workers, []
 
     def kill(self):
         worker = self._pop()
@@ -104,7 +124,9 @@ class Faults:
         self._workers.append(self._live.start("worker"))
 
 
-KINDS = [name for name in vars(Faults) if not name.startswith("_") and name not in ("strike", "ready")]
+KINDS = [
+    name for name in vars(Faults) if not name.startswith("_") and name not in ("strike", "ready", "restart_outdated")
+]
 
 
 def run(live, services, events, faults, seed):
@@ -119,9 +141,10 @@ def run(live, services, events, faults, seed):
     with kafka.producer(live.servers) as producer:
         marker = [(END, msgspec.json.encode(end))]
         producer.send(input_topic(live.servers, Kind.ORDERS), b"[]", headers=marker).get()
+    trouble.restart_outdated()
     trouble.ready()
     name = live.store.registry.manifest().live
-    live.settle(lambda shard: shard.watermark == end and shard.model == name, seconds=600)
+    live.settle(lambda shard: replace(shard.watermark, outages=()) == end and shard.model == name, seconds=600)
     trouble.ready()
     return trouble
 
@@ -142,5 +165,8 @@ def _parts(events, count):
 def messages(events, site):
     """One for each event. Compacted topics want a key."""
     for kind, rows in events.items():
+        if kind is Kind.PURCHASES:
+            yield kind, []
+            rows = rows.remove(IS_MARKER)
         for line in encode(kind, rows, site).cast(pl.Binary):
             yield (kind, line, {"key": line}) if INPUTS[kind].compacted else (kind, line)

@@ -20,7 +20,6 @@ from aiokafka import AIOKafkaProducer
 
 from coldcast.cli.main import build
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Kind
 from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.settings import Servers, Tuning
 from coldcast.offline.replay import replay
@@ -218,8 +217,9 @@ class Installation:
         result = replay(events, self.site, Tuning(trials=0), model=model, weekly=weekly, on_balances=balances.append)
         wanted = {"weeks": result.weeks, "forecasts": result.forecasts, "balances": pl.concat(balances)}
         wanted["outlook"] = result.engine.take_plan(result.model).outlook
+        wanted["days"] = result.days
         for name, rows in wanted.items():
-            if name != "balances" or events[Kind.BALANCES].height:
+            if rows.height or name not in ("balances", "days"):
                 assert_same(name, self.table(name).select(rows.columns), rows)
 
 

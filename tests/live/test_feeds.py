@@ -150,4 +150,8 @@ def test_no_file_closes_a_day_that_is_not_over_and_a_fast_clock_is_reported(serv
         assert plan() == (day, demand, pytest.approx(buy, rel=0.05))
         assert "Alert: orders from south are dated 20.0 hours in the future" in live.run("status")
         assert worker.logged("Some orders from south")
+        live.send(
+            [(Kind.PURCHASES, {"warehouse": "north", "sku": "A", "quantity": 10, "due": str(day + timedelta(1))})]
+        )
+        assert plan()[2] == pytest.approx(buy - 10, abs=3)  # with no hour closed
         assert 'coldcast_clock_skew_seconds{input="orders"} 7' in fetch(worker, "/metrics")
