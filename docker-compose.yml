@@ -99,7 +99,7 @@ services:
           devices:
             - {driver: nvidia, count: 1, capabilities: [gpu]}
 
-  # Publishes simulated data once. Events cannot be taken back, so it runs only in a project of its own.
+  # Publishes simulated data once. So that it never mixes with real data, it runs only in a project of its own.
   demo:
     <<: *coldcast
     profiles: [demo]

@@ -23,7 +23,6 @@ from coldcast.agents.settings import WorkerSettings
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 from coldcast.transport.kafka import MAX_RECORD_BYTES, connection
-from coldcast.transport.preflight import group_refusal
 from coldcast.transport.topics import Own, group, own_topic
 
 _FETCH_BYTES = 2**20
@@ -62,13 +61,18 @@ class _Thread(base.AIOKafkaConsumerThread):
         )
 
     async def on_start(self) -> None:
-        try:
-            await super().on_start()
-        except GroupAuthorizationFailedError:
-            fail(group_refusal(self.app.settings.servers))
+        """aiokafka keeps the group's errors for the first fetch, which its own start waits for in vain."""
+        start = asyncio.ensure_future(super().on_start())
+        while not (await asyncio.wait([start], timeout=0.5))[0]:
+            if coordinator := self._consumer and self._consumer._coordinator:
+                coordinator.check_errors()
+        start.result()
 
     async def crash(self, reason: BaseException) -> None:
         """Faust would first close this thread's loop, and a call into that would fail before the reason was told."""
+        if isinstance(reason, GroupAuthorizationFailedError):
+            name = group(self.app.settings.servers)
+            fail(ColdcastError(f"Kafka does not let this user join the group {name}; grant it Read on that group."))
         fail(reason)
 
     async def _fetch_records(
@@ -80,8 +84,6 @@ class _Thread(base.AIOKafkaConsumerThread):
             if self._assignment() is self._sought:
                 fail(await self._lost(consumer, error))
             fetched = {}
-        except GroupAuthorizationFailedError:
-            fail(group_refusal(self.app.settings.servers))
         except UnicodeDecodeError:
             parsing.be_lenient(True)
             if self._assignment() is self._sought:

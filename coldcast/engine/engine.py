@@ -8,6 +8,7 @@ engines gives the same rows as one engine would.
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -24,6 +25,7 @@ from coldcast.engine import days, replacement, weekly
 from coldcast.engine.by_week import NO_WEEK
 from coldcast.engine.comparison import compare
 from coldcast.engine.demand.lines import reject
+from coldcast.engine.demand.outages import unexplained
 from coldcast.engine.demand.weeks import KEPT_WEEKS
 from coldcast.engine.expiry import alive
 from coldcast.engine.holders import Holders
@@ -130,6 +132,8 @@ class Engine:
     def advance_by_strides(self, watermark: Watermark) -> Iterator[pl.DataFrame | Stride]:
         """The same, with a pause before each stride of hours, in which it may be run with those of other engines."""
         state, watermark = self._state, self.watermark.merge(watermark)
+        outages = unexplained(watermark.outages, state.rows[Kind.CLOSURES].frame)
+        watermark = msgspec.structs.replace(watermark, outages=outages)
         yield from self._close_hours(watermark.balances)
         was_today, was_complete, was_last = state.today, state.complete_weeks, state.last_week
         if watermark.outages != self.watermark.outages:

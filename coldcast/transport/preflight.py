@@ -1,16 +1,14 @@
 """What a worker needs of Kafka, checked before it starts, so that it neither hangs nor loses data later."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
 from kafka.admin import ConfigResource
-from kafka.errors import CoordinatorNotAvailableError, GroupAuthorizationFailedError
 
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.settings import Servers
 from coldcast.transport import kafka
-from coldcast.transport.topics import CONFIGS, Own, Topics, group
+from coldcast.transport.topics import CONFIGS, Own, Topics
 
 logger = logging.getLogger(__name__)
 _READ_BACK = (Own.SHARDS, Own.SNAPSHOTS, Own.MODELS, Own.ORDER_DAYS, Own.SETTINGS)
@@ -19,15 +17,10 @@ _READ_BACK = (Own.SHARDS, Own.SNAPSHOTS, Own.MODELS, Own.ORDER_DAYS, Own.SETTING
 def check(servers: Servers, topics: Topics) -> None:
     with kafka.admin(servers) as admin:
         _check_topic_rights(admin, topics)
-        _check_group_rights(admin, servers)
         _check_configs(admin, topics)
     log, snapshots = topics.own[Own.SHARDS], topics.own[Own.SNAPSHOTS]
     if snapshots.partitions < log.partitions:
         raise ColdcastError(f"{snapshots.name} needs {log.partitions} partitions, as many as {log.name} has.")
-
-
-def group_refusal(servers: Servers) -> ColdcastError:
-    return ColdcastError(f"Kafka does not let this user join the group {group(servers)}; grant it Read on that group.")
 
 
 def _check_topic_rights(admin: Any, topics: Topics) -> None:
@@ -39,14 +32,6 @@ def _check_topic_rights(admin: Any, topics: Topics) -> None:
             raise ColdcastError(
                 f"This user lacks a right in Kafka; grant it {min(lacking).title()} on {topic['name']}."
             )
-
-
-def _check_group_rights(admin: Any, servers: Servers) -> None:
-    try:
-        with suppress(CoordinatorNotAvailableError):  # as on a broker that no group has used
-            admin.list_group_offsets({group(servers): None})
-    except GroupAuthorizationFailedError:
-        raise group_refusal(servers) from None
 
 
 def _check_configs(admin: Any, topics: Topics) -> None:

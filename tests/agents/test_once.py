@@ -1,5 +1,6 @@
 """However fetches and event batches repeat, each event counts once."""
 
+from collections import defaultdict
 from types import SimpleNamespace
 
 import polars as pl
@@ -10,12 +11,13 @@ from coldcast.agents.inbox import Batch, Inbox
 from coldcast.agents.shard import Shard
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
+from coldcast.domain.watermark import Watermark
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Header
 from coldcast.transport.topics import Own
-from tests.events import batch, event, latest
+from tests.events import batch, event, instant, latest
 
 stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), min_size=1, max_size=10)
 
@@ -46,3 +48,16 @@ def test_a_shard_counts_stretches_that_are_routed_again_once(stretches, at_once)
         outputs = shard.step(records[first : first + at_once], first + at_once, lambda name: Forecaster.starter())
         weeks += [rows for topic, rows in outputs if topic is Own.WEEKS]
     assert latest("weeks", weeks)["sold"].item() == sum(range(reached + 1))
+
+
+def test_a_stray_line_that_comes_before_any_watermark_starts_no_series():
+    lines = batch(Kind.ORDERS, event("2000-01-01T09:00", 1), event("2024-03-05T09:00", 2)).drop("source")
+    events = lines.with_columns(stretch=pl.lit(0, pl.UInt16), awaits=pl.lit(log.WATERMARK))
+    watermark = Watermark(first_order=instant("2024-03-04"), orders=instant("2024-03-06"))
+    records = [log.EventBatch.of(Kind.ORDERS, [log.Stretch("o/0", "o", 2)], events), log.Advance(watermark=watermark)]
+    shard, tables = Shard(Checkpoint(Header(site=Site(), buying=Buying(), log=""), {})), defaultdict(list)
+    for end, record in enumerate(records, 1):
+        for topic, rows in shard.step([record], end, lambda name: Forecaster.starter()):
+            tables[topic].append(rows)
+    assert pl.concat(tables[Own.WEEKS])["sold"].to_list() == [2]
+    assert pl.concat(tables[Own.REJECTED])["row"].to_list() == [0]

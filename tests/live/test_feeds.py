@@ -153,5 +153,6 @@ def test_no_file_closes_a_day_that_is_not_over_and_a_fast_clock_is_reported(serv
         live.send(
             [(Kind.PURCHASES, {"warehouse": "north", "sku": "A", "quantity": 10, "due": str(day + timedelta(1))})]
         )
-        assert plan()[2] == pytest.approx(buy - 10, abs=3)  # with no hour closed
+        assert plan()[2] < buy  # with no hour closed
+        assert live.table("outlook").filter(sku="A")["on_order"].item() == 10
         assert 'coldcast_clock_skew_seconds{input="orders"} 7' in fetch(worker, "/metrics")

@@ -1,14 +1,31 @@
 """The days that each warehouse has not reported."""
 
+from itertools import groupby
+
 import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.time import REVISABLE_WEEKS
 from coldcast.domain.watermark import Outage
+from coldcast.engine.reference.spans import covered
 from coldcast.state.store import StateStore
 
+_WEEKEND = 2
 _DAYS = pl.Schema({"warehouse": pl.String, "day": pl.Int64})
+
+
+def unexplained(outages: tuple[Outage, ...], closures: pl.DataFrame) -> tuple[Outage, ...]:
+    """Without the days on which the warehouse is declared shut, and a weekend's worth beside them."""
+    if not outages or (closures := closures.filter(pl.col("sku").is_null())).is_empty():
+        return outages
+    found = []
+    for outage in outages:
+        days, place = range(outage.first_day, outage.last_day + 1), {"warehouse": outage.warehouse, "sku": ""}
+        shut = covered(closures, pl.DataFrame([place]), days)[0]
+        runs = (list(run) for is_shut, run in groupby(days, lambda day: shut[day - days.start]) if not is_shut)  # noqa: B023
+        found += [Outage(outage.warehouse, run[0], run[-1]) for run in runs if len(run) > _WEEKEND or not shut.any()]
+    return tuple(found)
 
 
 class Outages:
