@@ -61,12 +61,14 @@ class _Thread(base.AIOKafkaConsumerThread):
         )
 
     async def on_start(self) -> None:
-        """aiokafka keeps the group's errors for the first fetch, which its own start waits for in vain."""
-        start = asyncio.ensure_future(super().on_start())
-        while not (await asyncio.wait([start], timeout=0.5))[0]:
-            if coordinator := self._consumer and self._consumer._coordinator:
-                coordinator.check_errors()
-        start.result()
+        await super().on_start()
+        self.add_future(self._watch_joining())
+
+    async def _watch_joining(self) -> None:
+        """aiokafka keeps the group's errors for the next fetch, and Faust makes none until it has partitions."""
+        while not self._assignment():
+            self._ensure_consumer()._coordinator.check_errors()
+            await asyncio.sleep(0.2)
 
     async def crash(self, reason: BaseException) -> None:
         """Faust would first close this thread's loop, and a call into that would fail before the reason was told."""

@@ -34,7 +34,12 @@ ssl.truststore.location={folder}/certificate.pem
 @pytest.fixture
 def secured(start_services, tmp_path):
     certify = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*certify.split(), "-keyout", "key.pem", "-out", "certificate.pem"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [*certify.split(), "-keyout", "key.pem", "-out", "certificate.pem"],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
     certificate = tmp_path / "certificate.pem"
     (tmp_path / "both.pem").write_text((tmp_path / "key.pem").read_text() + certificate.read_text())
     (tmp_path / "kafka.extra").write_text(BROKER.format(password=PASSWORD, folder=tmp_path))
