@@ -1,11 +1,14 @@
 """Moves stock that would spoil to a warehouse that will sell it in time.
 
-A unit moves while P(sold there) - P(sold here) is at least _GAIN. There it counts as sold only on demand that nothing
-in stock or on order meets, so a transfer never makes other stock spoil.
+A unit moves while P(sold there) - P(sold here) is at least _GAIN. There it may be sold ahead of fresher lots, but only
+as far as those still sell. So for a lot that spoils on day s, a warehouse can take
+
+    min over its expiry days e >= s of (demand before e that its lots which spoil by e leave unmet)
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -17,6 +20,7 @@ from coldcast.planning.paths import PATHS
 from coldcast.planning.projection import EXPIRY_DAYS, TRACE, expected_course
 
 _GAIN = 0.3  # pays for the handling, and keeps stock from going back and forth
+_SLOW = 0.5  # of mean demand. What sells even then is not worth a look
 _MOVES = pl.Schema(
     {"donor": pl.Int64, "receiver": pl.Int64, "spoils": pl.Int64, "quantity": pl.Float64, "saved": pl.Float64}
 )
@@ -25,7 +29,7 @@ _MOVES = pl.Schema(
 def transfers(position: Position, days: int) -> tuple[Position, pl.DataFrame]:
     """The position once they are under way, and for each its `sku`, `from`, `to`, `quantity` and so on."""
     items, lots, count = position.items, position.lots, position.items.height
-    wasteful = expected_course(lots, position.demand.mean[:, :EXPIRY_DAYS])["waste"][:, days:].sum(axis=1) > 0
+    wasteful = expected_course(lots, _SLOW * position.demand.mean[:, :EXPIRY_DAYS])["waste"][:, days:].sum(axis=1) > 0
     candidates = items.select("sku", row=pl.int_range(pl.len()), wasteful=wasteful).filter(
         items["on_hand"].is_not_null() & pl.Series(position.pipeline_known)
     )
@@ -58,22 +62,16 @@ def transfers(position: Position, days: int) -> tuple[Position, pl.DataFrame]:
 
 def _moves(position: Position, rows: Index, days: int) -> Iterator[tuple[int, int, int, float, float]]:
     """Among the warehouses of one SKU, the lots that expire first go first, each to where it saves most."""
-    shelf = Shelf(position.lots.of(rows, position.items.height), len(rows))
-    movable = (shelf.on_hand > 0) & (shelf.spoils > days) & (shelf.spoils <= EXPIRY_DAYS)
-    span = int(shelf.spoils.max(initial=0, where=movable))
-    waste, unmet = np.zeros((2, span, len(rows), PATHS), np.float32)
-    for day, today in enumerate(shelf.simulate(lambda day: position.demand.paths(rows, day), span, PATHS)):
-        waste[day], unmet[day] = (today.left * today.spoiling[..., None]).sum(axis=0), today.unmet
+    lots = position.lots.of(rows, position.items.height)
+    expiries = np.unique(lots.spoils[(lots.spoils > days) & (lots.spoils <= EXPIRY_DAYS)]).astype(int)
+    waste, slack = _waste_and_slack(position, lots, rows, expiries, days)
     case_size, names = position.items["case_size"].to_numpy()[rows], position.items["warehouse"].gather(rows)
     by_name = names.arg_sort().to_numpy()  # ties must not depend on the order in which series came
-    lots = sorted(
-        (int(shelf.spoils[at]), names[int(at[1])], int(at[1]), shelf.on_hand[at])
-        for at in zip(*np.nonzero(movable), strict=True)
-    )
-    for spoils, _, donor, held in lots:
-        wasted = np.minimum(waste[spoils - 1, donor], held)
-        for _ in rows[1:]:
-            sellable = unmet[days:spoils].sum(axis=0) * (np.arange(len(rows)) != donor)[:, None]
+    for (at, spoils), donor in product(enumerate(expiries.tolist()), by_name):
+        held = lots.quantity[(lots.row == donor) & (lots.arrives == ON_HAND) & (lots.spoils == spoils)].sum()
+        wasted = np.minimum(waste[at, donor], held)
+        while (_amounts(wasted, np.full((1, PATHS), np.inf), case_size[donor]) > 0).any():
+            sellable = slack[at:].min(axis=0) * (np.arange(len(rows)) != donor)[:, None]
             amounts = _amounts(wasted, sellable, case_size[donor])
             saved = (np.minimum(sellable, amounts[:, None]) + np.minimum(wasted, amounts[:, None])).mean(
                 axis=1
@@ -82,10 +80,26 @@ def _moves(position: Position, rows: Index, days: int) -> Iterator[tuple[int, in
             if not saved[best] > 0:
                 break
             yield int(rows[donor]), int(rows[best]), spoils, float(amounts[best]), float(saved[best])
-            wasted = (wasted - amounts[best]).clip(0)
-            unmet[days:spoils, best] = np.diff(
-                (unmet[days:spoils, best].cumsum(axis=0) - amounts[best]).clip(0), axis=0, prepend=0
-            )
+            wasted, slack[at:, best] = (wasted - amounts[best]).clip(0), (slack[at:, best] - amounts[best]).clip(0)
+
+
+def _waste_and_slack(position: Position, lots: Lots, rows: Index, expiries: Index, days: int) -> tuple[Array, Array]:
+    """(expiries, rows, PATHS); what is thrown out at each, and the demand from `days` until then that is left unmet.
+
+    One simulation has a copy of the rows for each expiry, with only the lots that spoil by then.
+    """
+    copy, lot = np.nonzero(lots.spoils <= expiries[:, None])
+    shelf = Shelf(replace(lots.where(lot), row=copy * len(rows) + lots.row[lot]), len(expiries) * len(rows))
+    waste, slack = np.zeros((2, len(expiries) * len(rows), PATHS), np.float32)
+    ends = expiries.repeat(len(rows))[:, None]
+    courses = shelf.simulate(
+        lambda day: np.tile(position.demand.paths(rows, day), (len(expiries), 1)), expiries.max(initial=0), PATHS
+    )
+    for day, today in enumerate(courses):
+        slack += today.unmet * ((days <= day) & (day < ends))
+        last = ends[:, 0] == day + 1
+        waste[last] = (today.left[:, last] * today.spoiling[:, last, None]).sum(axis=0)
+    return waste.reshape(-1, len(rows), PATHS), slack.reshape(-1, len(rows), PATHS)
 
 
 def _amounts(wasted: Array, sellable: Array, case_size: float) -> Array:

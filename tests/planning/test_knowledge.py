@@ -133,3 +133,17 @@ def test_a_renamed_code_is_bought_once_and_a_link_can_be_changed():
     shop.restart()
     shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "C"}, {"sku": "D", "replaces": "B"})
     assert [weekly(shop, sku)["mean"][0] for sku in "ABCD"] == [30, 0, 0, 47]
+
+
+@pytest.mark.parametrize(("fresher_until", "moved"), [(50, 30), (33, 10)])
+def test_a_transfer_is_sold_ahead_of_fresher_stock_as_far_as_that_still_sells(fresher_until, moved):
+    shop = Shop()
+    for warehouse, held, last_day in (("north", 100.0, 31), ("south", 50.0, fresher_until)):
+        shop.sell(range(28), warehouse=warehouse)
+        shop.add(
+            Kind.BALANCES, {"time": at(time(28)), "warehouse": warehouse, "quantity": held, "expires": on(last_day)}
+        )
+    shop.buy()
+    assert shop.close(28).engine.take_plan(Certain(), Buying(transfer_days=1)).transfers["quantity"].to_list() == [
+        moved
+    ]
