@@ -66,7 +66,7 @@ function itemFigures(item, detail) {
     figure(
       "Days of cover",
       amount(item.days_of_cover),
-      item.run_out_date && `runs out ${nearDateText(item.run_out_date)}, allowing for expiry and what is on order`,
+      item.run_out_date && `runs out ${nearDateText(item.run_out_date)} unless more is ordered`,
     ),
     figure(
       "Chance of running out",
