@@ -67,7 +67,8 @@ class WatermarkCoordinator:
                 if any(each.last_time and not each.live for each in progress):
                     await asyncio.sleep(_LINGER_S)
                 await self._wait_for_routing()
-                self._advance = Advance(watermark=await asyncio.to_thread(self._by_order_days, watermark))
+                live = any(each.live for each in progress if each.kind is Kind.ORDERS)
+                self._advance = Advance(watermark=await asyncio.to_thread(self._by_order_days, watermark, live))
                 self._made_from = watermark, days
                 for held in awaiting:
                     held.asked.pop(Advance, None)
@@ -84,7 +85,7 @@ class WatermarkCoordinator:
                 return
             await asyncio.sleep(0.1)
 
-    def _by_order_days(self, watermark: Watermark) -> Watermark:
+    def _by_order_days(self, watermark: Watermark, live: bool) -> Watermark:
         """With the outages, and with a first order that is no stray."""
         if not (watermark.first_order and watermark.orders):
             return watermark
@@ -95,7 +96,7 @@ class WatermarkCoordinator:
             later = (day for day in calendar["day"] if day > first and day not in lone)
             watermark = replace(watermark, first_order=start_of(next(later, first), zone))
         today = watermark.today(zone)
-        watermark = with_outages(watermark, order_days.read(since=today - WINDOW_DAYS), self._site)
+        watermark = with_outages(watermark, order_days.read(since=today - WINDOW_DAYS), self._site, live=live)
         unreported = {each.warehouse for each in watermark.past_outages(zone) if each.last_day == today - 1}
         for warehouse in unreported - self._unreported:
             logger.warning("A warehouse's order feed has stopped.", extra={"warehouse": warehouse})

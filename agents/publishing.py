@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from coldcast.agents.rehearsal import rehearse
 from coldcast.agents.watermarks import skew_of
+from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
 from coldcast.domain.replacement import LATEST, Scope
@@ -67,6 +68,8 @@ def publish(
     events = with_ids(events, by_file=overlap is Overlap.ADD)
     end = reach(events, site.zone, weekly=given.weekly, now=now)
     scopes = dict(_scopes(events, end, site.zone, replacing)) if replacing else {}
+    if replacing and not scopes:
+        raise ColdcastError("--replace takes its warehouses from rows of orders, stock or plans, and there are none.")
     new = rehearse(events, Store(servers), site, overlap=overlap, replacing=bool(replacing))
     spellings.changes(names)
     step = progress("Publishing", sum(ceil(each.height / sending.SLICE_ROWS) for each in new.events.values()))

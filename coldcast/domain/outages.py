@@ -27,12 +27,12 @@ _HOLIDAY = 7
 OrderDays = Mapping[str, set[int]]  # by warehouse, the local days that have an order
 
 
-def with_outages(watermark: Watermark, order_days: OrderDays, site: Site) -> Watermark:
+def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, live: bool = False) -> Watermark:
     """Weekly totals say nothing of days, so they have none."""
     if watermark.weekly or not watermark.orders:
         return watermark
     today = watermark.today(site.zone)
-    found = outages(order_days, today, site, begun=watermark.orders > start_of(today, site.zone))
+    found = outages(order_days, today, site, begun=watermark.orders > start_of(today, site.zone), live=live)
     return replace(watermark, outages=found)
 
 
@@ -42,21 +42,26 @@ def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) ->
     return {warehouse: set(own) for warehouse, own in days.iter_rows()}
 
 
-def outages(order_days: OrderDays, today: int, site: Site, *, begun: bool = False) -> tuple[Outage, ...]:
-    """Those of the days that can be revised. If today has `begun`, it is one too until the warehouse has an order."""
+def outages(
+    order_days: OrderDays, today: int, site: Site, *, begun: bool = False, live: bool = True
+) -> tuple[Outage, ...]:
+    """Those of the days that can be revised. If today has `begun`, it is one too until the warehouse has an order.
+
+    A `live` feed can drop days of the whole firm. An export that runs across such days says that it was shut.
+    """
     start = today - WINDOW_DAYS
     holiday = day_marks(site, date_of(start), WINDOW_DAYS + 1)[:, MARKS.index("break")]
     worked = np.isin(np.arange(start, today + 1), list(set[int]().union(*order_days.values())))
     found = []
     for warehouse, seen in sorted(order_days.items()):
         days = range(min((day for day in seen if day >= start), default=today), today + begun)
-        for run in _unreported(days, seen, today, holiday[days.start - start :], worked[days.start - start :]):
+        for run in _unreported(days, seen, today, holiday[days.start - start :], worked[days.start - start :], live):
             first, last = max(run[0], today - REVISABLE_DAYS + 1), min(run[-1], run[0] + MAX_OUTAGE_DAYS - 1)
             found += [Outage(warehouse, int(first), int(last))] if first <= last else []
     return tuple(found)
 
 
-def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: Mask) -> Iterator[Index]:
+def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: Mask, live: bool) -> Iterator[Index]:
     """`holiday` and `worked`, by any warehouse, are masks from the first of the days on."""
     empty, total = np.zeros((2, _HOLIDAY + 1))
     for ordered, group in groupby(days, seen.__contains__):
@@ -68,7 +73,7 @@ def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: 
             # back, it was shut, unless it has worked through as many days of holidays before.
             like = kind if total[_HOLIDAY] else run % 7
             may_shut = not lasting and total[_HOLIDAY] - empty[_HOLIDAY] < on_holiday.sum()
-            shut = on_holiday & ~worked[run - days.start] & may_shut
+            shut = ~worked[run - days.start] & ((on_holiday & may_shut) | (not (live or lasting)))
             chance = (empty[like] + 0.5) / (total[like] + 1)  # half a day either way keeps a short record in doubt
             if np.prod(chance[~shut]) < _UNLIKELY or (lasting and (chance < 0.5).any()):
                 yield run

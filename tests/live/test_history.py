@@ -51,7 +51,7 @@ def test_weekly_totals_with_no_ids_published_twice_count_once_on_one_partition(s
     (tmp_path / "orders.csv").write_text("\n".join(["time,sku,quantity", *rows, "2026-02-08,A,many"]))
     with Installation(services, tmp_path, NANNING, partitions=1) as live:
         for _ in range(2):
-            live.run("publish", tmp_path / "orders.csv")
+            live.publish(None, tmp_path / "orders.csv")
         live.worker()
         live.settle(lambda shard: shard.watermark.weekly)
         live.assert_as_replayed(read_folder(tmp_path), weekly=True)

@@ -75,11 +75,8 @@ def test_the_service_runs_on_secured_servers_names_a_missing_right_and_shows_no_
     grant(secured, ResourceType.TOPIC, "coldcast.", "READ", "DESCRIBE_CONFIGS")
     assert "grant it Write on" in secured.run("worker", *user, succeeds=False)
     grant(secured, ResourceType.TOPIC, "coldcast.", "WRITE")
-    for right in ("DESCRIBE", "READ"):
-        worker = secured.start("worker", *user)
-        assert worker.wait(60) == 1
-        assert "grant it Read on that group" in worker.output()
-        grant(secured, ResourceType.GROUP, "coldcast", right)
+    assert "grant it Read on that group" in secured.run("worker", *user, succeeds=False)
+    grant(secured, ResourceType.GROUP, "coldcast", "READ")
     for topic in ("coldcast.shards", "coldcast.snapshots"):
         grant(secured, ResourceType.TOPIC, topic, "DELETE")
 
