@@ -13,7 +13,7 @@ from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.formats.text import open_text
 from coldcast.reading.layout import ColumnMapper
 
-_BLOCK_BYTES = 2**22
+_BLOCK_BYTES = 2**23
 
 
 class JsonFile:

@@ -80,6 +80,8 @@ def _refuse_swapped_dates(report: ReadReport, site: Site) -> None:
 
 def _reject_lone_times(report: ReadReport) -> None:
     events, day = report.events, pl.col("time").dt.date()
+    if events.select(pl.col("time").max() - pl.col("time").min()).item().days < strays.FAR_DAYS:
+        return
     is_lone = day.is_in(strays.lone_days(events.group_by(day=day).len()).implode())
     faulty = events.filter(is_lone).select("row", "time", "warehouse", "sku", "quantity")
     faulty = faulty.with_columns(fault=pl.lit(strays.REASON))
