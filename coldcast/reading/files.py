@@ -46,7 +46,7 @@ def read_reports(paths: Paths, site: Site, reading: Reading, *, now: datetime) -
 def combine(reports: list[ReadReport], notes: list[str], site: Site, reading: Reading) -> Inputs:
     whole_run.check_names(reports, reading)
     whole_run.check_rejections(reports)
-    whole_run.place_balances(reports)
+    whole_run.place_stock(reports, reading)
     for first, second in combinations(reports, 2):
         if first.kind is second.kind and INPUTS[first.kind].shape is Shape.LINES:
             resolve_overlap(first, second, reading.overlap)

@@ -79,7 +79,7 @@ class ColumnMapper:
         self.kind, self.spec = kind, INPUTS[kind]
         self.named, self.constants = _pairs(reading.column, kind), _pairs(reading.constant, kind)
         self.forced = reading.profile if reading.profile and load(reading.profile).covers(kind) else None
-        self._ignored = set(map(key, reading.ignore))
+        self.ignored = set(map(key, reading.ignore))
 
     @cached_property
     def _known(self) -> set[str]:
@@ -87,9 +87,6 @@ class ColumnMapper:
         tiers = (tier for name in profiles for field in _tiers(name, self.kind).values() for tier in field)
         marks = (each for name in profiles if (own := load(name).section(self.kind)) for each in own.detect)
         return set(map(key, (*self.named.values(), *marks))).union(*tiers) - {""}
-
-    def ignores(self, name: str) -> bool:
-        return key(name) in self._ignored
 
     def knows(self, names: Sequence[str]) -> bool:
         """Whether any of the names means something, in any header."""
@@ -115,7 +112,7 @@ class ColumnMapper:
     def layout(self, names: Sequence[str], *, of_one_row: bool = False) -> Layout:
         if len(names) > MAX_COLUMNS:
             raise Unfit(f"there are more than {MAX_COLUMNS:,} columns", len(ALL_FIELDS))
-        header = _Header(["" if self.ignores(name) else name for name in names])
+        header = _Header(["" if key(name) in self.ignored else name for name in names])
         name = self.forced or next(name for name in BUILT_IN if self._detects(name, header))
         profile, usual = load(name), self._usual(name, header)
         found = self._override(dict(usual), header)

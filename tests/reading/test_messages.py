@@ -120,6 +120,10 @@ def test_a_value_that_is_left_out_is_reported():
     assert found.rejected["reason"].item().endswith("so the row counts without it")
 
 
+def test_a_canonical_field_can_be_ignored():
+    assert lines(decode(*[ORDER | {"status": "Z9"}] * 2, ignore="status")) == [LINE] * 2
+
+
 def test_an_unread_field_changes_nothing_however_often_it_comes():
     found = decode(*[ORDER | {"customer": {"name": "Li"}}] * 3, ORDER | {"customer": 1, "cancelled": True})
     assert lines(found, "quantity", "cancelled") == [(12.5, False)] * 3 + [(12.5, True)]

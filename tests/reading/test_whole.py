@@ -55,10 +55,25 @@ def test_further_words_for_cancellations_returns_and_losses(read):
     assert orders.filter(cancelled=False)["quantity"].to_list() == [5, -2]
 
 
+@pytest.mark.parametrize("kind", [Kind.PURCHASES, Kind.RECEIPTS, Kind.BALANCES])
+def test_stock_with_no_warehouse_is_at_the_orders_only_one(tmp_path, kind):
+    def warehouses(*sites, **settings):
+        (tmp_path / "orders").write_text("time,sku,qty,store\n" + "".join(f"2026-03-02,A,1,{each}\n" for each in sites))
+        (tmp_path / kind).write_text("time,due,sku,qty\n2026-03-02,2026-03-04,A,1\n")
+        given = read_inputs(
+            {each: [tmp_path / each] for each in (Kind.ORDERS, kind)}, SITE, Reading(**settings), now=NOW
+        )
+        return given.events[kind]["warehouse"].drop_nulls().to_list()
+
+    assert warehouses("north") == warehouses("north", "south", constant=f"{kind}.warehouse=north") == ["north"]
+    with pytest.raises(ColdcastError, match=f"--constant {kind}.warehouse=NAME"):
+        warehouses("north", "south")
+
+
 def test_inputs_that_share_no_code_with_the_orders_are_named(tmp_path):
     texts = {
         Kind.ORDERS: "time,warehouse,sku,qty\n2026-03-02,north,0042,1\n",
-        Kind.BALANCES: "time,sku,qty\n2026-03-02,0042,1\n",
+        Kind.BALANCES: "time,depot,sku,qty\n2026-03-02,main,0042,1\n",
         Kind.PRODUCTS: "sku,case size\n42,6\n",
     }
     for kind, text in texts.items():

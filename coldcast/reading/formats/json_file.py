@@ -10,10 +10,8 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.formats.connect import parse
 from coldcast.reading.formats.envelopes import Origin
 from coldcast.reading.formats.json_rows import JsonRows
-from coldcast.reading.formats.text import open_text
+from coldcast.reading.formats.text import BLOCK_BYTES, open_text
 from coldcast.reading.layout import ColumnMapper
-
-_BLOCK_BYTES = 2**23
 
 
 class JsonFile:
@@ -28,7 +26,7 @@ class JsonFile:
     def blocks(self) -> Iterator[Block]:
         json_rows, done = JsonRows(self._mapper), 0
         with open_text(self._path, self._encoding) as file:
-            lines = file.readlines(_BLOCK_BYTES)
+            lines = file.readlines(BLOCK_BYTES)
             if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
                 lines += file.readlines()
                 with suppress(ColdcastError):  # else it is arrays, or items, one a line
@@ -45,5 +43,5 @@ class JsonFile:
                         except ColdcastError as error:
                             json_rows.refuse(done + 1 + place, str(error))
                 yield from json_rows.drain()
-                done, lines = done + len(lines), file.readlines(_BLOCK_BYTES)
+                done, lines = done + len(lines), file.readlines(BLOCK_BYTES)
         yield from json_rows.drain()

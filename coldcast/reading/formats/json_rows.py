@@ -19,7 +19,7 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.connect import Fields
 from coldcast.reading.formats.envelopes import NO_LAYOUT, Origin
-from coldcast.reading.layout import ColumnMapper, Layout, Unfit
+from coldcast.reading.layout import ColumnMapper, Layout, Unfit, key
 from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
@@ -58,7 +58,7 @@ class JsonRows:
     def add_canonical(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> Sequence[int]:
         """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
         mapper = self._mapper
-        if mapper.kind not in TIMED or mapper.forced or mapper.named or any(map(mapper.ignores, self._spec.public)):
+        if mapper.kind not in TIMED or mapper.forced or mapper.named:
             return range(len(texts))
         found: list[Any] = []
         others, rest = [], iter(texts)
@@ -135,7 +135,8 @@ class JsonRows:
         name = "".join(re.findall(r'^Object contains unknown field `([^`"\\\x00-\x1f]+)`', fault))
         if not name or name in (*envelopes.MARKS, *self._seen) or len(self._seen) > _MAX_KEYS:
             return False
-        if name in self._spec.public or not (self._mapper.knows([name]) or holds("@ledger", name)):
+        unknown = not (self._mapper.knows([name]) or holds("@ledger", name))
+        if unknown or (name in self._spec.public and key(name) not in self._mapper.ignored):
             self._seen.append(name)
             self._decode = self._decoder()
         return name in self._seen

@@ -26,17 +26,25 @@ _MIN_WEEKS = 3  # two dates may share a weekday by chance
 SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds that have events
 
 
-def place_balances(reports: list[ReadReport]) -> None:
-    """A stock list's only `Location` is a bin, unless the orders know it as a warehouse."""
-    for report in (each for each in reports if each.kind is Kind.BALANCES and each.events["location"].count()):
-        sites = (name for each in reports if each.kind is Kind.ORDERS for name in each.events["warehouse"].unique())
-        place = pl.col("location").cast(pl.String)
-        site = place.str.split("/").list.first()  # WH/Stock/Shelf 1 is a bin of WH
-        named = set(map(identity, report.events.select(site.unique().drop_nulls()).to_series()))
-        if report.layout and "warehouse" not in report.layout.columns and not named.isdisjoint(map(identity, sites)):
+def place_stock(reports: list[ReadReport], reading: Reading) -> None:
+    """Stock with no warehouse is where the orders are. Its `Location` is a bin, unless the orders know that place."""
+    place = pl.col("location").cast(pl.String)
+    site = place.str.split("/").list.first()  # WH/Stock/Shelf 1 is a bin of WH
+    for report in (each for each in reports if each.kind in _CONVERTED and each.events.height):
+        events, given = report.events, ColumnMapper(report.kind, reading).constants
+        if "warehouse" in given or (report.layout and "warehouse" in report.layout.columns):
+            continue
+        sites = {name for each in reports if each.kind is Kind.ORDERS for name in each.events["warehouse"].unique()}
+        named = events.select(site.unique().drop_nulls()).to_series() if "location" in events else ()
+        if not set(map(identity, named)).isdisjoint(map(identity, sites)):
             sited = {"warehouse": site.fill_null(DEFAULT_WAREHOUSE), "location": pl.when(site != place).then(place)}
-            report.events = report.events.with_columns(**sited).cast(report.events.schema)
+            report.events = events.with_columns(**sited).cast(events.schema)
             report.notes.append("its locations are read as warehouses, as the orders name them")
+        elif len(sites) > 1 and DEFAULT_WAREHOUSE not in sites:
+            advice = f"give --column warehouse=NAME, or --constant {report.kind}.warehouse=NAME if all are at one"
+            _refuse(f"{report.source}: no column is known as the warehouse, and the orders have several; {advice}.")
+        elif len(sites) == 1:
+            report.events = respelled(events, {DEFAULT_WAREHOUSE: min(sites)})
 
 
 def check_events(events: Events) -> list[str]:
