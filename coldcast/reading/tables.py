@@ -33,7 +33,6 @@ from coldcast.reading.values.conventions import Conventions
 
 TableReader = Delimited | JsonFile | Parquet | Sheet
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DAMAGED = (EOFError, gzip.BadGzipFile, zlib.error, zipfile.BadZipFile, csv.Error, fastexcel.FastExcelError)
 _HOPELESS = 100_000  # rejected rows, after which a file that is mostly bad is not read to its end
 
@@ -68,7 +67,7 @@ def _tables_in(path: Path, mapper: ColumnMapper, reading: Reading) -> list[Table
         raise ColdcastError("it is not a plain file" if path.exists() else "there is no such file")
     with text.open_bytes(path) as file:
         magic = file.read(4)
-        if magic in _WORKBOOKS:
+        if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):  # XLSX and XLS
             return [*sheets(magic + file.read(), reading.sheet, mapper)]
         if magic == b"PAR1":
             return [Parquet(magic + file.read() if isinstance(file, gzip.GzipFile) else path, mapper)]

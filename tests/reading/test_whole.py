@@ -60,9 +60,8 @@ def test_stock_with_no_warehouse_is_at_the_orders_only_one(tmp_path, kind):
     def warehouses(*sites, **settings):
         (tmp_path / "orders").write_text("time,sku,qty,store\n" + "".join(f"2026-03-02,A,1,{each}\n" for each in sites))
         (tmp_path / kind).write_text("time,due,sku,qty\n2026-03-02,2026-03-04,A,1\n")
-        given = read_inputs(
-            {each: [tmp_path / each] for each in (Kind.ORDERS, kind)}, SITE, Reading(**settings), now=NOW
-        )
+        paths = {each: [tmp_path / each] for each in (Kind.ORDERS, kind)}
+        given = read_inputs(paths, SITE, Reading(**settings), now=NOW)
         return given.events[kind]["warehouse"].drop_nulls().to_list()
 
     assert warehouses("north") == warehouses("north", "south", constant=f"{kind}.warehouse=north") == ["north"]

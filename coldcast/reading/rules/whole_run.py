@@ -28,8 +28,7 @@ SeriesCounts = dict[Kind, pl.DataFrame]  # from `count_series`, for the kinds th
 
 def place_stock(reports: list[ReadReport], reading: Reading) -> None:
     """Stock with no warehouse is where the orders are. Its `Location` is a bin, unless the orders know that place."""
-    place = pl.col("location").cast(pl.String)
-    site = place.str.split("/").list.first()  # WH/Stock/Shelf 1 is a bin of WH
+    site = (place := pl.col("location").cast(pl.String)).str.split("/").list.first()  # WH/Stock/Shelf 1 is a bin of WH
     for report in (each for each in reports if each.kind in _CONVERTED and each.events.height):
         events, given = report.events, ColumnMapper(report.kind, reading).constants
         if "warehouse" in given or (report.layout and "warehouse" in report.layout.columns):
