@@ -30,12 +30,6 @@ from coldcast.rollup.read_model import read_model
 
 WEEKS, STOCK_HOURS = 104, 8 * 24
 END = monday_of(2900) * DAY
-WATCH = """window.awaited = ".lines table";
-for (const kind of ["click", "keydown"]) addEventListener(kind, () => (window.acted = performance.now()), true);
-new MutationObserver(() => {
-    if (document.querySelector(window.awaited)) window.drawn ||= performance.now();
-}).observe(document, {childList: true, subtree: true})"""
-TIMES = "() => window.drawn && [window.drawn, performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd]"
 
 
 @contextmanager
@@ -90,23 +84,24 @@ def main(count: int = 10_000) -> None:
             with browser.new_page() as tab:
                 runs.append(browsed(tab, path))
     for what in runs[0]:
-        print(f"{what}: {np.median([run[what] for run in runs]) / 1000:.2f} s")
+        print(f"{what}: {np.median([run[what] for run in runs]):.2f} s of CPU")
 
 
 def browsed(tab: Page, path: Path) -> dict[str, float]:
-    """Milliseconds by the browser's own clock."""
-    tab.add_init_script(WATCH)
-    tab.goto(path.as_uri())
-    times = dict(zip(("Orders drawn", "All read"), tab.wait_for_function(TIMES).json_value(), strict=True))
+    """The CPU seconds of the page's own thread, which other work on the machine does not lengthen."""
+    session, times = tab.context.new_cdp_session(tab), {}
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     steps = {
-        "Sorting the orders": (lambda: tab.get_by_role("button", name="Quantity").click(), "th[aria-sort=descending]"),
-        "The first key in the filter": (lambda: tab.get_by_role("searchbox").press("7"), ".lines table"),
-        "Opening an item": (lambda: tab.locator(".lines a").first.click(), ".item canvas"),
+        "Opening the page": (lambda: tab.goto(path.as_uri()), ".lines table"),
+        "Sorting the orders": (lambda: tab.click("[data-key='Orders by Quantity']"), "th[aria-sort=descending]"),
+        "The first key in the filter": (lambda: tab.press("#filter", "7"), ".lines table"),
+        "Opening an item": (lambda: tab.click(".lines a"), ".item canvas"),
     }
     for what, (act, drawn) in steps.items():
-        tab.evaluate("selector => { window.awaited = selector; window.drawn = 0 }", drawn)
         act()
-        times[what] = tab.wait_for_function("() => window.drawn && window.drawn - window.acted").json_value()
+        tab.wait_for_selector(drawn)
+        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+        times[what] = metrics["TaskDuration"] - sum(times.values())
     return times
 
 
