@@ -86,7 +86,7 @@ def retune(history):
 
 def closing(series=10_000, weeks=104):
     """From the watermark that ends a day to the `days` table, and on a Sunday to `forecasts` as well."""
-    site, first, model = Site(country="CN"), monday_of(2900), Forecaster.starter()
+    site, first, model = Site(country="CN"), monday_of(2700), Forecaster.starter()
     engine, random = Engine(site), np.random.default_rng(0)
     rates, number = random.lognormal(1, 1, series), pl.int_range(series, eager=True)
     items = pl.DataFrame({"warehouse": (number % 10).cast(pl.String), "sku": (number // 10).cast(pl.String)})
