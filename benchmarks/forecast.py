@@ -92,11 +92,9 @@ def closing(series=10_000, weeks=104):
     items = pl.DataFrame({"warehouse": (number % 10).cast(pl.String), "sku": (number // 10).cast(pl.String)})
 
     def close(days):
-        for day in days:
-            lines = items.with_columns(time=pl.lit(date_of(day)), quantity=random.poisson(rates)).filter(
-                pl.col("quantity") > 0
-            )
-            engine.apply(Kind.ORDERS, read_tables({"orders": lines}, site, Reading()).events[Kind.ORDERS])
+        lines = pl.concat(items.with_columns(time=pl.lit(date_of(day)), quantity=random.poisson(rates)) for day in days)
+        given = read_tables({"orders": lines.filter(pl.col("quantity") > 0)}, site, Reading())
+        engine.apply(Kind.ORDERS, given.events[Kind.ORDERS])
         watermark = Watermark(first_order=first * DAY, orders=days.stop * DAY)
         return timed(
             lambda: (deque(engine.advance(watermark), 0), engine.take_forecasts(model), engine.take_days(model))
