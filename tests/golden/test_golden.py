@@ -23,6 +23,7 @@ from tests.events import KEYS, assert_same, at, instant, latest
 from tests.golden.stored import expected, stored
 
 MODEL, SAVED_AT = "tuned-acb0f4a09959", "2026-05-20T14:00+08:00"
+TABLES = ("weeks", "balances", "forecasts", "outlook")  # that 0.1.0 gave
 AGAIN, *LATER = stored("later")
 
 
@@ -59,10 +60,10 @@ def run(redis, registry):
 @pytest.fixture(scope="module", params=["from the checkpoint", "restarted at each step", "from the log alone"])
 def tables(request, run):
     """Today's rows and those of 0.1.0, by table."""
-    wanted = {table: expected("later", table) for table in (*KEYS, "rejected")}
+    wanted = {table: expected("later", table) for table in (*TABLES, "rejected")}
     if request.param != "from the log alone":
         return run([AGAIN, *LATER], restarts=request.param == "restarted at each step"), wanted
-    wanted |= {table: latest(table, [expected("log", table), wanted[table]]) for table in KEYS}
+    wanted |= {table: latest(table, [expected("log", table), wanted[table]]) for table in TABLES}
     return run([*stored("log"), AGAIN, *LATER], from_checkpoint=False), wanted
 
 
