@@ -10,13 +10,15 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.time import DAY, SECOND, day_of, monday_of, start_of, wall_times, week_of
 
 _WEEKS = 26  # of days to compare with
 _UNNOTICED = 0.02  # a share of a day's lines that may be missing from a finished day
+_CUT_SHORT = 0.25  # the share that must be missing when a later day's stock reading suggests that the day is over
+_BUSY = 20  # lines; a day with fewer varies too much to tell that it is incomplete
 _SURE = 5  # expected lines of which none comes by chance in under 1% of cases (Poisson)
 _STRAY = 0.02  # lines after a gap are strays if they are under this share of those that the gap lacks
 
@@ -45,7 +47,7 @@ def known_at(events: Events, instant: int, zone: ZoneInfo, *, weekly: bool) -> E
 def orders_reach(orders: pl.DataFrame, zone: ZoneInfo, *, read_at: int | None, now: int | None = None) -> int | None:
     """The instant before which every order is in. `read_at` is the time of the last stock reading."""
     instant = pl.col("time").dt.epoch("us")
-    known = orders.lazy().select(instant, "timed").filter(pl.col("time") <= now if now else True)
+    known = orders.lazy().select(instant, "timed", "quantity").filter(pl.col("time") <= now if now else True)
     lines = known.filter(pl.col("time") > pl.col("time").max() - (7 * _WEEKS + 7) * DAY).collect()
     if lines.is_empty():
         return None
@@ -54,18 +56,30 @@ def orders_reach(orders: pl.DataFrame, zone: ZoneInfo, *, read_at: int | None, n
     last = _last_line(local)
     day, kept = last // DAY, local <= last
     latest = int(times[kept].max())
-    if read_at and day_of(read_at, zone) > day:
-        idle = _idle_weekdays(local[kept] // DAY)
-        day += 1
-        while day < day_of(read_at, zone) and idle[day % 7]:
-            day += 1
+    read_on = day_of(read_at, zone) if read_at else day
+    read_later = read_on > day
+    if lines["timed"].filter(kept & (local >= day * DAY)).any():
+        latest = latest if read_later else max(latest, read_at or 0)
+        if _under_way(local, int(wall_times(np.array([latest]), zone)[0]), _CUT_SHORT if read_later else _UNNOTICED):
+            return latest + 1
+    elif not read_later and _far_short(day - local[kept] // DAY, lines["quantity"].to_numpy()[kept]):
         return start_of(day, zone)
-    latest = max(latest, read_at or 0)
-    if lines["timed"].filter(kept & (local >= day * DAY)).any() and _under_way(
-        local, int(wall_times(np.array([latest]), zone)[0])
-    ):
-        return latest + 1
-    return start_of(day + 1, zone)
+    day, idle = day + 1, _idle_weekdays(local[kept] // DAY)
+    while day < read_on and idle[day % 7]:
+        day += 1
+    return start_of(day, zone)
+
+
+def last_reading(balances: pl.DataFrame, zone: ZoneInfo, as_of: int | None = None) -> int | None:
+    """The time of the last stock reading that is no stray. None is, if the moment was given."""
+    instant = pl.col("time").dt.epoch("us")
+    if balances.is_empty():
+        return None
+    times = balances.select(instant.filter(instant > instant.max() - 35 * DAY)).to_series().to_numpy()
+    if not as_of and (times > times.max() - DAY).mean() < _STRAY:  # a usual last day needs no search
+        local = wall_times(times, zone)
+        times = times[local <= _last_line(local)]
+    return int(times.max())
 
 
 def _last_line(local: Index) -> int:
@@ -88,8 +102,8 @@ def _usual_lines(local: Index, after: int, until: int) -> float:
     return float(np.median([((recent > after - each) & (recent <= until - each)).sum() for each in back]))
 
 
-def _under_way(local: Index, now: int) -> bool:
-    """Whether days like this one, the same weekday if there are three, still had lines to come at this hour."""
+def _under_way(local: Index, now: int, share: float) -> bool:
+    """Whether days like this one, the same weekday if there are three, had this share of lines to come at this hour."""
     day, clock = divmod(now, DAY)
     days, clocks = np.divmod(local[local < day * DAY], DAY)
     for like in ((day - days) % 7 == 0, days >= day - 7 * _WEEKS):
@@ -99,8 +113,15 @@ def _under_way(local: Index, now: int) -> bool:
         if (seen := np.count_nonzero(lines)) >= 3:
             ended = seen - np.count_nonzero(later)
             surprising = ended <= 0.05 * seen or np.median(later[lines > 0]) >= _SURE
-            return bool(surprising and later.sum() > _UNNOTICED * lines.sum())
+            return bool(surprising and later.sum() > share * lines.sum())
     return False
+
+
+def _far_short(age: Index, quantity: Array) -> bool:
+    """Whether the last day has under half of the least that its weekday had in eight weeks. `age` is in days."""
+    lines, sold = (np.bincount(age, each, 57)[:57:7] for each in (None, quantity))
+    seen = np.flatnonzero(lines[1:]) + 1
+    return len(seen) >= 3 and bool(lines[seen].min() >= _BUSY and sold[0] < sold[seen].min() / 2)
 
 
 def _idle_weekdays(days: Index) -> Mask:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 import polars as pl
 
-from coldcast.domain.as_of import orders_reach
+from coldcast.domain.as_of import last_reading, orders_reach
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, hour_phase, monday_of, start_of, week_of
 
@@ -34,7 +34,7 @@ class Watermark(msgspec.Struct, frozen=True, kw_only=True):
     ) -> Self:
         """Files close the hour of their last reading, and the orders up to `as_of` or as far as they seem to reach."""
         first, last = _span(events[Kind.ORDERS])
-        _, read = _span(events[Kind.BALANCES])
+        read = last_reading(events[Kind.BALANCES], zone, as_of)
         watermark = cls(first_order=first, balances=read and read + (hour_phase(zone) - read) % HOUR)
         if weekly:
             watermark = msgspec.structs.replace(watermark, orders=last and last + 1).in_whole_weeks(zone)

@@ -27,7 +27,7 @@ def causes(state: Holders, series: Index, days: range, counts: Index | None = No
     marks = day_marks(state.site, date_of(days.start), len(days))
     known = {
         "a closure": closed,
-        "before its first day or after its last": ~state.overlay.on_sale(items, days) & ~closed,
+        "before its first day or after its last": ~state.overlay.on_sale(series, days, today=state.today) & ~closed,
         "a promotion": covered(state.rows[Kind.PROMOTIONS].frame, items, days),
         "a holiday": marks[:, MARKS.index("break")],
         "a shopping date": marks[:, MARKS.index("event")],

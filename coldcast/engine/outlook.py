@@ -11,7 +11,8 @@ from coldcast.domain.inputs import MAX_LEAD_DAYS, WEEKDAYS
 from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.time import DAY, HOUR, day_of, start_of, week_of
 from coldcast.engine.holders import Holders
-from coldcast.engine.inventory.stock import CARRIED, TRADING_HOURS, stock
+from coldcast.engine.inventory.stock import CARRIED, TRADING_HOURS, booked_after, known_until, stock
+from coldcast.engine.overlay import last_days
 from coldcast.planning.demand import Demand
 from coldcast.planning.lots import Lots
 from coldcast.planning.outlook import SHOWN_DAYS, Position, outlook, timely
@@ -68,24 +69,25 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
     spare_days = np.minimum(np.ceil(items["min_remaining_days"].fill_null(0).to_numpy()), shelf_life - 1)
     lead_days = np.ceil(items["lead_time_days"].fill_null(0).to_numpy()).clip(0, MAX_LEAD_DAYS).astype(int)
     days = range(first_day - every, first_day + REACH)
-    open_days = ~state.overlay.shut(items, days)
-    arrivals = schedule(open_days & _delivery_days(items, days), lead_days, every)
+    arrivals = schedule(~state.overlay.shut(items, days) & _delivery_days(items, days), lead_days, every)
 
     held, lots = stock(state, series, first_day, shelf_life=shelf_life, spare_days=spare_days)
-    ordered, coming = _purchases(state, series, first_day, lead_days, next_day(open_days[:, every:]), shelf_life)
+    ordered, coming = _purchases(state, series, items, first_day, lead_days, shelf_life)
     coming = replace(coming, spoils=coming.spoils - spare_days[coming.row])
     # An order arrives at the start of its day, so any reading after that holds it.
-    read_after = (held["read_at"].dt.epoch("us").fill_null(0).to_numpy() - start_of(first_day, state.site.zone)) / DAY
-    known = state.receipts.purchases_given | (arrivals.previous < read_after)
+    read_at, midnight = held["read_at"].dt.epoch("us").fill_null(0).to_numpy(), start_of(first_day, state.site.zone)
+    known = state.receipts.purchases_given | (arrivals.previous < (read_at - midnight) / DAY)
 
+    last_day = last_days(state.rows, state.catalog, items) - first_day  # what is left after it is waste too
     count = int((arrivals.following * timely(items, arrivals)).max()) + 2 * EXPIRY_DAYS
-    whole, left = (
-        _demand(state, model, series, range(first_day, first_day + count)),
-        _day_left(state, series, held["now"]),
-    )
+    whole = _demand(state, model, series, range(first_day, first_day + count))
+    left = _day_left(state, series, held["now"])
+    booked = state.weeks.booked(series, range(first_day, first_day + REACH), today=state.today)
+    # Today's booked orders are no lines of today, so only a reading shows that they have left.
+    unshipped = booked[:, 0] * booked_after(read_at, midnight)
     factor, firm = whole.factor.copy(), whole.firm.copy()
     factor[:, 0] *= left
-    firm[:, 0] *= left >= 0.5  # nothing says when a booked order leaves; by then it more likely has
+    firm[:, 0] = (firm[:, 0] - booked[:, 0]).clip(0) * left + unshipped
     items = (
         items.hstack(held)
         .hstack(ordered)
@@ -95,9 +97,7 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
         today=first_day,
         items=items.with_columns(
             date=pl.lit(first_day).cast(pl.Date),
-            booked=state.weeks.booked(series, range(first_day, first_day + REACH), today=state.today)
-            .sum(axis=1)
-            .round(6),
+            booked=booked.sum(axis=1).round(6),
             note=_notes(state, series),
             transfer_in=pl.lit(None, pl.Float64),
             transfer_out=pl.lit(None, pl.Float64),
@@ -105,7 +105,7 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
         lots=lots + coming,
         pipeline_known=known,
         schedule=arrivals,
-        life=shelf_life - spare_days,
+        life=np.fmin(shelf_life - spare_days, (last_day + 1 - arrivals.arrival).clip(1)),
         demand=replace(whole, factor=factor, firm=firm),
         day_left=left,
     )
@@ -136,22 +136,29 @@ def _delivery_days(items: pl.DataFrame, days: range) -> Mask:
 
 
 def _purchases(
-    state: Holders, series: Index, day: int, lead_days: Index, next_open: Index, shelf_life: Array
+    state: Holders, series: Index, items: pl.DataFrame, day: int, lead_days: Index, shelf_life: Array
 ) -> tuple[pl.DataFrame, Lots]:
-    """`on_order`, `overdue` and `given_up`, and the lots that are counted on. An overdue one is expected tomorrow."""
-    purchases = state.receipts.open_purchases(series)
+    """`on_order`, `overdue` and `given_up`, and the lots that are counted on. An overdue one is expected tomorrow.
+
+    One that is due while the warehouse is shut is due when that opens.
+    """
+    purchases = state.receipts.open_purchases(series, until=known_until(state, day))
     row, quantity = np.searchsorted(series, purchases["series"].to_numpy()), purchases["quantity"].to_numpy()
     due, last_day = (purchases[name].cast(pl.Int32).cast(pl.Float64).to_numpy() - day for name in ("due", "expires"))
-    arrives = next_open[row, np.where(due < 0, 1, due).clip(0, REACH - 1).astype(int)].astype(int)
+    next_open = next_day(~state.overlay.shut(items, range(day - REACH, day + REACH))) - REACH
+
+    def once_open(days: Array) -> Index:
+        return np.asarray(next_open[row, days.clip(-REACH, REACH - 1).astype(int) + REACH], int)
+
+    late = -once_open(due)
+    arrives = once_open(np.where(late > 0, 1, due))
     spoils = np.where(abs(last_day - due) <= 3650, last_day + 1, arrives + shelf_life[row])
-    lots, counted = (
-        Lots(row=row, quantity=quantity, arrives=arrives, spoils=spoils),
-        -due <= np.maximum(_LATE_SHARE * lead_days[row], 1),
-    )
+    lots = Lots(row=row, quantity=quantity, arrives=arrives, spoils=spoils)
+    counted = late <= np.maximum(_LATE_SHARE * lead_days[row], 1)
     unknown = 0 if state.receipts.purchases_given else np.nan
     columns = {
         "on_order": lots.total(len(series)).round(6) + unknown,
-        "overdue": lots.where(due < 0).total(len(series)).round(6) + unknown,
+        "overdue": lots.where(late > 0).total(len(series)).round(6) + unknown,
         "given_up": lots.where(~counted).total(len(series)) > 0,
     }
     return pl.DataFrame(columns, nan_to_null=True), lots.where(counted & (due < REACH))

@@ -8,6 +8,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import Kind
+from coldcast.domain.time import week_of
 from coldcast.engine.demand.weeks import Weeks
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
@@ -28,13 +29,13 @@ class Overlay:
     def days(self, series: Index, days: range, baseline: Array, *, today: int) -> tuple[Array, Array]:
         """The factor and the firm demand. Like the `baseline` mean, they are (series, days)."""
         items, plans = self._catalog.described(series), self._rows[Kind.ADJUSTMENTS].frame
-        factor = self.on_sale(items, days) * adjustments.factors(plans, items, days).astype(float)
+        factor = self.on_sale(series, days, today=today) * adjustments.factors(plans, items, days).astype(float)
         firm = np.zeros_like(factor)
         if fixed := list(adjustments.quantities(plans, items, days)) if plans.height else []:
             shares = _weekday_shares(baseline, days, today)
         for places, span, quantity in fixed:
             span = span[:_LONGEST_DAYS]
-            weights = self.on_sale(items[places], span) * shares[places][:, np.array(span) % 7]
+            weights = self.on_sale(series[places], span, today=today) * shares[places][:, np.array(span) % 7]
             shared = np.intersect1d(span, days)
             wanted = quantity * ratio(weights, weights.sum(axis=1, keepdims=True))[:, shared - span.start]
             cells = np.ix_(places, shared - days.start)
@@ -46,35 +47,42 @@ class Overlay:
 
     def touches(self, series: Index, days: range, *, today: int) -> Mask:
         """(series,); false where the baseline stands as it is on all of these days."""
-        items = self._catalog.described(series)
-        touched: Mask = (~self.on_sale(items, days) | (self._weeks.booked(series, days, today=today) > 0)).sum(
-            axis=1
-        ) > 0
-        touched[matched(self._rows[Kind.ADJUSTMENTS].frame, items, days)["place"].to_numpy()] = True
+        booked = self._weeks.booked(series, days, today=today) > 0
+        touched: Mask = (booked | ~self.on_sale(series, days, today=today)).sum(axis=1) > 0
+        adjusted = matched(self._rows[Kind.ADJUSTMENTS].frame, self._catalog.described(series), days)
+        touched[adjusted["place"].to_numpy()] = True
         return touched
 
-    def on_sale(self, items: pl.DataFrame, days: range) -> Mask:
-        """(items, days)."""
-        outside = (np.array(days) < _day(items["first_day"])[:, None]) | (
-            np.array(days) > self._last_day(items)[:, None]
-        )
+    def on_sale(self, series: Index, days: range, *, today: int) -> Mask:
+        """(series, days)."""
+        items, day = self._catalog.described(series), np.array(days)
+        first, last = self._first_days(series, items, today), last_days(self._rows, self._catalog, items)
+        outside: Mask = (day < first[:, None]) | (day > last[:, None])
         return ~(outside | covered(self._rows[Kind.CLOSURES].frame, items, days))
 
     def shut(self, items: pl.DataFrame, days: range) -> Mask:
         """(items, days); whether the warehouse is, so that nothing is delivered."""
         return covered(self._rows[Kind.CLOSURES].frame.filter(pl.col("sku").is_null()), items, days)
 
-    def _last_day(self, items: pl.DataFrame) -> Array:
-        """An item that is replaced and has none ends as its successor begins, or has ended if that has no first day."""
-        last, products = _day(items["last_day"]), self._rows[Kind.PRODUCTS].frame
-        if not products["replaces"].count():
-            return last
-        links = successors(products, items).join(descendants(products, items), on="place", how="semi")
-        implied = np.full(items.height, np.nan)
-        np.fmax.at(
-            implied, links["place"].to_numpy(), np.nan_to_num(_day(self._catalog.products(links)["first_day"])) - 1
-        )
-        return np.where(np.isnan(last), implied, last)
+    def _first_days(self, series: Index, items: pl.DataFrame, today: int) -> Array:
+        """A successor that has none, and no complete week of its own, begins after its predecessor's last day."""
+        first = _day(items["first_day"])
+        if not items["replaces"].count():
+            return first
+        predecessors = self._catalog.products(items.select("warehouse", sku="replaces"))
+        selling = np.isin(series, self._weeks.started(range(week_of(today))))
+        return np.where(np.isnan(first) & ~selling, _day(predecessors["last_day"]) + 1, first)
+
+
+def last_days(rows: Rows, catalog: Catalog, items: pl.DataFrame) -> Array:
+    """An item that is replaced and has none ends as its successor begins, or has ended if that has no first day."""
+    last, products = _day(items["last_day"]), rows[Kind.PRODUCTS].frame
+    if not products["replaces"].count():
+        return last
+    links = successors(products, items).join(descendants(products, items), on="place", how="semi")
+    implied = np.full(items.height, np.nan)
+    np.fmax.at(implied, links["place"].to_numpy(), np.nan_to_num(_day(catalog.products(links)["first_day"])) - 1)
+    return np.where(np.isnan(last), implied, last)
 
 
 def _weekday_shares(baseline: Array, days: range, today: int) -> Array:

@@ -37,5 +37,8 @@ def by_week(given: Inputs, site: Site) -> pl.DataFrame:
     )
     if rows.drop("quantity").is_duplicated().any():
         raise ColdcastError("The forecasts to compare have several rows for one item and date; add a column `horizon`.")
-    week = monday_of(week_of(pl.col("day"))).cast(pl.Date)
-    return rows.group_by(*KEY, "horizon", week=week).agg(yours=pl.sum("quantity"))
+    day = pl.col("day")
+    monday = monday_of(week_of(day))
+    # A week that the file covers only in part would be scored as a low forecast.
+    whole = (monday + (day - monday).min() >= day.min()) & (monday + (day - monday).max() <= day.max())
+    return rows.filter(whole).group_by(*KEY, "horizon", week=monday.cast(pl.Date)).agg(yours=pl.sum("quantity"))

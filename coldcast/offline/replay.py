@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from coldcast.domain.as_of import known_at, moment
+from coldcast.domain.as_of import known_at, last_reading, moment
 from coldcast.domain.errors import ColdcastError
 from coldcast.domain.events import Events, Kind
 from coldcast.domain.inputs import INPUTS
@@ -113,7 +113,7 @@ def replay(
         model = model or Forecaster.starter()
     else:
         model = None
-    read_at = events[Kind.BALANCES].select(pl.col("time").max().dt.epoch("us")).item() or 0
+    read_at = last_reading(events[Kind.BALANCES], site.zone) or 0
     return Replayed(
         engine=engine,
         as_of=datetime.fromtimestamp(max(end.orders, instant or 0, read_at) // SECOND, site.zone)

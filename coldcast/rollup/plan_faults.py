@@ -34,6 +34,10 @@ def plan_faults(rows: Mapping[Kind, pl.DataFrame], series: pl.DataFrame) -> dict
         _said(
             pl.col("quantity").is_not_null() & pl.col("sku").is_null(), "a quantity needs a sku; give a group a factor"
         ),
+        _said(
+            pl.col("quantity").is_not_null() & ~pl.col("sku").is_in(series["sku"].implode()),
+            "its item has no orders, stock or purchase; give it a stock of 0 where it will be sold",
+        ),
         _said(following <= end, "it overlaps a later one for the same items, which holds on the days that they share"),
     ]
     return {kind: rows[kind].with_columns(fault=pl.coalesce(faults[kind])).drop_nulls("fault") for kind in CHECKED}

@@ -59,3 +59,24 @@ def test_as_of_gives_what_files_that_end_then_give():
 def test_a_moment_that_cannot_be_planned_is_refused(as_of, said):
     with pytest.raises(ColdcastError, match=said):
         replay(cut(0), NANNING, Tuning(trials=0), as_of=as_of)
+
+
+@pytest.mark.parametrize(("hours", "day"), [(9, 0), (24, 1)])
+def test_a_later_stock_reading_does_not_finish_a_day_that_was_cut_short(hours, day):
+    events = cut(hours)
+    assert today(events | {Kind.BALANCES: pl.DataFrame({"time": [at(FRIDAY) + timedelta(hours=30)]})}) == day
+
+
+@pytest.mark.parametrize(("hours", "day"), [(8, 0), (24, 1)])
+def test_a_last_day_of_dated_lines_that_is_far_short_of_the_usual_is_today(hours, day):
+    events, midnight = cut(hours), pl.col("time").dt.convert_time_zone(NANNING.time_zone).dt.truncate("1d")
+    dated = events[Kind.ORDERS].with_columns(midnight.dt.convert_time_zone("UTC"), timed=False)
+    assert today(events | {Kind.ORDERS: pl.concat([dated] * 5)}) == day
+
+
+@pytest.mark.parametrize(("count", "days"), [(1, 0), (100, 3)])
+def test_one_stock_reading_dated_ahead_does_not_move_the_plan(count, days):
+    hours = [*range(-24 * 35, 1)] * 3 + [72] * count
+    balances = pl.DataFrame({"time": [at(FRIDAY) + timedelta(hours=each) for each in hours]})
+    end = Watermark.at_end(cut(0) | {Kind.BALANCES: balances}, NANNING.zone, weekly=False)
+    assert end.balances == instant(FRIDAY) + days * 86_400_000_000

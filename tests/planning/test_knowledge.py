@@ -79,6 +79,7 @@ def test_what_would_spoil_goes_where_it_sells_and_the_order_allows_for_it():
         (Kind.ADJUSTMENTS, [ALL | {"category": "fish", "factor": 2.0}], "no category is known as fish"),
         (Kind.ADJUSTMENTS, [{"sku": None, "quantity": 5.0}], "a quantity needs a sku"),
         (Kind.ADJUSTMENTS, [{"factor": 2.0}, {"factor": 3.0, "start": on(30)}], "it overlaps a later one"),
+        (Kind.ADJUSTMENTS, [{"sku": "new", "quantity": 5.0}], "give it a stock of 0"),
         (Kind.CLOSURES, [{"warehouse": "nowhere", "sku": None}], "no warehouse is known as nowhere"),
         (Kind.PRODUCTS, [{"sku": "B", "replaces": "Z"}], "no item is known as Z"),
         (Kind.PRODUCTS, [{"replaces": "A"}], "it replaces itself"),
@@ -86,6 +87,7 @@ def test_what_would_spoil_goes_where_it_sells_and_the_order_allows_for_it():
 )
 def test_a_row_that_cannot_work_as_meant_is_reported(kind, rows, reason):
     shop = shop_with()
+    shop.add(Kind.PRODUCTS, {"sku": "new"})
     shop.add(kind, *({"start": on(28), "end": on(34)} | each for each in rows))
     (text,) = read_model([shop.engine.view()], Certain(), Buying()).exceptions.filter(kind="Plan not applied")["text"]
     assert reason in text
@@ -147,3 +149,29 @@ def test_a_transfer_is_sold_ahead_of_fresher_stock_as_far_as_that_still_sells(fr
     assert shop.close(28).engine.take_plan(Certain(), Buying(transfer_days=1)).transfers["quantity"].to_list() == [
         moved
     ]
+
+
+def test_the_empty_shelf_of_a_renamed_code_adds_nothing_to_its_successor():
+    shop = Shop()
+    shop.sell(range(28))
+    shop.sell(range(28, 35), sku="B")
+    shop.read(range(21, 28), 50)
+    shop.read(range(28, 35), 0)
+    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "A"})
+    assert weekly(shop.close(35), "B")["mean"][0] == 70
+
+
+@pytest.mark.parametrize(
+    ("kind", "plan"), [(Kind.PRODUCTS, {"last_day": on(27)}), (Kind.CLOSURES, {"start": on(28), "end": on(41)})]
+)
+def test_days_on_which_neither_item_was_on_sale_are_no_fall_in_demand(kind, plan):
+    shop = shop_with()
+    shop.add(Kind.PRODUCTS, {"sku": "B", "replaces": "A", "first_day": on(42)})
+    shop.add(kind, plan)
+    assert weekly(shop.close(42), "B", Forecaster.starter())["q50"][0] == pytest.approx(70, rel=0.15)
+
+
+def test_a_successor_with_no_first_day_begins_when_its_predecessor_ends():
+    shop = shop_with()
+    shop.add(Kind.PRODUCTS, {"last_day": on(34)}, {"sku": "B", "replaces": "A"})
+    assert [weekly(shop, sku)["mean"][:2].to_list() for sku in "AB"] == [[70, 0], [0, 70]]

@@ -299,3 +299,115 @@ def test_stock_follows_the_usual_demand_on_days_that_its_warehouse_has_not_repor
     shop.close(29, hour=12, balances=False, outages=(Outage("north", FIRST_DAY + 28, FIRST_DAY + 29),))
     found = row(shop)
     assert (found["on_hand"], found["days_of_cover"]) == pytest.approx((35, 3.5), abs=0.1)
+
+
+def counted(day, hour, *rows, now=(28, 0), **terms):
+    """The steady shop, whose stock was last read some time before the plan."""
+    shop = Shop()
+    shop.sell(range(28), {9: 4, 18: 6})
+    shop.sell([28], {hour: sold for hour, sold in {0: 0, 9: 4, 18: 6}.items() if hour <= now[1]})
+    for each in rows:
+        shop.read([day], hours=[hour], **each)
+    shop.add(Kind.PRODUCTS, {"warehouse": None, "lead_time_days": 2.0, "case_size": 1.0} | terms)
+    shop.buy()
+    return shop.close(day, hour=hour).close(now[0], hour=now[1], balances=False)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"location": "B1", "expires": on(40)}, {"location": "B1", "expires": on(50)}],
+        [{"expires": on(40)}, {}],
+        [{}, {"expires": on(40)}],
+        [{"lot": "L"}, {}],
+    ],
+)
+def test_all_parts_of_one_count_add_up(rows):
+    shop = counted(27, 22)
+    for each, quantity in zip(rows, (20, 15), strict=True):
+        shop.read([27], quantity, [23], **each)
+    assert shown(shop)["on_hand"] == shown(shop.close(27, hour=23))["on_hand"] == 35
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "hour", "wanted"),
+    [
+        ({}, {"quantity": 15, "blocked": True}, 22, (20, 15)),
+        ({"lot": "L"}, {"quantity": 20, "lot": "L", "blocked": True}, 23, (0, 20)),
+        ({"lot": "L"}, {"quantity": 5, "lot": "L", "blocked": True}, 23, (20, 5)),
+        ({"location": "B", "expires": on(40)}, {"quantity": 60, "location": "B", "expires": on(50)}, 23, (60, 0)),
+    ],
+)
+def test_stock_that_is_blocked_or_replaced_counts_once(first, then, hour, wanted):
+    shop = counted(27, 21)
+    shop.read([27], 20, [22], **first)
+    shop.read([27], hours=[hour], **then)
+    found = shown(shop.close(27, hour=hour))
+    assert (found["on_hand"], found["unusable"]) == wanted
+
+
+def test_sales_since_the_count_are_not_taken_from_a_lot_that_was_out_of_date():
+    """The old lot sells 6 on its last evening, and the fresh one 4 the next morning."""
+    found = row(counted(27, 12, {"quantity": 20, "expires": on(27)}, {"quantity": 30, "expires": on(40)}, now=(28, 12)))
+    assert (found["on_hand"], found["unusable"]) == (26, 14)
+
+
+def test_a_booked_order_that_left_after_the_reading_is_taken_off_the_stock():
+    shop = counted(27, 6, {"quantity": 100})
+    shop.add(Kind.ORDERS, event(time(20, 9), 60, due=on(27)))
+    assert row(shop)["on_hand"] == 30
+
+
+@pytest.mark.parametrize(("read", "short"), [(6, 320), (20, 0)])
+def test_in_the_evening_today_s_booked_order_is_still_to_be_taken_from_a_morning_count(read, short):
+    shop = counted(28, read, {"quantity": 100}, now=(28, 20))
+    shop.add(Kind.ORDERS, event(time(20, 9), 400, due=on(28)))
+    assert row(shop)["shortfall"] == pytest.approx(short, abs=0.01)
+
+
+def test_friday_s_count_is_carried_over_a_weekend_with_no_sales():
+    shop = Shop()
+    shop.sell([day for day in range(28) if day % 7 < 5])
+    shop.read([25], 40, [6])
+    assert row(shop.close(25, hour=6).close(28, hour=7, balances=False))["on_hand"] == 30
+
+
+def test_with_weekly_totals_the_usual_demand_is_taken_off_since_the_reading():
+    shop = Shop()
+    shop.sell(range(0, 28, 7), {0: 70}, timed=False)
+    shop.read([27], 35, [23])
+    shop.close(27, hour=23, orders=False).close(29, hour=14, balances=False, weekly_until=instant(time(28)))
+    assert row(shop)["on_hand"] == 20
+
+
+@pytest.mark.parametrize(("day", "on_hand"), [(27, 15), (28, 55)])
+def test_a_purchase_that_came_after_the_reading_is_in_stock_though_no_receipts_are_given(day, on_hand):
+    shop = counted(27, 23, {"quantity": 15}, now=(28, 7))
+    shop.buy(due(day, 40, received=40.0))
+    assert [*map(row(shop).get, ("on_hand", "on_order"))] == [on_hand, 0]
+
+
+def test_a_receipt_that_is_dated_ahead_leaves_its_purchase_open():
+    shop = steady(15, purchases=[due(30, 40, id="P")])
+    shop.add(Kind.RECEIPTS, event(time(30, 5), 40, purchase="P"))
+    assert [*map(row(shop).get, ("on_hand", "on_order", "buy"))] == [15, 40, 0]
+
+
+def test_a_purchase_that_waits_for_the_warehouse_to_open_is_not_late():
+    shop = steady(0, purchases=[due(25, 50)])
+    shop.add(Kind.CLOSURES, {"sku": None, "start": on(25), "end": on(28)})
+    assert [*map(row(shop).get, ("overdue", "arriving", "buy"))] == [0, 50, 0]
+
+
+@pytest.mark.parametrize(("last_day", "bought"), [(None, 500), (on(33), 0)])
+def test_what_would_be_left_after_an_item_s_last_day_is_waste(last_day, bought):
+    assert row(steady(20, shelf_life_days=None, case_size=500.0, last_day=last_day))["buy"] == bought
+
+
+@pytest.mark.parametrize(("timed", "received", "on_hand"), [(False, 0, 25), (False, 100, 125), (True, 100, 125)])
+def test_lines_with_only_a_date_count_when_other_items_were_read_later(timed, received, on_hand):
+    shop = Shop()
+    shop.sell(range(28), {12 * timed: 10}, timed=timed)
+    shop.read([27], 35, [6])
+    shop.add(Kind.RECEIPTS, event(time(28), received, timed=False))
+    assert row(shop.close(28, hour=6))["on_hand"] == on_hand

@@ -66,3 +66,9 @@ def test_one_bulk_order_moves_the_quantity_by_under_a_fifth(bulk, days_ago):
         for extra in (0, bulk)
     )
     assert with_bulk == pytest.approx(plain, rel=0.2)
+
+
+def test_a_week_that_daily_forecasts_cover_in_part_is_not_scored():
+    theirs = [{"Item": "A", "Date": day, "Forecast": 11} for day in DAYS[-17:-3]]
+    result = backtest(orders([10]), weeks=3, compare=theirs, **QUICK)
+    assert result.item_scores["wape_yours"].item() == 0.1

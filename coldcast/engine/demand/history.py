@@ -10,9 +10,10 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import PRICE_TYPES, Kind
 from coldcast.domain.outputs import KEY
-from coldcast.domain.time import monday_of
+from coldcast.domain.time import days_of, monday_of, week_of
 from coldcast.engine.by_week import new_numbers
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
+from coldcast.engine.overlay import last_days
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.rows import Rows
@@ -22,7 +23,7 @@ from coldcast.state.store import MapState, StateStore
 
 _DAYS, _LINES = slice(0, 7), slice(7, 7 + len(PRICE_TYPES))  # of a week's `values`, which end with its price
 _WEEK = {"predecessor": pl.String, "week": pl.Int32, "values": pl.Array(pl.Float32, _LINES.stop + 1)}
-# All weeks of a predecessor, for the warehouse and SKU of a successor.
+# All weeks of a predecessor, for the warehouse and SKU of a successor. Days on which it was not on sale are NaN.
 BEQUEST = pl.Schema({**dict.fromkeys(KEY, pl.String), **_WEEK})  # type: ignore[arg-type]
 
 
@@ -42,8 +43,10 @@ class DemandHistory:
         if (links := descendants(products, self._catalog.series[series])).is_empty():
             return BEQUEST.to_frame()
         links, weeks = links.group_by("place", *KEY, "predecessor").sum(), range(last_week - KEPT_WEEKS, last_week + 1)
-        sales = self._weeks.sales(series[links["place"].to_numpy()], weeks)
-        values = np.dstack([sales["days"], sales["price_types"], sales["price"]])
+        sales = self._weeks.sales(replaced := series[links["place"].to_numpy()], weeks)
+        values = np.dstack(
+            [np.where(self._off_sale(replaced, weeks), np.nan, sales["days"]), sales["price_types"], sales["price"]]
+        )
         values[..., : _LINES.stop] *= links["share"].to_numpy()[:, None, None]
         link, week = np.nonzero(~np.isnan(sales["demand"]))
         found = links[link].with_columns(week=weeks.start + week, values=pl.Series(values[link, week]))
@@ -75,10 +78,9 @@ class DemandHistory:
         sales, heirs = self._weeks.sales(series, weeks), self._heirs()
         days, lines, price = sales["days"], sales["price_types"], sales["price"]
         for row in np.flatnonzero(np.isin(series, list(heirs))):
-            own = heirs[series[row]].filter(pl.col("week").is_between(weeks.start, weeks.stop, closed="left"))
-            week, values = own["week"].to_numpy() - weeks.start, own["values"].to_numpy()
+            week, values = _within(heirs[series[row]], weeks)
             days[row, week.min(initial=len(weeks)) :] = np.nan_to_num(days[row, week.min(initial=len(weeks)) :])
-            np.add.at(days[row], week, values[:, _DAYS])
+            np.add.at(days[row], week, np.nan_to_num(values[:, _DAYS]))
             np.add.at(lines[row], week, values[:, _LINES])
             price[row, week] = np.where(np.isnan(price[row, week]), values[:, -1], price[row, week])
         if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
@@ -93,7 +95,28 @@ class DemandHistory:
         closed = covered(self._rows[Kind.CLOSURES].frame, items, days)
         if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
             closed[:, : len(past)] |= adjustments.factors(plans, items, past) == 0
+        closed[:, : len(past)] |= self._between_items(series, items["first_day"], past)
         return closed
+
+    def _off_sale(self, series: Index, weeks: range) -> Mask:
+        """(series, weeks, 7). An item that has ended loses no sales to its empty shelf: they are its successor's."""
+        items, days, sold = self._catalog.described(series), days_of(weeks), self._weeks.sold(series, weeks) > 0
+        last = np.maximum(last_days(self._rows, self._catalog, items), (days * sold).max(axis=(1, 2)))
+        closed = covered(self._rows[Kind.CLOSURES].frame, items, range(monday_of(weeks.start), monday_of(weeks.stop)))
+        off: Mask = (days > last[:, None, None]) | closed.reshape(sold.shape)
+        return off
+
+    def _between_items(self, series: Index, first_days: pl.Series, days: range) -> Mask:
+        """(series, days from a Monday); before a successor began, those on which no predecessor was on sale."""
+        heirs, weeks = self._heirs(), range(week_of(days.start), week_of(days.stop) + 1)
+        rows, found = np.flatnonzero(np.isin(series, list(heirs))), np.zeros((len(series), len(weeks), 7), bool)
+        first = first_days.cast(pl.Int32).cast(pl.Float64).to_numpy()
+        for row, sold in zip(rows, self._weeks.sold(series[rows], weeks), strict=True):
+            week, values = _within(heirs[series[row]], weeks)
+            found[row, week] = True
+            np.logical_and.at(found[row], week, np.isnan(values[:, _DAYS]))
+            found[row] &= days_of(weeks) < np.fmin(first[row], np.where(sold > 0, days_of(weeks), np.inf).min())
+        return found.reshape(len(series), 7 * len(weeks))[:, : len(days)]
 
     def _renumber(self, kept: Mask) -> None:
         numbers = new_numbers(kept).tolist()
@@ -112,3 +135,9 @@ class DemandHistory:
         valid = pairs[links.filter(pl.col("sku") == pl.lit(named["sku"]).gather("place"))["place"].unique()]
         kept = held.join(valid, on=("series", "predecessor"), how="semi", maintain_order="left")
         return {series: weeks for (series,), weeks in kept.partition_by("series", as_dict=True).items()}
+
+
+def _within(inherited: pl.DataFrame, weeks: range) -> tuple[Index, Array]:
+    """The place among these weeks, and the values, of each row."""
+    own = inherited.filter(pl.col("week").is_between(weeks.start, weeks.stop, closed="left"))
+    return own["week"].to_numpy() - weeks.start, own["values"].to_numpy()

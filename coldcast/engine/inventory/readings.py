@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from coldcast.domain.arrays import Index
-from coldcast.engine.inventory.bins import DETAILS, standing, totals
+from coldcast.engine.inventory.bins import DETAILS, remainders, standing, totals
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.state.store import MapState, StateStore
 
@@ -58,6 +58,11 @@ class ReadingBuffer:
         in_bin = pl.col("location").is_not_null()
         bins, whole = readings.filter(in_bin), readings.filter(~in_bin).drop(DETAILS)
         self._bins.add(bins)
+        if self._bins.days and readings.height:
+            hours = range(*readings.select(_hour.min(), stop=_hour.max() + 1).row(0))
+            plain = pl.concat([whole, *self._waiting.within(hours)] if bins.height else [whole])
+            self._bins.add(rest := remainders(plain, pl.concat([bins, *self._bins.within(hours)])))
+            bins = pl.concat([bins, rest])
         self._waiting.add(whole.filter(_hour > closed))
         late, late_bins = whole.filter(_hour <= closed), bins.filter(_hour <= closed)
         if not late_bins.is_empty():

@@ -43,9 +43,17 @@ class Receipts:
             .collect()
         )
 
-    def open_purchases(self, series: Index) -> pl.DataFrame:
+    def open_purchases(self, series: Index, *, until: int | None = None) -> pl.DataFrame:
         """With their `series`. `quantity` is what is open: all but the larger of `received` and its receipts."""
-        return self._filled(series).filter(pl.col("quantity") > 0)
+        return self._filled(series, until).filter(pl.col("quantity") > 0)
+
+    def received_purchases(self, series: Index, days: range) -> pl.DataFrame:
+        """The `row` in `series`, `day`, `expires` and `quantity` of those due on these days that say they have come."""
+        day, rows = pl.col("due").cast(pl.Int32), self._catalog.series[series].with_columns(row=pl.int_range(pl.len()))
+        done = self._purchases.frame.filter(day.is_between(days[0], days[-1]), pl.col("received") >= pl.col("quantity"))
+        return done.join(rows, on=KEY).select(
+            "row", day.alias("day"), pl.when(keeps(day)).then("expires"), quantity="received"
+        )
 
     def forget(self, week: int) -> None:
         """What is older than the weeks that can change before this one, and explains no stock and no open purchase."""
@@ -64,10 +72,11 @@ class Receipts:
         named = pl.col("purchase").is_in(self._purchases.frame["id"].drop_nulls().implode()).fill_null(False)
         self._journal.forget((pl.col("day") < pl.col("series").replace_strict(*kept_from)) & ~named)
 
-    def _filled(self, series: Index) -> pl.DataFrame:
+    def _filled(self, series: Index, until: int | None = None) -> pl.DataFrame:
         own = self._catalog.series[series].with_columns(series=pl.Series(series, dtype=pl.UInt32))
         purchases = self._purchases.frame.join(own, on=KEY, maintain_order="left")
         entries = self._entries().filter(pl.col("series").is_in(purchases["series"].implode())).drop_nulls("purchase")
+        entries = entries.filter(pl.col("time") <= until) if until else entries
         received = entries.group_by("series", id="purchase").agg(came=SIGNED.sum() / MICRO)
         return (
             purchases.lazy()

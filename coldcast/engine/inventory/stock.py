@@ -1,19 +1,36 @@
 """The stock now: the newest reading or estimate, carried on by what came and went since, and the lots that it is in."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import INSTANT, Kind
-from coldcast.domain.time import DAY, HOUR, day_of, days_of, start_of, week_of
+from coldcast.domain.time import DAY, HOUR, days_of, start_of, week_of
 from coldcast.engine.demand.journal import MICRO
 from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.balances import SOURCES
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.planning.lots import ON_HAND, Lots
+from coldcast.planning.ratio import ratio
 
 TRADING_HOURS = range(8, 20)  # stand in where orders have only dates
 CARRIED = 2 * DAY  # a stock from longer before the plan does not say what is there now
+_CARRIED_IF_IDLE = 5 * DAY  # over a long weekend: no more than two of the days since had sales
+_DAYS = STALE_HOURS // 24 + 1  # before today, on which the last reading can lie
+_USUAL_WEEKS = 4
+
+
+def known_until(state: Holders, today: int) -> int:
+    """Later readings and receipts have not happened yet. Today may be over before the watermark knows."""
+    return start_of(today + 1, state.site.zone) + HOUR
+
+
+def booked_after(instants: Array, starts: Array | int) -> Mask:
+    """Whether an order that is due on a day leaves after an instant. Nothing says when, so in the middle of trading."""
+    later: Mask = instants <= starts + (TRADING_HOURS.start + TRADING_HOURS.stop) // 2 * HOUR
+    return later
 
 
 def stock(
@@ -23,24 +40,35 @@ def stock(
 
     Customers want `spare_days` of a lot's life left.
     """
-    zone = state.site.zone
-    until = start_of(today + 1, zone) + HOUR  # today may be over before the watermark knows
+    zone, until, days = state.site.zone, known_until(state, today), range(today - _DAYS, today + 1)
+    starts = np.array([start_of(day, zone) for day in days])
     newest, bins = state.balances.latest(series, until=until)
     now = max(state.watermark.orders or 0, start_of(today, zone))
-    time = newest["time"].fill_null(0).to_numpy()
-    held = np.where(time >= now - CARRIED, newest["quantity"].to_numpy(), np.nan)
-    time = np.where(np.isnan(held), until, time)
-    deliveries = state.receipts.deliveries(series, until=until)
+    time, read_at = newest["time"].fill_null(0).to_numpy(), newest["read_at"].fill_null(now).to_numpy()
+    deliveries, held = _deliveries(state, series, days, starts, after=read_at, now=now), newest["quantity"].to_numpy()
+    if (estimated := (time > read_at) & (read_at >= now - CARRIED)).any():
+        # The estimate knows nothing of lines that have only a date, so where there are any the reading is carried on.
+        blind = estimated & _dated_flows(state, series, deliveries, starts, after=read_at, until=now)
+        time, held = np.where(blind, read_at, time), np.where(blind, _last_readings(state, series), held)
+    time = np.where(time >= now - _CARRIED_IF_IDLE, time, until)
+
+    # What left on each of the days since. An estimate allows for the lines up to its time, but for no booked order.
+    booked = state.weeks.booked(series, days, today=today) * booked_after(read_at[:, None], starts)
+    booked[:, -1] = 0  # today's is demand still to come
+    unreported, behind = _unreported(state, series, days, (read_at[:, None] - starts) / HOUR)
+    sold = _sold(state, series, starts, after=time, until=now) + unreported + booked
+    recent = (time < until) & ((time >= now - CARRIED) | ((sold > 0).sum(axis=1) * DAY <= CARRIED))
+    held = np.where(recent, held, np.nan)
+
     came = deliveries.filter(pl.col("time") > pl.lit(pl.Series(time)).gather("row"))
-    moved = _totals(came, "quantity", len(series)) - _sold(state, series, after=time, until=now, today=today)
-    read_at = newest["read_at"].fill_null(now).to_numpy()
-    unreported, behind = _unreported(state, series, read_at=read_at, today=today)
-    moved -= unreported
+    moved = _totals(came, "quantity", len(series)) - sold.sum(axis=1)
     carried = abs(moved) > 1e-9
     held = np.where(carried, (held + moved).clip(0).round(4), held)
     stock_time = np.where(carried, np.maximum(time, now), time)
 
-    lots, unexplained = _lots(np.nan_to_num(held).clip(0), deliveries, bins, today, shelf_life, spare_days)
+    left, sold = np.nan_to_num(held).clip(0), sold.clip(0) * recent[:, None]
+    lots, explained = _lots(left + sold.sum(axis=1), deliveries, bins, today, shelf_life, spare_days)
+    lots = _after_sales(lots, sold, left)
     out_of_date = lots.where(lots.spoils <= 0).total(len(series))
     columns = {
         "on_hand": (held - out_of_date).round(6),
@@ -52,7 +80,7 @@ def stock(
             behind, np.maximum(read_at, start_of(today, zone)), np.where(np.isnan(held), now, np.maximum(time, now))
         ),
         "read_at": newest["read_at"],
-        "ageless": unexplained & np.isfinite(shelf_life),
+        "ageless": (left > 0) & ~explained & np.isfinite(shelf_life),
     }
     known = pl.when(pl.col("on_hand").is_not_null())
     source = (pl.col("stock_time") != pl.col("read_at")).fill_null(True) | pl.Series(carried)
@@ -64,46 +92,83 @@ def stock(
     return frame, lots.where((lots.spoils > 0) & (lots.quantity > 0))
 
 
-def _sold(state: Holders, series: Index, *, after: Index, until: int, today: int) -> Array:
-    zone, first = state.site.zone, int(after.min(initial=until))
-    since, sold = np.full(len(state.catalog), until), np.zeros(len(state.catalog))
-    since[series] = after
-    for lines in state.lines.journals[Kind.ORDERS].between(first - DAY, until - 1):
-        own, time, timed, quantity = (lines[name].to_numpy() for name in ("series", "time", "timed", "quantity"))
-        hours = (since[own] - time) / HOUR
-        np.add.at(sold, own, quantity * np.where(timed, hours < 0, _rest_of_day(hours)))
-    days = range(min(day_of(first, zone), today), today)
-    later = np.array([start_of(day, zone) for day in days], int) > after[:, None]
-    found: Array = sold[series] / MICRO + (state.weeks.booked(series, days, today=today) * later).sum(axis=1)
+def _deliveries(state: Holders, series: Index, days: range, starts: Index, *, after: Index, now: int) -> pl.DataFrame:
+    """The receipts. Where there are none, a purchase that was received and due since the reading came on that day."""
+    receipts = state.receipts.deliveries(series, until=known_until(state, days[-1]))
+    time = pl.col("time")
+    purchases = (
+        state.receipts.received_purchases(series, days)
+        .join(receipts, on="row", how="anti")
+        .with_columns(time=pl.lit(pl.Series(starts)).gather(pl.col("day") - days.start))
+        .filter(time > pl.lit(pl.Series(after)).gather("row"), time < max(now, state.balances.closed_at))
+    )
+    return pl.concat([receipts, purchases.select(receipts.columns)])
+
+
+def _dated_flows(
+    state: Holders, series: Index, deliveries: pl.DataFrame, starts: Index, *, after: Index, until: int
+) -> Mask:
+    """(series,); whether a sale or a delivery that has only a date falls between the instants."""
+    last = np.full(len(state.catalog), until * state.watermark.weekly)
+    for lines in state.lines.journals[Kind.ORDERS].between(until - CARRIED - DAY, until - 1):
+        own, time = lines.remove("timed").select("series", "time")
+        np.maximum.at(last, own.to_numpy(), time.to_numpy() + TRADING_HOURS.stop * HOUR)
+    row, time = deliveries.filter(pl.col("time").is_in(starts.tolist())).select("row", "time")
+    np.maximum.at(last, series[row.to_numpy()], time.to_numpy())
+    found: Mask = last[series] > after
     return found
 
 
-def _unreported(state: Holders, series: Index, *, read_at: Index, today: int) -> tuple[Array, Mask]:
-    """The usual demand since the reading on past days that the warehouse has not reported, and whether today is one."""
-    weeks = range(week_of(today) - STALE_HOURS // (7 * 24) - 1, week_of(today) + 1)
-    days = days_of(weeks)
-    down = state.lost_sales.outages.on(state.catalog.series["warehouse"].gather(series), days)
+def _last_readings(state: Holders, series: Index) -> Array:
+    readings = state.balances.recent(series, (CARRIED + DAY) // HOUR + 2)["reading"][:, ::-1]
+    return np.asarray(readings[np.arange(len(series)), np.isfinite(readings).argmax(axis=1)])
+
+
+def _sold(state: Holders, series: Index, starts: Index, *, after: Index, until: int) -> Array:
+    """(series, days), between the instants. Weekly totals do not say, so for them it is the usual."""
+    if state.watermark.weekly:
+        weeks = state.weeks.demand(series, state.complete_weeks[-_USUAL_WEEKS:])
+        usual = ratio(np.nansum(weeks, axis=(1, 2)), np.isfinite(weeks).sum(axis=(1, 2)))
+        shares = _rest_of_day((after[:, None] - starts) / HOUR) - _trading_after((until - starts) / HOUR)
+        return np.asarray(usual[:, None] * shares.clip(0))
+    since, sold = np.full(len(state.catalog), until), np.zeros((len(state.catalog), len(starts)))
+    since[series] = after
+    for lines in state.lines.journals[Kind.ORDERS].between(int(after.min(initial=until)) - DAY, until - 1):
+        own, time, timed, quantity = (lines[name].to_numpy() for name in ("series", "time", "timed", "quantity"))
+        hours, day = (since[own] - time) / HOUR, np.searchsorted(starts, time, side="right") - 1
+        np.add.at(sold, (own, day), quantity * np.where(timed, hours < 0, _rest_of_day(hours)))
+    return sold[series] / MICRO
+
+
+def _unreported(state: Holders, series: Index, days: range, read_hours: Array) -> tuple[Array, Mask]:
+    """(series, days): the usual demand after the reading on past days that the warehouse has not reported.
+
+    Also whether it has not reported today. `read_hours` are from the start of each day to the reading.
+    """
+    down = state.lost_sales.outages.on(state.catalog.series["warehouse"].gather(series), np.array(days))
     if not down.any():
-        return np.zeros(len(series)), np.zeros(len(series), bool)
-    starts = np.reshape([start_of(day, state.site.zone) for day in days.ravel().tolist()], days.shape)
-    usual = np.nan_to_num(state.weeks.demand(series, weeks) - state.weeks.sold(series, weeks)) * down
-    return (usual * _rest_of_day((read_at[:, None, None] - starts) / HOUR)).sum(axis=(1, 2)), down[:, days == today][
-        :, 0
-    ]
+        return np.zeros(down.shape), down[:, -1]
+    weeks = range(week_of(days[0]), week_of(days[-1]) + 1)
+    usual = np.nan_to_num(state.weeks.demand(series, weeks) - state.weeks.sold(series, weeks))
+    return usual[:, np.isin(days_of(weeks), days)] * down * _rest_of_day(read_hours), down[:, -1]
+
+
+def _trading_after(hours: Array) -> Array:
+    return ((TRADING_HOURS.stop - hours) / len(TRADING_HOURS)).clip(0, 1)
 
 
 def _rest_of_day(hours: Array) -> Array:
     """The share of a day's sales after a reading so many hours into it. One with only a date includes them all."""
-    rest: Array = ((TRADING_HOURS.stop - hours) / len(TRADING_HOURS)).clip(0, 1) * (hours != 0)
+    rest: Array = _trading_after(hours) * (hours != 0)
     return rest
 
 
 def _lots(
     held: Array, deliveries: pl.DataFrame, bins: pl.DataFrame, today: int, shelf_life: Array, spare_days: Array
-) -> tuple[Lots, Array]:
+) -> tuple[Lots, Mask]:
     """What is held is the freshest of a dated stock list and the deliveries since, or else the latest deliveries.
 
-    The rest counts as new. Also returns the series of which nothing has a known age.
+    The rest counts as new. Also returns the series of which any has a known age.
     """
     listed = bins.filter(pl.col("expires").count().over("row") > 0, pl.col("quantity") > 0)
     counted_at = np.zeros(len(held), int)
@@ -116,15 +181,32 @@ def _lots(
     last_day = known["expires"].cast(pl.Int32).cast(pl.Float64).to_numpy()
     spoils = np.where(np.isnan(last_day), known["day"].to_numpy() + shelf_life[row], last_day + 1) - today
     total = np.bincount(row, quantity, len(held))
-    newer = quantity.cumsum() - quantity - (total.cumsum() - total)[row]
     rows = np.concatenate([row, np.arange(len(held))])
     lots = Lots(
         row=rows,
-        quantity=np.concatenate([np.clip(held[row] - newer, 0, quantity), np.maximum(held - total, 0)]).round(6),
+        quantity=np.concatenate([_in_turn(held, row, quantity), np.maximum(held - total, 0)]).round(6),
         arrives=np.full(len(rows), ON_HAND),
         spoils=np.concatenate([spoils, shelf_life]) - spare_days[rows],
     )
-    return lots, (held > 0) & (total == 0)
+    return lots, total > 0
+
+
+def _after_sales(lots: Lots, sold: Array, held: Array) -> Lots:
+    """Each day's sales, up to today's, take what expires first of the lots that were in date. `held` is left."""
+    lots = lots.where(lots.quantity > 0)
+    lots = lots.where(np.lexsort((lots.spoils, lots.row)))
+    for day in np.flatnonzero(sold.any(axis=0)):
+        in_date = lots.spoils > day + 1 - sold.shape[1]
+        lots = replace(lots, quantity=lots.quantity - _in_turn(sold[:, day], lots.row, lots.quantity * in_date))
+    sold_late = _in_turn(lots.total(len(held)) - held, lots.row, lots.quantity)
+    return replace(lots, quantity=(lots.quantity - sold_late).round(6))
+
+
+def _in_turn(wanted: Array, row: Index, quantity: Array) -> Array:
+    """What each lot gives of its series' wanted quantity. `row` is sorted."""
+    before = quantity.cumsum() - quantity
+    given: Array = np.clip(wanted[row] - (before - before[np.searchsorted(row, row)]), 0, quantity)
+    return given
 
 
 def _totals(frame: pl.DataFrame, name: str, count: int) -> Array:
