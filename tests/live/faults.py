@@ -88,8 +88,12 @@ class Faults:
     def restart_broker(self):
         self._services("kill", "kafka")
         host, port = self._services.kafka.split(":")
-        with socket.socket() as probe:
-            assert probe.connect_ex((host, int(port)))
+
+        def refuses():
+            with socket.socket() as probe:
+                return probe.connect_ex((host, int(port)))
+
+        until(refuses, 30, "the broker's end")  # its threads can hold the port for a moment longer
         self._services("start", "kafka")
 
     def restart_redis(self):
