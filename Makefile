@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 DEMO := out/demo
 
 .PHONY: install demo test test-quick lint bench
@@ -19,10 +20,10 @@ demo: install
 		--country CN --time-zone Asia/Shanghai --out $(DEMO)
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-quick: install
-	$(BIN)/pytest -m "not live and not slow"
+	$(PYTEST) -m "not live and not slow"
 
 lint: install
 	$(BIN)/ruff check . scripts/services

@@ -115,7 +115,8 @@ services:
         coldcast simulate --out simulated
         cd simulated
         exec coldcast publish orders.csv --balances balances.csv --receipts receipts.csv \
-          --promotions promotions.csv --warehouses warehouses.csv --products products.csv
+          --promotions promotions.csv --warehouses warehouses.csv --products products.csv \
+          --suppliers suppliers.csv --purchases purchases.csv
 
 volumes:
   kafka:

@@ -88,7 +88,7 @@ def small(table: Table, folder: Path) -> list[object]:
     table.time("`--help`", "", *COLDCAST, "--help")
     table.time("`simulate`", "the demo", *COLDCAST, "simulate", *SEED, "--out", folder)
     orders, out = folder / "orders.csv", ["--out", folder / "out"]
-    others = ("balances", "receipts", "promotions", "warehouses", "products")
+    others = ("balances", "receipts", "promotions", "warehouses", "products", "suppliers", "purchases")
     files = [orders, *(word for kind in others for word in (f"--{kind}", folder / f"{kind}.csv"))]
     for what, *words in [
         ("`inspect`", "inspect", *files),

@@ -26,7 +26,7 @@ def biases(scenario: Scenario) -> str:
     simulated = simulate(scenario)
     with tempfile.TemporaryDirectory() as name:
         simulated.write(folder := Path(name))
-        paths = {kind: [folder / f"{kind}.csv"] for kind in Kind}
+        paths = {kind: [folder / f"{kind}.csv"] for kind in simulated.tables}
         events = read_inputs(paths, NANNING, Reading(), now=datetime.now(UTC)).events
     truth, found = simulated.demand[:, -ORIGINS:].sum(), {}
     for name, given in (("raw", events | {Kind.BALANCES: events[Kind.BALANCES].clear()}), ("corrected", events)):

@@ -14,10 +14,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    """One process runs all the live tests, on one Kafka, and each other file stays with its fixtures."""
     for item in items:
-        if "start_services" in item.fixturenames:
+        if live := "start_services" in item.fixturenames:
             item.add_marker("live")
+        item.add_marker(pytest.mark.xdist_group("live" if live else f"{item.path.parent.name}-{item.path.stem}"))
 
 
 @pytest.fixture(scope="module")

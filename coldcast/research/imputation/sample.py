@@ -79,9 +79,10 @@ class Sample:
     def imputed(self, hidden: Mask) -> tuple[Array, Array]:
         """The live and the revised estimates, from a replay without the hidden readings."""
         shown = self.grid.with_columns(sku=pl.lit(self.sku), quantity=self.readings.ravel(), source=pl.lit(""), row=0)
-        shown = shown.filter((~hidden & ~np.isnan(self.readings)).ravel()).with_columns(location=None)
+        shown = shown.filter((~hidden & ~np.isnan(self.readings)).ravel())
         schema = SCHEMAS[Kind.BALANCES]
-        rows = _balances({**self.events, Kind.BALANCES: shown.select(schema.names()).cast(schema)}, self.site)
+        readings = pl.concat([schema.to_frame(), shown], how="diagonal_relaxed").select(schema.names()).cast(schema)
+        rows = _balances({**self.events, Kind.BALANCES: readings}, self.site)
         return _matrix(self.grid, rows, "live"), _matrix(self.grid, rows, "quantity")
 
 
