@@ -48,7 +48,8 @@ class Inventory:
         lots = kept + self.lots.where(self.lots.arrives > 0)
         self.lots = replace(lots, arrives=np.maximum(lots.arrives - 1, ON_HAND), spoils=lots.spoils - 1)
         waste = (left * today.spoiling).sum(axis=0)
-        for name, each in zip(self.sums, (demand, today.unmet[:, 0], waste, kept.total(self._count), 1), strict=True):
+        found: list[Array] = [demand, today.unmet[:, 0], waste, kept.total(self._count), np.ones(self._count)]
+        for name, each in zip(self.sums, found, strict=True):
             self.sums[name] += each * scored
 
     @property
