@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """One process runs all the live tests, on one Kafka, and each other file stays with its fixtures."""
+    items.sort(key=lambda item: "start_services" not in item.fixturenames)  # they take longest
     for item in items:
         if live := "start_services" in item.fixturenames:
             item.add_marker("live")

@@ -106,7 +106,7 @@ def _challenge(
         settings=(min(trials, key=lambda each: each.loss).settings if trials else {}) | {"trust": found.share},
         trained_through=last,
         chosen_through=last,
-        scores={"candidate": ratio, "live": 1},
+        scores={"candidate": ratio, "live": 1.0},
         trials=trials,
         weekly_trials=searches[0],
     )

@@ -67,7 +67,9 @@ def search_batches(
         results = objective(settings)
         seconds = (perf_counter() - started) / count
         for each, (loss, work) in zip(settings, results, strict=True):
-            done.append(Trial(each, float(loss) if abs(loss) < DIVERGED else DIVERGED, seconds if timed else work))
+            done.append(
+                Trial(each, float(loss) if abs(loss) < DIVERGED else DIVERGED, float(seconds if timed else work))
+            )
     return done
 
 

@@ -76,6 +76,13 @@ def test_a_transfer_is_published_and_withdrawn(live):
     (move,) = live.messages("transfers")[-1][1].moves
     assert (move.source, move.to, move.arrives) == ("north", "south", date(2026, 3, 3))
     assert move.quantity in (20, 30)
-    live.send([(Kind.PURCHASES, {"warehouse": "south", "sku": "A", "quantity": 90, "due": "2026-03-02"})])
+    live.send(
+        [
+            (
+                Kind.PURCHASES,
+                {"warehouse": "south", "sku": "A", "quantity": 90, "due": "2026-03-02", "expires": "2026-03-05"},
+            )
+        ]
+    )
     live.settle()
     assert live.messages("transfers")[-1][1].moves == []

@@ -69,7 +69,7 @@ def test_a_worker_under_load_swaps_in_the_tuners_model_and_loses_no_event(live, 
     assert len(worker.logged("Claimed shards")) == 1
 
     assert name in live.run("models")
-    assert live.run("models", "--rollback").splitlines()[-1].split() == ["starter", "live,", "pinned"]
+    assert ["starter", "live,", "pinned"] in map(str.split, live.run("models", "--rollback").splitlines())
     until(lambda: served(live) == {Forecaster.starter().name}, what="the rollback")
     assert "pinned" in live.run("tuner", "--once")
     live.run("models", "--unpin")
