@@ -61,9 +61,11 @@ def test_keys_codecs_transactions_and_bad_messages_change_no_total(live):
     live.send([(ORDERS, value) for value in bad] + [(ORDERS, None, {"key": b"gone"})])
     with kafka.producer(live.servers) as producer:
         producer.send(topic, json.dumps(order("2026-03-03T09:00", 0.5)).encode(), headers=[(Latin1("café"), b"")]).get()
-    live.send([(ORDERS, order("2026-03-09T09:00", 7))] * 2, transaction="commit")
+    # A time days ahead is believed once the next one is near it, so nothing older may be read between these two.
+    live.settle()
+    live.send([(ORDERS, order("2026-03-09T09:00", 7), {"partition": 1})] * 2, transaction="commit")
     live.send([(ORDERS, order("2026-03-03T09:00", 1000), {"partition": n}) for n in range(4)], transaction="abort")
-    live.send([(ORDERS, order("2026-03-09T10:00"))] * 2, transaction="commit")
+    live.send([(ORDERS, order("2026-03-09T10:00"), {"partition": 1})] * 2, transaction="commit")
     live.settle(lambda shard: shard.watermark.orders == instant("2026-03-09T09:45+08:00"))
     assert sold(live) == [100.5, 16]
     rejected = live.table("rejected")
