@@ -1,18 +1,34 @@
 """Changes to how aiokafka reads and writes records. They hold for the whole process."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, Self
 
 from aiokafka.codec import lz4_encode
 from aiokafka.consumer import fetcher
 from aiokafka.record._crecords import default_records
-from aiokafka.record.default_records import _DefaultRecordBatchPy
+from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
+from coldcast.reading.records import Messages
 
-def skip_copies() -> None:
-    """The parser's own records have all that we read, and copying them is half the cost of consuming."""
+_MANY = 20  # records of a batch; fewer are quicker one by one
+
+
+def read_by_column() -> None:
+    """aiokafka hands on each record through three calls and a copy, which cost four times what parsing it does."""
     fetcher.PartitionRecords._consumer_record = lambda self, partition, record: record
+    be_lenient(False)
+
+
+def joined(fetched: Iterable[Any]) -> Messages:
+    """What a fetch gave for one partition. It may begin before the offset that was asked for."""
+    messages = Messages()
+    for sort, run in groupby(fetched, type):
+        for part in (each.messages for each in run) if sort is _WholeBatch else [Messages.of(run)]:
+            messages.extend(part)
+    return messages
 
 
 def compress_quickly() -> None:
@@ -22,7 +38,33 @@ def compress_quickly() -> None:
 
 def be_lenient(lenient: bool) -> None:
     """The quick parser cannot get past a header whose name is not UTF-8. The lenient one can, but is slow."""
-    fetcher.MemoryRecords = _LenientRecords if lenient else MemoryRecords
+    fetcher.MemoryRecords = _LenientRecords if lenient else _WholeBatches
+
+
+class _WholeBatch:
+    """Passes for a batch of one record, so that aiokafka still checks it, and drops it if it was aborted."""
+
+    def __init__(self, batch: Any) -> None:
+        self._batch, self.offset, self.next_offset = batch, batch.next_offset - 1, batch.next_offset
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batch, name)
+
+    def __iter__(self) -> Iterator[Self]:
+        self.messages = Messages.of(self._batch)
+        del self._batch  # which holds its records decompressed
+        yield self
+
+
+class _WholeBatches:
+    def __init__(self, data: bytes) -> None:
+        self._records = MemoryRecords(data)
+        self.has_next, self.size_in_bytes = self._records.has_next, self._records.size_in_bytes
+
+    def next_batch(self) -> Any:
+        batch = self._records.next_batch()
+        many = isinstance(batch, DefaultRecordBatch) and batch.next_offset - batch.base_offset >= _MANY
+        return _WholeBatch(batch) if many else batch
 
 
 class _LenientBytes(bytearray):

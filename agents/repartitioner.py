@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
@@ -21,7 +20,7 @@ from coldcast.agents.sender import Sender
 from coldcast.agents.topic_guard import TopicGuard
 from coldcast.domain.formats import decode
 from coldcast.domain.time import SECOND
-from coldcast.reading.messages import Message
+from coldcast.reading.records import Messages
 from coldcast.transport.order_days import OrderDay, member
 from coldcast.transport.progress import SourceProgress
 from coldcast.transport.rewinds import Fingerprint, resume_after_rewind
@@ -120,7 +119,7 @@ class Repartitioner:
         skip = self._app.settings.streaming.skip_lost_events
         return replace(progress, offset=max(progress.offset, start)) if skip else progress
 
-    def _route(self, taken: dict[TP, tuple[Sequence[Message], int]]) -> tuple[Routed, dict[TP, SourceProgress]]:
+    def _route(self, taken: dict[TP, tuple[Messages, int]]) -> tuple[Routed, dict[TP, SourceProgress]]:
         routed, progress, now = Routed(), {}, datetime.now(UTC)
         for partition, (records, end) in taken.items():
             before = self._progress[partition]

@@ -1,31 +1,31 @@
 """The repartitioner's work, free of I/O: decode, note the time, and sort events into shards."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
+from itertools import pairwise, starmap
 from zlib import crc32
 
 import msgspec
 import polars as pl
 
-from coldcast.agents.inbox import size_of
 from coldcast.agents.settings import WorkerSettings
 from coldcast.agents.watermarks import WatermarkGenerator
 from coldcast.domain.inputs import INPUTS, TIMED, Kind
+from coldcast.domain.outages import days_with_orders
 from coldcast.domain.strays import FAR_DAYS
-from coldcast.domain.time import DAY, SECOND, local_day
+from coldcast.domain.time import DAY, SECOND
 from coldcast.domain.warehouses import respelled
-from coldcast.reading.messages import Decoder, Message
+from coldcast.reading.messages import Decoder
+from coldcast.reading.records import Messages
 from coldcast.transport.log import AWAITS, STRETCH, WATERMARK, EventBatch, Replace, Replacement, Stretch
 from coldcast.transport.order_days import OrderDay
 from coldcast.transport.progress import BACKFILL, END, REPLACE, SourceProgress
 from coldcast.transport.registry import SchemaRegistry
 from coldcast.transport.topics import Source
-
-_BATCH_BYTES = 4 * 2**20  # of input; the events take less, and the shard log takes twice that
 
 Respell = Callable[[Mapping[str, int]], Mapping[str, str]]  # takes the rows of each warehouse, and gives any changes
 
@@ -36,7 +36,6 @@ class _Gathered:
 
     stretches: list[Stretch] = field(default_factory=list)
     events: list[pl.DataFrame] = field(default_factory=list)
-    size: int = 0
 
 
 @dataclass
@@ -72,30 +71,27 @@ class Router:
         self._decoders = {kind: Decoder(kind, settings.site, settings.reading, schemas) for kind in Kind}
 
     def route(
-        self, source: Source, messages: Sequence[Message], progress: SourceProgress, now: datetime, into: Routed
+        self, source: Source, messages: Messages, progress: SourceProgress, now: datetime, into: Routed
     ) -> SourceProgress:
         """Returns the progress with its watermark moved on. Call `finish` after the last partition."""
         kind, instant = source.kind, int(now.timestamp()) * SECOND
-        headers = {each.offset: dict(each.headers) for each in messages if each.headers}
+        headers = {offset: dict(own) for offset, own in messages.headers.items()}
         markers = {
             offset: own[REPLACE] for offset, own in headers.items() if REPLACE in own and not INPUTS[kind].compacted
         }
         backfill = {offset: own[BACKFILL] for offset, own in headers.items() if BACKFILL in own}
-        for part, size in _stretches(messages, markers):
+        for part in _stretches(messages, markers):
             decoded = self._decoders[kind].decode(part, source=source.name, now=now)
             into.rejected += [decoded.rejected] if decoded.rejected.height else []
             into.events += decoded.events.height
             if kind in TIMED:
                 progress = self._watermarks.note(progress, _less_tombstones(decoded.events), list(backfill), instant)
-            if into.gathered[kind].size + size > _BATCH_BYTES:
-                self._flush(kind, into)
-            gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, part[-1].offset + 1)
+            gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, part.offsets[-1] + 1)
             place = pl.repeat(len(gathered.stretches), decoded.events.height, dtype=pl.UInt16, eager=True)
             awaits = _awaits(kind, decoded.events, backfill, instant)
             gathered.events.append(decoded.events.drop("source").hstack([place.alias(STRETCH), awaits]))
             gathered.stretches.append(stretch)
-            gathered.size += size
-            if marker := markers.get(part[-1].offset):
+            if marker := markers.get(part.offsets[-1]):
                 self._flush(kind, into)
                 with suppress(msgspec.MsgspecError):  # one that `publish` cannot have written ends nothing
                     record = Replace(
@@ -119,10 +115,10 @@ class Router:
         counts = dict(events["warehouse"].drop_nulls().value_counts().iter_rows())
         events = respelled(events, self._respell(counts))
         if kind is Kind.ORDERS:
-            days = _less_tombstones(events).select("warehouse", local_day(self._site.zone))
-            into.order_days.update(days.unique().iter_rows())
+            days = days_with_orders(_less_tombstones(events), self._site.zone)
+            into.order_days.update((warehouse, day) for warehouse, own in days.items() for day in own)
         for shard, share in shares(events, self._shards):
-            into.records[shard].append(EventBatch.of(kind, gathered.stretches, share))
+            into.records[shard] += EventBatch.split(kind, gathered.stretches, share)
 
 
 def _less_tombstones(events: pl.DataFrame) -> pl.DataFrame:
@@ -140,12 +136,7 @@ def _awaits(kind: Kind, events: pl.DataFrame, backfill: Mapping[int, bytes | Non
     return awaits
 
 
-def _stretches(messages: Sequence[Message], markers: Mapping[int, bytes]) -> Iterator[tuple[Sequence[Message], int]]:
-    """Each with its size. A marker is the last of its stretch."""
-    size = size_of(messages)
-    has_marker = any(messages[0].offset <= offset < messages[-1].offset for offset in markers) if messages else False
-    if len(messages) > 1 and (size > _BATCH_BYTES or has_marker):
-        yield from _stretches(messages[: len(messages) // 2], markers)
-        yield from _stretches(messages[len(messages) // 2 :], markers)
-    elif messages:
-        yield messages, size
+def _stretches(messages: Messages, markers: Mapping[int, bytes]) -> Iterator[Messages]:
+    """A marker is the last of its stretch."""
+    ends = [0, *(offset + 1 for offset in markers), messages.offsets[-1] + 1] if messages else []
+    return filter(None, starmap(messages.between, pairwise(ends)))

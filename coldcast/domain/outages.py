@@ -7,6 +7,7 @@ as it holds a day that usually has orders, since nothing yet shows that the ware
 
 from collections.abc import Iterator, Mapping
 from itertools import groupby
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.settings import Site
-from coldcast.domain.time import DAY, REVISABLE_WEEKS, date_of, local_day, start_of
+from coldcast.domain.time import DAY, REVISABLE_WEEKS, date_of, start_of, wall_times
 from coldcast.domain.watermark import Outage, Watermark
 
 REVISABLE_DAYS = 7 * REVISABLE_WEEKS
@@ -38,7 +39,16 @@ def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, liv
 
 def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) -> OrderDays:
     recent = pl.col("time").dt.epoch("us") >= (watermark.orders or 0) - (WINDOW_DAYS + 2) * DAY
-    days = orders.lazy().filter(recent).group_by("warehouse").agg(local_day(site.zone).unique()).collect()
+    return days_with_orders(orders.lazy().select("warehouse", "time").filter(recent).collect(), site.zone)
+
+
+def days_with_orders(orders: pl.DataFrame, zone: ZoneInfo) -> OrderDays:
+    if orders.is_empty():
+        return {}
+    day = wall_times(orders["time"].dt.epoch("us").to_numpy(), zone) // DAY
+    days = (
+        pl.DataFrame({"warehouse": orders["warehouse"], "day": day}).group_by("warehouse").agg(pl.col("day").unique())
+    )
     return {warehouse: set(own) for warehouse, own in days.iter_rows()}
 
 

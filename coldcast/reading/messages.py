@@ -1,11 +1,10 @@
 """The way in for Kafka messages. No bytes make it raise, and no message is read by the light of another."""
 
 from codecs import BOM_UTF8
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any
 
 import polars as pl
 
@@ -19,17 +18,10 @@ from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
+from coldcast.reading.records import Message, Messages
 from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.rules.plans import kept_apart, with_marker
 from coldcast.reading.values.conventions import Conventions
-
-
-class Message(Protocol):
-    value: bytes | None
-    key: bytes | None
-    offset: int
-    timestamp: int
-    headers: Sequence[tuple[str, bytes]]
 
 
 @dataclass(frozen=True)
@@ -44,14 +36,10 @@ class Decoder:
         self._mapper = ColumnMapper(kind, reading)
         self._rows = JsonRows(self._mapper)
 
-    def decode(self, messages: Sequence[Message], *, source: str, now: datetime) -> Decoded:
+    def decode(self, messages: Messages, *, source: str, now: datetime) -> Decoded:
         """`row` is the message's offset."""
-        # A message that may be more than its value is blanked here, so that it is left to `_add`.
-        values = [b"" if (each.headers or each.key) and _says_more(each) else each.value or b"" for each in messages]
-        if max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
-            values = [b"" if len(value) > MAX_MESSAGE_BYTES else value for value in values]
         try:
-            for place in self._rows.add_canonical(values, [each.offset for each in messages]):
+            for place in self._rows.add_canonical(_plain_values(messages), messages.offsets):
                 self._add(messages[place])
         finally:  # a registry that does not answer raises, and then all of the batch comes again
             blocks = self._rows.drain()
@@ -66,7 +54,7 @@ class Decoder:
             faulty += (row | {"fault": f"{row['fault']}, so the row counts without it"} for row in checked.blanked)
         taken = in_order(events, self._kind)
         if self._kind is Kind.PURCHASES and messages:
-            taken = with_marker(kept_apart(taken, "row"), source, messages[-1].offset)
+            taken = with_marker(kept_apart(taken, "row"), source, messages.offsets[-1])
         return Decoded(taken, rejections(faulty, source))
 
     def _add(self, message: Message) -> None:
@@ -92,7 +80,19 @@ class Decoder:
         return (data or b"").decode(errors="replace")
 
 
-def _says_more(message: Message) -> bool:
-    """Than its value: by a key of columns, or by the headers of Debezium or of a CloudEvent in binary mode."""
-    named = message.headers and any(name.startswith(("ce_", "__debezium")) for name, _ in message.headers)
-    return bool(named or (message.key or b"").startswith((b"{", b"\0")))
+def _plain_values(messages: Messages) -> list[bytes]:
+    """Blank where there is none, where it is too large, or where the message says more than its value does.
+
+    It does so by a key of columns, or by the headers of Debezium or of a CloudEvent in binary mode.
+    """
+    values: list[Any] = messages.values
+    keys = {key for key in set(messages.keys) if key and key.startswith((b"{", b"\0"))}
+    named = {
+        offset for offset, own in messages.headers.items() for name, _ in own if name.startswith(("ce_", "__debezium"))
+    }
+    if keys or named or not all(values) or max(map(len, values), default=0) > MAX_MESSAGE_BYTES:
+        return [
+            b"" if not value or len(value) > MAX_MESSAGE_BYTES or key in keys or offset in named else value
+            for offset, key, value in zip(messages.offsets, messages.keys, values, strict=True)
+        ]
+    return values

@@ -22,6 +22,8 @@ SCHEMA = len(_MIGRATIONS) + 1
 # Columns beside an event's own: the place of its stretch in the batch, and what it must wait for, if anything.
 STRETCH, AWAITS = "stretch", "awaits"
 WATERMARK = "watermark"  # what a line from years ago awaits; the others await the replacement of that name
+_BATCH_BYTES = 4 * 2**20  # half of what the shard log takes
+_MANY_EVENTS = 1_000  # from so many on, warehouses and SKUs are written once, and numbered
 _HEIRS_AT_ONCE = 50  # series, of 10 kB for each predecessor
 
 
@@ -49,7 +51,24 @@ class EventBatch(_Record, frozen=True, tag="Events"):
         """A trickle makes batches of a few rows, in which the name of an empty column would weigh more than a row."""
         needed = INPUTS[kind].required
         filled = pl.DataFrame([each for each in events if each.name in needed or each.null_count() < len(each)])
+        if filled.height >= _MANY_EVENTS:
+            coded = (each for each in filled if each.name in KEY and each.dtype == pl.String)
+            filled = filled.with_columns(each.cast(pl.Enum(each.unique().drop_nulls())) for each in coded)
         return cls(kind=kind, stretches=stretches, events=compress(filled.write_ipc_stream(None).getvalue()))
+
+    @classmethod
+    def split(cls, kind: Kind, stretches: list[Stretch], events: pl.DataFrame) -> list["EventBatch"]:
+        """As few as any broker takes. The events are in the order of their messages, and no message is split."""
+        whole = cls.of(kind, stretches, events)
+        if len(whole.events) <= _BATCH_BYTES:
+            return [whole]
+        starts = events.select(pl.struct(STRETCH, "row").is_first_distinct().arg_true()).to_series()
+        if len(starts) == 1:
+            return [whole]
+        cut = starts[len(starts) // 2]
+        place, row = events[STRETCH][cut], events["row"][cut]
+        before = [*stretches[:place], msgspec.structs.replace(stretches[place], end=row)]
+        return cls.split(kind, before, events[:cut]) + cls.split(kind, stretches, events[cut:])
 
     def frame(self, applied: dict[str, int]) -> pl.DataFrame:
         """The events after the `applied` offsets, as this coldcast declares them, and any column AWAITS."""
@@ -57,6 +76,8 @@ class EventBatch(_Record, frozen=True, tag="Events"):
         steps = [partial(step, self.kind) for step in _MIGRATIONS]
         events = migrate(name, pl.read_ipc_stream(decompress(self.events)), self.schema, steps)
         places = events.drop_in_place(STRETCH)
+        if coded := [each for each in events if each.name in KEY and each.dtype == pl.Enum]:
+            events = events.with_columns(each.cast(pl.String) for each in coded)
         sources = pl.Series("source", [each.source for each in self.stretches], schema["source"])
         events = events.hstack([sources.gather(places)])
         seen = pl.Series([applied.get(each.source_id, 0) for each in self.stretches]).gather(places)

@@ -1,7 +1,6 @@
 """However fetches and event batches repeat, each event counts once."""
 
 from collections import defaultdict
-from types import SimpleNamespace
 
 import polars as pl
 from hypothesis import given
@@ -14,6 +13,7 @@ from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
+from coldcast.reading.records import Message, Messages
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Header
 from coldcast.transport.topics import Own
@@ -26,11 +26,11 @@ stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), min_size
 def test_an_inbox_holds_each_record_once_and_refuses_a_gap(stretches):
     inbox = Inbox(0)
     for start, length in stretches:
-        records = [SimpleNamespace(offset=n, value=b"x") for n in range(start, start + length) if n % 3]
+        records = [Message(n, 0, None, b"x", ()) for n in range(start, start + length) if n % 3]
         follows = start <= inbox.position
-        assert inbox.put(Batch(None, start, start + length, records)) == follows
+        assert inbox.put(Batch(None, start, start + length, Messages.of(records))) == follows
     records, end = inbox.take()
-    assert [record.offset for record in records] == [n for n in range(end) if n % 3]
+    assert records.offsets == [n for n in range(end) if n % 3]
 
 
 @given(stretches, st.integers(1, 4))
@@ -61,3 +61,21 @@ def test_a_stray_line_that_comes_before_any_watermark_starts_no_series():
             tables[topic].append(rows)
     assert pl.concat(tables[Own.WEEKS])["sold"].to_list() == [2]
     assert pl.concat(tables[Own.REJECTED])["row"].to_list() == [0]
+
+
+def test_a_batch_too_large_for_kafka_is_split_between_messages_and_each_event_counts_once(monkeypatch):
+    monkeypatch.setattr(log, "_BATCH_BYTES", 2_500)
+    orders = batch(Kind.ORDERS, *(event("2026-03-03T09:00", n + 1, id=str(n**7)) for n in range(1200))).drop("source")
+    number = pl.int_range(pl.len())
+    events = orders.with_columns(row=number % 600 // 3, stretch=(number // 600).cast(pl.UInt16))  # arrays of three
+    stretches = [log.Stretch("o/0", "a", 200), log.Stretch("o/1", "b", 200)]
+    pieces = log.EventBatch.split(Kind.ORDERS, stretches, events)
+    assert len(pieces) > 2
+    assert max(len(each.events) for each in pieces) <= 2_500
+    for before_a_crash in (0, 1, len(pieces) - 1, len(pieces)):
+        shard = Shard(Checkpoint(Header(site=Site(), buying=Buying(), log=""), {}))
+        seen = [
+            shard._unseen(each)
+            for each in (*pieces[:before_a_crash], log.EventBatch.of(Kind.ORDERS, stretches, events))
+        ]
+        assert pl.concat(seen).select("warehouse", "sku", "id").equals(orders.select("warehouse", "sku", "id"))

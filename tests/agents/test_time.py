@@ -15,6 +15,7 @@ from coldcast.domain.settings import Grain, Servers, Site, Streaming
 from coldcast.domain.watermark import Outage, Watermark
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
+from coldcast.reading.records import Messages
 from coldcast.transport.progress import BACKFILL, END, SourceProgress
 from coldcast.transport.topics import Source
 from tests.events import at, instant
@@ -32,7 +33,9 @@ def routed(*batches, headers=(), site=None):
             SimpleNamespace(value=value, key=None, offset=n, timestamp=0, headers=headers)
             for n, value in enumerate(values)
         ]
-        progress = router.route(Source(Kind.ORDERS, "orders/0", "id/0"), records, progress, at(NOW), Routed())
+        progress = router.route(
+            Source(Kind.ORDERS, "orders/0", "id/0"), Messages.of(records), progress, at(NOW), Routed()
+        )
     return progress
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from operator import attrgetter
 from types import GenericAlias
 from typing import Any
 
@@ -24,6 +23,7 @@ from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
 _MAX_KEYS = 200
+_TEXTS_AT_ONCE = 5_000  # their objects stay in the processor's cache, and the next take the same memory
 
 
 def _plain_type(kind: Kind, name: str) -> Any:
@@ -60,27 +60,16 @@ class JsonRows:
         mapper = self._mapper
         if mapper.kind not in TIMED or mapper.forced or mapper.named:
             return range(len(texts))
-        found: list[Any] = []
-        others, rest = [], iter(texts)
-        while len(found) < len(texts):
-            try:
-                found.extend(map(self._decode, rest))  # keeps what came before a fault, and `rest` goes on after it
-            except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-                if self._learn(str(error)):
-                    return self.add_canonical(texts, rows)
-                others.append(len(found))
-                found.append([])
-        if list in set(map(type, found)):
-            arrays = [each if type(each) is list else [each] for each in found]
-            found, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays))).tolist()
-        columns = [pl.Series("row", rows, pl.Int64)]
-        for name in (name for name in self._spec.public if name in self._seen and found):
-            values = list(map(attrgetter(name), found))
-            if values[0] is not None or values.count(None) < len(values):
-                columns.append(pl.Series(name, values, _plain_type(mapper.kind, name), strict=False))
-        if names := tuple(each.name for each in columns[1:]):
+        others: list[int] = []
+        frames = []
+        for at in range(0, len(texts), _TEXTS_AT_ONCE):
+            frame, faulty = self._typed(texts[at : at + _TEXTS_AT_ONCE], rows[at : at + _TEXTS_AT_ONCE])
+            frames.append(frame)
+            others += (at + place for place in faulty)
+        if frames and (cells := pl.concat(frames, how="diagonal", rechunk=True)).height:
+            names = tuple(name for name in self._spec.public if name in cells)
             layout = Layout("plain", names, {name: place for place, name in enumerate(names)})
-            self._canonical.append(Block(layout, pl.DataFrame(columns)))
+            self._canonical.append(Block(layout, cells))
         return others
 
     def add(self, value: Any, origin: Origin) -> None:
@@ -96,6 +85,30 @@ class JsonRows:
         blocks = [Block(layout, self._cells(rows)) for layout, rows in groups] + self._canonical
         self._canonical, self._groups = [], {}
         return blocks
+
+    def _typed(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
+        """The canonical objects, and the places of the texts that hold anything else."""
+        found: list[Any] = []
+        others, rest = [], iter(texts)
+        while len(found) < len(texts):
+            try:
+                found.extend(map(self._decode, rest))  # keeps what came before a fault, and `rest` goes on after it
+            except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+                if self._learn(str(error)):
+                    return self._typed(texts, rows)
+                others.append(len(found))
+                found.append([])
+        if list in set(map(type, found)):
+            arrays = [each if type(each) is list else [each] for each in found]
+            found, rows = list(chain.from_iterable(arrays)), np.repeat(rows, list(map(len, arrays))).tolist()
+        columns = [pl.Series("row", rows, pl.Int64)]
+        names = found[0].__struct_fields__ if found else ()
+        cells = list(chain.from_iterable(map(msgspec.structs.astuple, found)))
+        for place, name in enumerate(names):
+            values = cells[place :: len(names)]
+            if name in self._spec.public and (values[0] is not None or values.count(None) < len(values)):
+                columns.append(pl.Series(name, values, _plain_type(self._mapper.kind, name), strict=False))
+        return pl.DataFrame(columns), others
 
     def _take(self, layout: Layout, fields: Fields, origin: Origin) -> str:
         """Or says why not."""
