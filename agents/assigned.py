@@ -151,8 +151,8 @@ class AssignedShards:
                 continue
             topic, rows, messages = output
             if topic is Own.SHARDS:
-                heirs = shares(rows, self._topic.partitions)
-                await self._sender.append({number: log.Inherit.of(own) for number, own in heirs})
+                addressed = shares(rows, self._topic.partitions)
+                await self._sender.append({number: log.Share.of(own) for number, own in addressed})
             else:
                 await self._sender.publish(topic, held.number, messages)
             metrics.count_output(topic, rows)
@@ -203,7 +203,7 @@ def _encode_next(
         if isinstance(output, Stride):
             return output
         topic, rows = output
-        if rows.height and topic is Own.SHARDS:  # histories for other shards' logs
+        if rows.height and topic is Own.SHARDS:  # for other shards' logs
             return topic, rows, []
         if rows.height and tuple(rows.columns) == OUTPUTS[topic].key:
             return topic, rows, tombstones(topic, rows)

@@ -19,11 +19,11 @@ from coldcast.transport.log import (
     WATERMARK,
     Advance,
     EventBatch,
-    Inherit,
     LogRecord,
     Replace,
     Republish,
     SetModel,
+    Share,
 )
 from coldcast.transport.topics import Own
 
@@ -58,7 +58,7 @@ class Shard:
         model = usable(self.header.model) or Forecaster.starter()
         yield from self._withdrawn()
         yield Own.FORECASTS, self.engine.take_forecasts(model)
-        yield Own.SHARDS, self.engine.take_bequests()
+        yield from ((Own.SHARDS, rows) for rows in self.engine.take_shared(model, self.header.buying))
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
         outlook, transfers = self.engine.take_plan(model, self.header.buying)
@@ -81,8 +81,8 @@ class Shard:
                         batches[record.kind].append(self._ready(record.kind, self._unseen(record)))
                     case Replace():
                         yield from self._replace(record)
-                    case Inherit():
-                        self.engine.inherit(record.frame())
+                    case Share():
+                        self.engine.receive(record.frame())
                     case Advance():
                         yield from self._advance(record)
                     case SetModel() if record.model != self.header.model:

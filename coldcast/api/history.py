@@ -75,7 +75,9 @@ def replay(
     """Fill balances, add up weeks, tune, forecast and plan. Input that cannot be read raises ColdcastError."""
     given = read_tables({"orders": orders, **tables}, site, reading)
     balances: list[pl.DataFrame] = []
-    done = replaying.replay(given.events, site, tuning, weekly=given.weekly, as_of=as_of, on_balances=balances.append)
+    done = replaying.replay(
+        given.events, site, tuning, weekly=given.weekly, as_of=as_of, buying=buying, on_balances=balances.append
+    )
     plan = read_model([done.engine.view()], done.model, buying)
     found = done.tables(plan, given.rejected) | {"balances": pl.concat(balances)}
     found["rejected"] = named(found["rejected"])

@@ -70,6 +70,7 @@ def replay(
                 weekly=given.weekly,
                 as_of=as_of,
                 model=start,
+                buying=buying,
                 on_balances=lambda rows: outputs.add("balances", rows),
                 progress=progress,
             )

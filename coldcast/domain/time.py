@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Index
+from coldcast.domain.arrays import Array, Index
 from coldcast.domain.events import INSTANT
 
 SECOND = 1_000_000
@@ -37,6 +37,11 @@ def date_of(day: int) -> date:
     return _EPOCH + timedelta(days=day)
 
 
+def day_numbers(dates: pl.Series) -> Array:
+    """NaN for a null."""
+    return dates.cast(pl.Int32).cast(pl.Float64).to_numpy()
+
+
 def day_of(instant: int, zone: ZoneInfo) -> int:
     return (datetime.fromtimestamp(instant // SECOND, zone).date() - _EPOCH).days
 
@@ -59,6 +64,13 @@ def wall_times(instants: Index, zone: ZoneInfo) -> Index:
     starts = pl.Series((first + occurring) * QUARTER).cast(INSTANT).dt.convert_time_zone(zone.key)
     offsets[occurring] = (starts.dt.base_utc_offset() + starts.dt.dst_offset()).dt.total_microseconds()
     return np.asarray(instants + offsets[quarters])
+
+
+def hours_into(days: Index | int, instants: Index, zone: ZoneInfo) -> Array:
+    """By the clock, which on two days of a year is an hour off the time that has passed. Far from the days, roughly."""
+    near = instants.clip((np.min(days) - 2) * DAY, (np.max(days) + 2) * DAY)
+    hours: Array = ((wall_times(near, zone) if near.size else near) - days * DAY) / HOUR
+    return hours
 
 
 def hour_phase(zone: ZoneInfo) -> int:

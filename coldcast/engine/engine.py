@@ -21,7 +21,7 @@ from coldcast.domain.replacement import Scope
 from coldcast.domain.settings import Site
 from coldcast.domain.time import date_of, day_of, week_of
 from coldcast.domain.watermark import Watermark
-from coldcast.engine import days, replacement, weekly
+from coldcast.engine import days, replacement, sharing, weekly
 from coldcast.engine.by_week import NO_WEEK
 from coldcast.engine.comparison import compare
 from coldcast.engine.demand.lines import reject
@@ -192,14 +192,17 @@ class Engine:
         view = self.view()
         return view.plan(model, self._state.dirty.take(Result.OUTLOOK, np.arange(view.count)), buying)
 
-    def take_bequests(self) -> pl.DataFrame:
-        """The histories of replaced items. Give them to `inherit` of the engine that has their `sku`."""
-        state = self._revised()
-        return state.history.bequests(state.dirty.take(Result.BEQUEST, state.weeks.ordered()), state.last_week)
+    def take_shared(self, model: "Forecaster | None", buying: Buying = _USUAL_BUYING) -> Iterator[pl.DataFrame]:
+        """What other items must know. Give a row to `receive` of the engine that has its `sku`, or else of each."""
+        return (rows for rows in sharing.take(self._revised(), model, buying) if rows.height)
 
-    def inherit(self, bequests: pl.DataFrame) -> None:
-        if bequests.height:
-            self._invalidate(Change.INHERITANCE, self._state.history.inherit(bequests))
+    def receive(self, rows: pl.DataFrame) -> None:
+        sharing.receive(self._state, rows)
+
+    def share(self, model: "Forecaster | None" = None, buying: Buying = _USUAL_BUYING) -> None:
+        """Both, for an engine that has every item."""
+        while list(map(self.receive, self.take_shared(model, buying))):  # lots go down a chain one link at a time
+            pass
 
     def view(self) -> View:
         """Holds until the next `apply` or `advance`."""

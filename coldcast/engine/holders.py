@@ -18,6 +18,7 @@ from coldcast.engine.overlay import Overlay
 from coldcast.engine.pending import Pending
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.promotions import Promotions
+from coldcast.engine.reference.received import Received
 from coldcast.engine.reference.rows import KeyedRows
 from coldcast.engine.track_record import TrackRecord
 from coldcast.state.store import StateStore
@@ -29,14 +30,15 @@ class Holders:
         self._watermark = store.value("clock", _as_part(Watermark()))
         self.watermark = msgspec.json.decode(self._watermark.value.item(), type=Watermark)
         self.rows = {kind: KeyedRows(kind, store) for kind in Kind if INPUTS[kind].shape is Shape.KEYED}
-        self.catalog, self.promotions = Catalog(self.rows, store), Promotions(self.rows[Kind.PROMOTIONS])
+        self.catalog, self.received = Catalog(self.rows, store), Received(store)
+        self.promotions = Promotions(self.rows, self.received)
         self.dirty, self.weeks = DirtySets(self.catalog), Weeks(store)
         self.lines = Lines(site.zone, self.weeks, self.last_week, store)
         self.lost_sales = LostSales(self.catalog, self.weeks, self.today, store)
         self.balances = HourlyBalances(site.zone, self.catalog, self.lines.journals, self.lost_sales.read, store)
         self.receipts = Receipts(self.lines.journals[Kind.RECEIPTS], self.rows[Kind.PURCHASES], self.catalog)
-        self.overlay = Overlay(self.rows, self.catalog, self.weeks)
         self.history = DemandHistory(self.rows, self.catalog, self.weeks, store)
+        self.overlay = Overlay(self.rows, self.catalog, self.weeks, self.history, self.received)
         self.forecasts = Forecasts(site, self.catalog, self.history, self.promotions, self.dirty)
         self.record = TrackRecord(self.weeks, store)
         self.pending = Pending(store)

@@ -18,8 +18,11 @@ class Result(Flag):
     WEEKS_SPLIT = auto()  # the days' shares of their weeks, which matter where a plan holds on some of them
     OUTLOOK = auto()
     BEQUEST = auto()  # the history that a successor starts from
+    HANDOVER = auto()  # the lots that it is left
+    WEIGHT = auto()  # in the split of a quantity that was given to a category or a warehouse
+    PLAN = OUTLOOK | HANDOVER
     DAYS = COMPUTED_DAYS | PUBLISHED_DAYS | WEEKS_SPLIT
-    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | DAYS | OUTLOOK | BEQUEST
+    EVERYTHING = COMPUTED_FORECAST | PUBLISHED_FORECAST | DAYS | PLAN | BEQUEST | WEIGHT
 
 
 class Change(Enum):
@@ -29,22 +32,24 @@ class Change(Enum):
     STOCK = auto()  # a reading or a receipt
     NEW_DAY = auto()
     NEW_HOUR = auto()
-    INHERITANCE = auto()  # a predecessor's history came
+    INHERITANCE = auto()  # a predecessor's history or promotions came
+    WEIGHTS = auto()  # those of other items came
     REPUBLISH = auto()
 
 
 # An input of keyed rows invalidates everything of the SKUs that it names, unless it has an entry here.
 INVALIDATES: dict[Change | Kind, Result] = {
     Change.COMPLETE_WEEK: Result.EVERYTHING,
-    Change.PAST_DAY: Result.DAYS | Result.OUTLOOK | Result.BEQUEST,
-    Change.NEW_DAY: Result.DAYS | Result.OUTLOOK | Result.BEQUEST,
+    Change.PAST_DAY: Result.DAYS | Result.PLAN | Result.BEQUEST,
+    Change.NEW_DAY: Result.DAYS | Result.PLAN | Result.BEQUEST,
     Change.INHERITANCE: Result.EVERYTHING & ~Result.BEQUEST,
-    Change.BOOKING: Result.PUBLISHED_FORECAST | Result.PUBLISHED_DAYS | Result.OUTLOOK,
-    Change.STOCK: Result.OUTLOOK,
-    Change.NEW_HOUR: Result.OUTLOOK,
+    Change.BOOKING: Result.PUBLISHED_FORECAST | Result.PUBLISHED_DAYS | Result.PLAN,
+    Change.WEIGHTS: Result.PUBLISHED_FORECAST | Result.PUBLISHED_DAYS | Result.PLAN,
+    Change.STOCK: Result.PLAN,
+    Change.NEW_HOUR: Result.PLAN,
     Change.REPUBLISH: Result.EVERYTHING,
-    Kind.SUPPLIERS: Result.OUTLOOK,
-    Kind.PURCHASES: Result.OUTLOOK,
+    Kind.SUPPLIERS: Result.PLAN,
+    Kind.PURCHASES: Result.PLAN,
     Kind.WAREHOUSES: Result(0),
 }
 

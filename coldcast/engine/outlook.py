@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.domain.inputs import MAX_LEAD_DAYS, WEEKDAYS
+from coldcast.domain.inputs import MAX_LEAD_DAYS, WEEKDAYS, Kind
 from coldcast.domain.outputs import OUTPUTS
-from coldcast.domain.time import DAY, HOUR, day_of, start_of, week_of
+from coldcast.domain.time import day_numbers, day_of, hours_into, week_of
 from coldcast.engine.holders import Holders
+from coldcast.engine.inventory.inherited import Inherited
 from coldcast.engine.inventory.stock import CARRIED, TRADING_HOURS, booked_after, known_until, stock
-from coldcast.engine.overlay import last_days
+from coldcast.engine.reference.received import Shared
+from coldcast.engine.reference.succession import replaced_after
 from coldcast.planning.demand import Demand
+from coldcast.planning.handover import hand_over
 from coldcast.planning.lots import Lots
 from coldcast.planning.outlook import SHOWN_DAYS, Position, outlook, timely
 from coldcast.planning.projection import EXPIRY_DAYS
@@ -71,47 +74,56 @@ def position(state: Holders, model: "Forecaster", series: Index, buying: Buying)
     days = range(first_day - every, first_day + REACH)
     arrivals = schedule(~state.overlay.shut(items, days) & _delivery_days(items, days), lead_days, every)
 
-    held, lots = stock(state, series, first_day, shelf_life=shelf_life, spare_days=spare_days)
+    inherited = Inherited(state, series, first_day) if state.received[Shared.LOTS].height else None
+    empty_at = inherited.read_at if inherited else None
+    held, lots = stock(state, series, first_day, shelf_life=shelf_life, spare_days=spare_days, empty_at=empty_at)
     ordered, coming = _purchases(state, series, items, first_day, lead_days, shelf_life)
-    coming = replace(coming, spoils=coming.spoils - spare_days[coming.row])
+    lots += replace(coming, spoils=coming.spoils - spare_days[coming.row])
+    items = items.hstack(held).hstack(ordered).with_columns(inherits=False)
+    if inherited:
+        items, left_to_it = inherited.add_to(items)
+        lots += left_to_it
     # An order arrives at the start of its day, so any reading after that holds it.
-    read_at, midnight = held["read_at"].dt.epoch("us").fill_null(0).to_numpy(), start_of(first_day, state.site.zone)
-    known = state.receipts.purchases_given | (arrivals.previous < (read_at - midnight) / DAY)
+    read_at = held["read_at"].dt.epoch("us").fill_null(0).to_numpy()
+    read_hours = hours_into(np.arange(days.start, first_day + 1), read_at[:, None], state.site.zone)[:, -1]
+    known = state.receipts.purchases_given | (arrivals.previous < read_hours / 24)
 
-    last_day = last_days(state.rows, state.catalog, items) - first_day  # what is left after it is waste too
+    sold_until = day_numbers(items["last_day"]) - first_day
+    replaced = replaced_after(state.rows[Kind.PRODUCTS].frame, state.catalog, items) - first_day
+    last_day, hands_over = np.fmin(sold_until, replaced), (replaced + 1).clip(0)  # an order is for the days up to it
     count = int((arrivals.following * timely(items, arrivals)).max()) + 2 * EXPIRY_DAYS
     whole = _demand(state, model, series, range(first_day, first_day + count))
     left = _day_left(state, series, held["now"])
     booked = state.weeks.booked(series, range(first_day, first_day + REACH), today=state.today)
     # Today's booked orders are no lines of today, so only a reading shows that they have left.
-    unshipped = booked[:, 0] * booked_after(read_at, midnight)
+    unshipped = booked[:, 0] * booked_after(read_hours)
     factor, firm = whole.factor.copy(), whole.firm.copy()
     factor[:, 0] *= left
     firm[:, 0] = (firm[:, 0] - booked[:, 0]).clip(0) * left + unshipped
-    items = (
-        items.hstack(held)
-        .hstack(ordered)
-        .hstack(pl.DataFrame(whole.mean[:, : len(SHOWN_DAYS)].round(4), SHOWN_DAYS, orient="row"))
-    )
+    demand = replace(whole, factor=factor, firm=firm)
+    lots, leftover = hand_over(lots, demand.mean, day=hands_over, sold_until=sold_until)
+    items = items.hstack(pl.DataFrame(whole.mean[:, : len(SHOWN_DAYS)].round(4), SHOWN_DAYS, orient="row"))
     return Position(
         today=first_day,
         items=items.with_columns(
             date=pl.lit(first_day).cast(pl.Date),
             booked=booked.sum(axis=1).round(6),
-            note=_notes(state, series),
+            note=_notes(state, series, leftover.total(len(series)) > 0),
             transfer_in=pl.lit(None, pl.Float64),
             transfer_out=pl.lit(None, pl.Float64),
         ),
-        lots=lots + coming,
+        lots=lots,
         pipeline_known=known,
         schedule=arrivals,
         life=np.fmin(shelf_life - spare_days, (last_day + 1 - arrivals.arrival).clip(1)),
-        demand=replace(whole, factor=factor, firm=firm),
+        demand=demand,
         day_left=left,
+        hands_over=hands_over,
+        leftover=leftover,
     )
 
 
-def _notes(state: Holders, series: Index) -> pl.Expr:
+def _notes(state: Holders, series: Index, leaves: Mask) -> pl.Expr:
     ordered, started = (
         pl.Series(np.isin(series, each))
         for each in (state.weeks.ordered(), state.history.started(state.complete_weeks))
@@ -123,6 +135,8 @@ def _notes(state: Holders, series: Index) -> pl.Expr:
         "the stock is an estimate from a reading over two days old": old,
         "no receipts, so the stock is taken to be fresh": pl.col("ageless"),
         "an overdue purchase is no longer counted on": pl.col("given_up"),
+        "with the stock and purchases that the item it replaces leaves": pl.col("inherits"),
+        "what it leaves counts for the item that replaces it": pl.Series(leaves),
     }
     said = (pl.when(rows).then(pl.lit(text)) for text, rows in notes.items())
     return pl.concat_str(said, separator="; ", ignore_nulls=True).replace("", None)
@@ -144,7 +158,7 @@ def _purchases(
     """
     purchases = state.receipts.open_purchases(series, until=known_until(state, day))
     row, quantity = np.searchsorted(series, purchases["series"].to_numpy()), purchases["quantity"].to_numpy()
-    due, last_day = (purchases[name].cast(pl.Int32).cast(pl.Float64).to_numpy() - day for name in ("due", "expires"))
+    due, last_day = (day_numbers(purchases[name]) - day for name in ("due", "expires"))
     next_open = next_day(~state.overlay.shut(items, range(day - REACH, day + REACH))) - REACH
 
     def once_open(days: Array) -> Index:
@@ -174,7 +188,7 @@ def _demand(state: Holders, model: "Forecaster", series: Index, days: range) -> 
 def _day_left(state: Holders, series: Index, now: pl.Series) -> Array:
     """The share of a usual day's sales that comes after each series' `now`."""
     day = today(state)
-    hours, week = (now.to_numpy() - start_of(day, state.site.zone)) / HOUR, week_of(day)
+    hours, week = hours_into(day, now.to_numpy(), state.site.zone), week_of(day)
     by_hour = state.lost_sales.by_hour(series, range(week - _TRAFFIC_WEEKS, week)).clip(0)
     by_hour[:, TRADING_HOURS] += 1e-6
     left: Array = (by_hour * (np.arange(1, 25) - hours[:, None]).clip(0, 1)).sum(axis=1) / by_hour.sum(axis=1)

@@ -8,36 +8,42 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import Kind
-from coldcast.domain.time import week_of
+from coldcast.domain.time import day_numbers, week_of
+from coldcast.engine.demand.history import DemandHistory
 from coldcast.engine.demand.weeks import Weeks
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
+from coldcast.engine.reference.received import Received, Shared
 from coldcast.engine.reference.rows import Rows
 from coldcast.engine.reference.spans import covered, matched
-from coldcast.engine.reference.succession import descendants, successors
+from coldcast.engine.reference.succession import last_days
 from coldcast.planning.ratio import ratio
 
 SHAPE_DAYS = 28  # from today, whose baseline gives the weekdays' shares of a quantity
 _MOST_FACTOR = 10  # a quantity that is further above the baseline does not take its spread from it
-_LONGEST_DAYS = 3660  # of a quantity's span that its closures are looked up in
+LONGEST_DAYS = 3660  # of a quantity's span that its closures are looked up in
 
 
 class Overlay:
-    def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks) -> None:
+    def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks, history: DemandHistory, received: Received) -> None:
         self._rows, self._catalog, self._weeks = rows, catalog, weeks
+        self._history, self._received = history, received
 
     def days(self, series: Index, days: range, baseline: Array, *, today: int) -> tuple[Array, Array]:
         """The factor and the firm demand. Like the `baseline` mean, they are (series, days)."""
         items, plans = self._catalog.described(series), self._rows[Kind.ADJUSTMENTS].frame
         factor = self.on_sale(series, days, today=today) * adjustments.factors(plans, items, days).astype(float)
-        firm = np.zeros_like(factor)
-        if fixed := list(adjustments.quantities(plans, items, days)) if plans.height else []:
+        firm, beside = np.zeros_like(factor), np.array(days) <= self._awaited(items)[:, None]
+        if len(rows := np.flatnonzero(beside[:, 0])):
+            factor[rows] *= np.where(beside[rows], self._history.own_share(series[rows], today)[:, None], 1)
+        members = self._received[Shared.WEIGHTS]
+        if fixed := list(adjustments.quantities(plans, items, days, members)) if plans.height else []:
             shares = _weekday_shares(baseline, days, today)
         for places, span, quantity in fixed:
-            span = span[:_LONGEST_DAYS]
+            span = span[:LONGEST_DAYS]
             weights = self.on_sale(series[places], span, today=today) * shares[places][:, np.array(span) % 7]
             shared = np.intersect1d(span, days)
-            wanted = quantity * ratio(weights, weights.sum(axis=1, keepdims=True))[:, shared - span.start]
+            wanted = quantity[:, None] * ratio(weights, weights.sum(axis=1, keepdims=True))[:, shared - span.start]
             cells = np.ix_(places, shared - days.start)
             factor[cells] = ratio(wanted, baseline[cells]).clip(max=_MOST_FACTOR)
             firm[cells] = (wanted - factor[cells] * baseline[cells]).clip(0)
@@ -49,14 +55,17 @@ class Overlay:
         """(series,); false where the baseline stands as it is on all of these days."""
         booked = self._weeks.booked(series, days, today=today) > 0
         touched: Mask = (booked | ~self.on_sale(series, days, today=today)).sum(axis=1) > 0
-        adjusted = matched(self._rows[Kind.ADJUSTMENTS].frame, self._catalog.described(series), days)
+        items = self._catalog.described(series)
+        touched |= self._awaited(items) >= days.start
+        adjusted = matched(self._rows[Kind.ADJUSTMENTS].frame, items, days)
         touched[adjusted["place"].to_numpy()] = True
         return touched
 
     def on_sale(self, series: Index, days: range, *, today: int) -> Mask:
         """(series, days)."""
         items, day = self._catalog.described(series), np.array(days)
-        first, last = self._first_days(series, items, today), last_days(self._rows, self._catalog, items)
+        first = self._first_days(series, items, today)
+        last = last_days(self._rows[Kind.PRODUCTS].frame, self._catalog, items)
         outside: Mask = (day < first[:, None]) | (day > last[:, None])
         return ~(outside | covered(self._rows[Kind.CLOSURES].frame, items, days))
 
@@ -64,25 +73,17 @@ class Overlay:
         """(items, days); whether the warehouse is, so that nothing is delivered."""
         return covered(self._rows[Kind.CLOSURES].frame.filter(pl.col("sku").is_null()), items, days)
 
-    def _first_days(self, series: Index, items: pl.DataFrame, today: int) -> Array:
-        """A successor that has none, and no complete week of its own, begins after its predecessor's last day."""
-        first = _day(items["first_day"])
+    def _awaited(self, items: pl.DataFrame) -> Array:
+        """For a successor that has no first day, its predecessor's last. Until then the demand stays with that."""
         if not items["replaces"].count():
-            return first
-        predecessors = self._catalog.products(items.select("warehouse", sku="replaces"))
-        selling = np.isin(series, self._weeks.started(range(week_of(today))))
-        return np.where(np.isnan(first) & ~selling, _day(predecessors["last_day"]) + 1, first)
+            return np.full(items.height, np.nan)
+        last = day_numbers(self._catalog.products(items.select("warehouse", sku="replaces"))["last_day"])
+        return np.where(items["first_day"].is_null(), last, np.nan)
 
-
-def last_days(rows: Rows, catalog: Catalog, items: pl.DataFrame) -> Array:
-    """An item that is replaced and has none ends as its successor begins, or has ended if that has no first day."""
-    last, products = _day(items["last_day"]), rows[Kind.PRODUCTS].frame
-    if not products["replaces"].count():
-        return last
-    links = successors(products, items).join(descendants(products, items), on="place", how="semi")
-    implied = np.full(items.height, np.nan)
-    np.fmax.at(implied, links["place"].to_numpy(), np.nan_to_num(_day(catalog.products(links)["first_day"])) - 1)
-    return np.where(np.isnan(last), implied, last)
+    def _first_days(self, series: Index, items: pl.DataFrame, today: int) -> Array:
+        """A successor that has a complete week of its own has begun."""
+        selling = np.isin(series, self._weeks.started(range(week_of(today)))) if items["replaces"].count() else True
+        return np.fmin(day_numbers(items["first_day"]), np.where(selling, np.nan, self._awaited(items) + 1))
 
 
 def _weekday_shares(baseline: Array, days: range, today: int) -> Array:
@@ -90,7 +91,3 @@ def _weekday_shares(baseline: Array, days: range, today: int) -> Array:
     first = max(today - days.start, 0)
     weeks = baseline[:, first : first + SHAPE_DAYS].reshape(len(baseline), -1, 7)
     return np.roll(np.median(weeks, axis=1), days.start + first, axis=1) + 1e-9
-
-
-def _day(dates: pl.Series) -> Array:
-    return dates.cast(pl.Int32).cast(pl.Float64).to_numpy()

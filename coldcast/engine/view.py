@@ -7,6 +7,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.domain.outputs import KEY
+from coldcast.domain.time import days_of
 from coldcast.engine import days, outlook, weekly
 from coldcast.engine.causes import causes
 from coldcast.engine.holders import Holders
@@ -39,6 +40,12 @@ class View:
     def outage_days(self) -> pl.DataFrame:
         """The `warehouse` and `day` of each past day that a warehouse has not reported."""
         return self._state.lost_sales.outages.frame.filter(pl.col("day") < self._state.today)
+
+    def unreported(self, series: Index, weeks: range) -> Array:
+        """(series,); the demand that stands in for the days of these weeks that its warehouse has not reported."""
+        down = self._state.lost_sales.outages.on(self._state.catalog.series["warehouse"].gather(series), days_of(weeks))
+        added = self.demand(series, weeks) - self.sold(series, weeks) if down.any() else 0
+        return np.asarray(np.nansum(added * down, axis=(1, 2), dtype=float))
 
     def started(self) -> Index:
         """The series that have a complete week."""

@@ -77,12 +77,14 @@ def backtest(
     for today in _relive(engine, events, end, origins, rejected.append):
         if not frames and (history := engine.view().history()):
             model, lineage = tuned(history, model, tuning, progress)
+        engine.share(model, buying)
         if today in mondays:
             frames.append(_with_baseline_median(engine.take_forecasts(model), engine.view(), model))
             step()
         days.append(engine.take_days(model, SCORED_DAYS))
         if not weekly and (trial or today == mondays.start):
             trial = _follow(trial, engine.view(), model, buying, today)
+    engine.share(model, buying)
     forecasts = pl.concat(frames).sort(*KEY, "origin", "horizon")
     totals = engine.take_weeks().filter("complete").sort(*KEY, "week")
     rows = scoring.beside_actuals(forecasts, totals)
@@ -119,12 +121,12 @@ def _relive(
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
         deque(engine.advance(replace(end, orders=now, balances=read)), 0)
-        engine.inherit(engine.take_bequests())
+        engine.share()
         yield today
     for kind, frame in waiting.items():
         reject(engine.apply(kind, frame))
     deque(engine.advance(end), 0)
-    engine.inherit(engine.take_bequests())
+    engine.share()
 
 
 def _with_baseline_median(forecasts: pl.DataFrame, view: View, model: Forecaster) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from coldcast.engine.engine import Engine
 from coldcast.engine.inventory.hours import STRIDE
 from coldcast.engine.weekly import FORECASTS
 from coldcast.offline.progress import Progress, silent
+from coldcast.planning.settings import Buying
 from coldcast.report.page import Lineage
 from coldcast.rollup.plan_faults import CHECKED
 from coldcast.rollup.read_model import ReadModel
@@ -78,6 +79,7 @@ def replay(
     weekly: bool = False,
     as_of: datetime | date | str | None = None,
     model: "Forecaster | None" = None,
+    buying: Buying = Buying(),
     on_balances: Callable[[pl.DataFrame], None] = lambda rows: None,
     progress: Progress = silent,
 ) -> Replayed:
@@ -99,20 +101,21 @@ def replay(
         measured, imputed = measured + rows.height - filled, imputed + filled
         on_balances(rows.sort("time", *KEY))
 
-    engine.inherit(engine.take_bequests())
-    weeks, forecasts, lineage = engine.take_weeks(), FORECASTS.to_frame(), Lineage()
+    engine.share()
+    weeks, lineage = engine.take_weeks(), Lineage()
     if history := engine.view().history():
         # Torch takes seconds to load, and balances alone do not need it.
         from coldcast.offline.tuning import tuned
 
         model, lineage = tuned(history, model, tuning, progress)
-        forecasts = engine.take_forecasts(model)
     elif end.orders and end.balances:  # the first week's days are enough for a plan
         from coldcast.models.forecaster import Forecaster
 
         model = model or Forecaster.starter()
     else:
         model = None
+    engine.share(model, buying)
+    forecasts = engine.take_forecasts(model) if model else FORECASTS.to_frame()
     read_at = last_reading(events[Kind.BALANCES], site.zone) or 0
     return Replayed(
         engine=engine,

@@ -37,6 +37,13 @@ class Lots:
         return np.bincount(self.row, self.quantity, count).astype(float)
 
 
+def in_turn(wanted: Array, row: Index, quantity: Array) -> Array:
+    """What each lot gives of its series' wanted quantity. `row` is sorted."""
+    before = quantity.cumsum() - quantity
+    given: Array = np.clip(wanted[row] - (before - before[np.searchsorted(row, row)]), 0, quantity)
+    return given
+
+
 class Day(NamedTuple):
     """How a day ended. The arrays are (rows, paths), and the next day overwrites `left`."""
 

@@ -36,6 +36,8 @@ class Position:
     life: Array  # the days on which a delivery can be sold; infinite for goods that do not spoil
     demand: Demand  # what is still to come of it
     day_left: Array  # the share of today's traffic that is still to come
+    hands_over: Array  # the day on which a successor takes its demand over, or NaN
+    leftover: Lots  # what it leaves to that
 
     @property
     def cycle(self) -> Cycle:

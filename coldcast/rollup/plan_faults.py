@@ -32,9 +32,6 @@ def plan_faults(rows: Mapping[Kind, pl.DataFrame], series: pl.DataFrame) -> dict
     following = pl.col("start").cast(pl.Int32).shift(-1).over("warehouse", "sku", "category", *SORT, order_by=RANK)
     faults[Kind.ADJUSTMENTS] += [
         _said(
-            pl.col("quantity").is_not_null() & pl.col("sku").is_null(), "a quantity needs a sku; give a group a factor"
-        ),
-        _said(
             pl.col("quantity").is_not_null() & ~pl.col("sku").is_in(series["sku"].implode()),
             "its item has no orders, stock or purchase; give it a stock of 0 where it will be sold",
         ),

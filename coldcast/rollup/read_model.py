@@ -162,7 +162,8 @@ def _demand(view: View, series: Index) -> dict[str, Array]:
         **dict(zip(LAST_WEEKS, demand[:, -len(LAST_WEEKS) :].T.round(4), strict=True)),
         "usual": np.where(enough, np.nanmean(before, axis=1), np.nan),
         "scatter": np.where(enough, np.nanstd(before, axis=1, ddof=1), np.nan),
-        "lost": np.nansum(view.demand(series, last) - view.sold(series, last), axis=(1, 2)),
+        "lost": np.nansum(view.demand(series, last) - view.sold(series, last), axis=(1, 2))
+        - view.unreported(series, last),
         "last_order": np.fmax.reduce(
             np.where((sold > 0) & (days_of(weeks) <= view.today), days_of(weeks), np.nan), axis=(1, 2)
         ),
@@ -191,7 +192,7 @@ def _warehouses(items: pl.DataFrame, silent_days: pl.DataFrame) -> pl.DataFrame:
             pl.col("buy").count().alias("planned"),
             pl.col("last_order", "last_reading").max(),
             filled=filled / (filled + pl.col("measured_hours").sum()),
-            lost=pl.when(pl.col("ever_read").any() | (lost > 0)).then(lost / pl.sum_horizontal(LAST_WEEKS).sum()),
+            lost=pl.when(pl.col("ever_read").any()).then(lost.clip(0) / pl.sum_horizontal(LAST_WEEKS).sum()),
         )
         .fill_nan(None)
         .join(silent_days.group_by("warehouse").len("silent_days"), on="warehouse", how="left")

@@ -130,23 +130,23 @@ class Republish(_Record, frozen=True, tag="Repeat"):
     from_week: int | None = None
 
 
-class Inherit(_Record, frozen=True, tag="Inherit"):
-    """The history of items that this shard's SKUs replace, from the shard that has them."""
+class Share(_Record, frozen=True, tag="Share"):
+    """What this shard's items must know of others, such as the history of those that they replace."""
 
-    bequests: bytes
+    rows: bytes
 
     @classmethod
-    def of(cls, bequests: pl.DataFrame) -> Iterator["Inherit"]:
+    def of(cls, rows: pl.DataFrame) -> Iterator["Share"]:
         """In records that any broker takes. No series is split."""
         piece = (pl.struct(KEY).rank("dense") // _HEIRS_AT_ONCE).alias("piece")
-        for each in bequests.with_columns(piece).partition_by("piece", include_key=False):
-            yield cls(bequests=compress(each.write_ipc_stream(None).getvalue()))
+        for each in rows.with_columns(piece).partition_by("piece", include_key=False):
+            yield cls(rows=compress(each.write_ipc_stream(None).getvalue()))
 
     def frame(self) -> pl.DataFrame:
-        return pl.read_ipc_stream(decompress(self.bequests))
+        return pl.read_ipc_stream(decompress(self.rows))
 
 
-LogRecord = EventBatch | Replace | Inherit | Advance | SetModel | Republish
+LogRecord = EventBatch | Replace | Share | Advance | SetModel | Republish
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(LogRecord | _SingleStretch).decode
 

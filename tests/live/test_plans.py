@@ -26,9 +26,10 @@ def test_plans_are_sent_moved_and_withdrawn_and_a_successor_on_another_shard_is_
     live.worker("--lead-time-days", 4, "--case-size", 1)
     live.publish(
         orders,
-        balances=series.with_columns(time=pl.lit("2026-03-01T23:00"), quantity=pl.Series([100, 10, 0])),
+        balances=series.with_columns(time=pl.lit("2026-03-01T23:00"), quantity=pl.Series([100, 10, 500])),
         promotions="sku,start,end\nA,2026-01-19,2026-01-25\n",
         products=f"sku,replaces,first_day\n{HEIR},old,2026-03-09\n",
+        adjustments="warehouse,start,end,quantity\nnorth,2026-03-23,2026-03-29,200\n",
         purchases="sku,quantity,due\n",
     )
     live.settle(lambda shard: shard.watermark.orders and shard.watermark.balances)
@@ -41,18 +42,21 @@ def test_plans_are_sent_moved_and_withdrawn_and_a_successor_on_another_shard_is_
         live.settle()
         return means()
 
-    until(lambda: means(HEIR), what="the successor's forecast")
+    until(lambda: means(HEIR) and means(HEIR)[3] + means()[3] == pytest.approx(200), what="the items' shares")
     live.settle()
     replayed = replay(read_folder(live.folder), live.site, Tuning(trials=0)).forecasts
     assert_same("forecasts", live.table("forecasts").select(replayed.columns), replayed)
     assert (means("old")[1], means(HEIR)[:2]) == (0, pytest.approx([0, 70], abs=7))
+    until(
+        lambda: "it replaces leaves" in (live.table("outlook").filter(sku=HEIR)["note"].item() or ""), what="its stock"
+    )
 
     began, keyed = means(), {"key": b"spring"}
     for week in (1, 2):
         start = date(2026, 3, 2) + timedelta(weeks=week)
         plan = {"id": "spring", "sku": "A", "start": str(start), "end": str(start + timedelta(days=6))}
-        assert [mean > 120 for mean in after((Kind.PROMOTIONS, plan, keyed))] == [each == week for each in range(4)]
-    assert after((Kind.PROMOTIONS, None, keyed)) == began
+        assert [mean > 120 for mean in after((Kind.PROMOTIONS, plan, keyed))[:3]] == [each == week for each in range(3)]
+    assert after((Kind.PROMOTIONS, None, keyed))[:3] == began[:3]
 
     def south():
         return live.table("outlook").filter(warehouse="south").row(0, named=True)

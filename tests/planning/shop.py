@@ -15,6 +15,7 @@ from coldcast.engine.engine import Engine
 from coldcast.models.history import Distribution
 from coldcast.models.metadata import Metadata
 from coldcast.models.spec import WEEKLY
+from coldcast.planning.settings import Buying
 from tests.events import at, batch, event, instant, latest
 
 START, FIRST_DAY = "2026-01-05", instant("2026-01-05") // DAY
@@ -82,3 +83,46 @@ class Shop:
         self.weeks()
         self.saved = {name: part or self.saved[name] for name, part in self.engine.snapshot().items()}
         self.engine = Engine(Site(), self.saved)
+
+
+def steady(on_hand, *, day=28, hour=0, purchases=(), **terms):
+    """Sells 4 every morning and 6 every evening. Purchases are given, unless they are None."""
+    shop = Shop()
+    shop.sell(range(day), {9: 4, 18: 6})
+    shop.read([day], on_hand, [hour])
+    shop.add(
+        Kind.PRODUCTS, {"warehouse": None, "lead_time_days": 2.0, "shelf_life_days": 4.0, "case_size": 6.0} | terms
+    )
+    if purchases is not None:
+        shop.buy(*purchases)
+    return shop.close(day, hour=hour)
+
+
+def due(day, quantity, **fields):
+    return {"due": on(day), "quantity": float(quantity), **fields}
+
+
+def row(shop, **buying):
+    return shop.engine.take_plan(Certain(), Buying(**buying)).outlook.row(0, named=True)
+
+
+def shown(shop):
+    return shop.engine.view().plan(Certain(), np.arange(1), Buying()).outlook.row(0, named=True)
+
+
+def counted(day, hour, *rows, now=(28, 0), **terms):
+    """The steady shop, whose stock was last read some time before the plan."""
+    shop = Shop()
+    shop.sell(range(28), {9: 4, 18: 6})
+    shop.sell([28], {hour: sold for hour, sold in {0: 0, 9: 4, 18: 6}.items() if hour <= now[1]})
+    for each in rows:
+        shop.read([day], hours=[hour], **each)
+    shop.add(Kind.PRODUCTS, {"warehouse": None, "lead_time_days": 2.0, "case_size": 1.0} | terms)
+    shop.buy()
+    return shop.close(day, hour=hour).close(now[0], hour=now[1], balances=False)
+
+
+def weekly(shop, sku="A", model=None):
+    shop.engine.share(model or Certain())
+    shop.engine.republish()
+    return shop.engine.take_forecasts(model or Certain()).filter(sku=sku)

@@ -1,4 +1,4 @@
-"""What a planner tells the engine: adjustments, successors, and the transfers and totals that follow."""
+"""What a planner tells the engine: adjustments, and the transfers and totals that follow."""
 
 import numpy as np
 import polars as pl
@@ -6,13 +6,14 @@ import pytest
 from scipy import stats
 
 from coldcast.domain.events import Kind
+from coldcast.domain.outputs import KEY
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.outlook import SHOWN_DAYS
 from coldcast.planning.settings import Buying
 from coldcast.rollup.read_model import read_model
 from coldcast.rollup.totals import totals
 from tests.events import at
-from tests.planning.shop import Certain, Shop, on, time
+from tests.planning.shop import Certain, Shop, on, time, weekly
 
 ALL = {"warehouse": None, "sku": None}
 
@@ -26,6 +27,7 @@ def shop_with(*adjustments):
 
 
 def days(shop, count=8):
+    shop.engine.share(Certain())
     shop.engine.republish()
     return pytest.approx(list(shop.engine.take_plan(Certain()).outlook.select(SHOWN_DAYS[:count]).row(0)), abs=1e-3)
 
@@ -54,6 +56,38 @@ def test_a_quantity_is_spread_over_the_days_that_are_open():
     assert days(shop) == [2, 0, 2, 2, 2, 2, 2, 10]
 
 
+@pytest.mark.parametrize(
+    ("plans", "wanted"),
+    [
+        ([{"category": "fruit", "quantity": 700.0}], [175, 525, 70, 700]),
+        ([{"warehouse": "north", "quantity": 35.0}], [7, 21, 7, 70]),
+        ([{"category": "fruit", "quantity": 560.0, "end": on(41)}], [70, 210, 70, 280]),
+        ([{"quantity": 35.0}, {"category": "fruit", "quantity": 8.0}, {"sku": "A", "quantity": 1.0}], [1, 6, 7, 1]),
+    ],
+)
+def test_the_quantity_of_a_group_is_split_as_its_items_would_have_sold(plans, wanted):
+    shop = shop_with(*(ALL | each for each in plans))
+    shop.sell(range(28), {12: 30}, sku="B")
+    shop.sell(range(28), sku="C")
+    shop.sell(range(28), warehouse="south")
+    shop.add(Kind.PRODUCTS, {"sku": "B", "category": "fruit"})
+    shop.engine.share(Certain())
+    shop.restart()
+    shop.engine.republish()
+    assert shop.engine.take_forecasts(Certain()).filter(horizon=1).sort(KEY)["mean"].to_list() == pytest.approx(wanted)
+
+
+def test_an_item_that_is_off_sale_or_leaves_its_category_gives_up_its_share():
+    shop = shop_with(ALL | {"category": "fruit", "quantity": 100.0})
+    shop.sell(range(28), sku="B")
+    shop.add(Kind.PRODUCTS, {"sku": "B", "category": "fruit"})
+    shop.add(Kind.CLOSURES, {"sku": "B", "start": on(28), "end": on(31)})
+    assert [weekly(shop, sku)["mean"][0] for sku in "AB"] == pytest.approx([70, 30])
+    shop.add(Kind.PRODUCTS, {"sku": "B", "category": "fish"})
+    shop.engine.share(Certain())
+    assert shop.engine.take_forecasts(Certain()).filter(horizon=1)["mean"].to_list() == pytest.approx([100, 30])
+
+
 def test_what_would_spoil_goes_where_it_sells_and_the_order_allows_for_it():
     shop = Shop()
     for warehouse, held in {"north": 100, "south": 10, "west": 25}.items():
@@ -77,7 +111,6 @@ def test_what_would_spoil_goes_where_it_sells_and_the_order_allows_for_it():
     [
         (Kind.ADJUSTMENTS, [{"sku": "Z", "factor": 2.0}], "no item is known as Z"),
         (Kind.ADJUSTMENTS, [ALL | {"category": "fish", "factor": 2.0}], "no category is known as fish"),
-        (Kind.ADJUSTMENTS, [{"sku": None, "quantity": 5.0}], "a quantity needs a sku"),
         (Kind.ADJUSTMENTS, [{"factor": 2.0}, {"factor": 3.0, "start": on(30)}], "it overlaps a later one"),
         (Kind.ADJUSTMENTS, [{"sku": "new", "quantity": 5.0}], "give it a stock of 0"),
         (Kind.CLOSURES, [{"warehouse": "nowhere", "sku": None}], "no warehouse is known as nowhere"),
@@ -105,12 +138,6 @@ def test_the_range_of_a_total_follows_how_its_items_move_together(correlation):
     assert np.mean((found["q10"][0] < total) & (total < found["q90"][0])) == pytest.approx(0.8, abs=0.04)
 
 
-def weekly(shop, sku="A", model=None):
-    shop.engine.inherit(shop.engine.take_bequests())
-    shop.engine.republish()
-    return shop.engine.take_forecasts(model or Certain()).filter(sku=sku)
-
-
 def test_a_lasting_factor_is_not_applied_twice_and_the_record_scores_both():
     shop = shop_with({"factor": 0.5, "end": None})
     assert weekly(shop).select("mean", "baseline").row(0) == (35, 70)
@@ -125,18 +152,6 @@ def test_days_that_were_adjusted_to_nothing_say_nothing_of_later_demand():
     assert weekly(shop.close(42), model=Forecaster.starter())["q50"][0] == pytest.approx(70, rel=0.15)
 
 
-def test_a_renamed_code_is_bought_once_and_a_link_can_be_changed():
-    shop = shop_with()
-    shop.sell(range(28, 31))
-    shop.sell(range(31, 35), sku="B")
-    shop.sell(range(35), {12: 1}, sku="C")
-    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "A"})
-    assert [weekly(shop.close(35), sku)["mean"][0] for sku in "ABC"] == [0, 70, 7]
-    shop.restart()
-    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "C"}, {"sku": "D", "replaces": "B"})
-    assert [weekly(shop, sku)["mean"][0] for sku in "ABCD"] == [30, 0, 0, 47]
-
-
 @pytest.mark.parametrize(("fresher_until", "moved"), [(50, 30), (33, 10)])
 def test_a_transfer_is_sold_ahead_of_fresher_stock_as_far_as_that_still_sells(fresher_until, moved):
     shop = Shop()
@@ -149,29 +164,3 @@ def test_a_transfer_is_sold_ahead_of_fresher_stock_as_far_as_that_still_sells(fr
     assert shop.close(28).engine.take_plan(Certain(), Buying(transfer_days=1)).transfers["quantity"].to_list() == [
         moved
     ]
-
-
-def test_the_empty_shelf_of_a_renamed_code_adds_nothing_to_its_successor():
-    shop = Shop()
-    shop.sell(range(28))
-    shop.sell(range(28, 35), sku="B")
-    shop.read(range(21, 28), 50)
-    shop.read(range(28, 35), 0)
-    shop.add(Kind.PRODUCTS, {"sku": "B", "warehouse": None, "replaces": "A"})
-    assert weekly(shop.close(35), "B")["mean"][0] == 70
-
-
-@pytest.mark.parametrize(
-    ("kind", "plan"), [(Kind.PRODUCTS, {"last_day": on(27)}), (Kind.CLOSURES, {"start": on(28), "end": on(41)})]
-)
-def test_days_on_which_neither_item_was_on_sale_are_no_fall_in_demand(kind, plan):
-    shop = shop_with()
-    shop.add(Kind.PRODUCTS, {"sku": "B", "replaces": "A", "first_day": on(42)})
-    shop.add(kind, plan)
-    assert weekly(shop.close(42), "B", Forecaster.starter())["q50"][0] == pytest.approx(70, rel=0.15)
-
-
-def test_a_successor_with_no_first_day_begins_when_its_predecessor_ends():
-    shop = shop_with()
-    shop.add(Kind.PRODUCTS, {"last_day": on(34)}, {"sku": "B", "replaces": "A"})
-    assert [weekly(shop, sku)["mean"][:2].to_list() for sku in "AB"] == [[70, 0], [0, 70]]

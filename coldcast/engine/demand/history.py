@@ -10,15 +10,15 @@ import polars as pl
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.events import PRICE_TYPES, Kind
 from coldcast.domain.outputs import KEY
-from coldcast.domain.time import days_of, monday_of, week_of
+from coldcast.domain.time import day_numbers, days_of, monday_of, week_of
 from coldcast.engine.by_week import new_numbers
 from coldcast.engine.demand.weeks import KEPT_WEEKS, Weeks
-from coldcast.engine.overlay import last_days
 from coldcast.engine.reference import adjustments
 from coldcast.engine.reference.catalog import Catalog
 from coldcast.engine.reference.rows import Rows
 from coldcast.engine.reference.spans import covered
-from coldcast.engine.reference.succession import descendants
+from coldcast.engine.reference.succession import descendants, last_days, still_linked
+from coldcast.planning.ratio import ratio
 from coldcast.state.store import MapState, StateStore
 
 _DAYS, _LINES = slice(0, 7), slice(7, 7 + len(PRICE_TYPES))  # of a week's `values`, which end with its price
@@ -38,8 +38,6 @@ class DemandHistory:
     def bequests(self, series: Index, last_week: int) -> pl.DataFrame:
         """Of those of the series that are replaced."""
         products = self._rows[Kind.PRODUCTS].frame
-        if not (len(series) and products["replaces"].count()):
-            return BEQUEST.to_frame()
         if (links := descendants(products, self._catalog.series[series])).is_empty():
             return BEQUEST.to_frame()
         links, weeks = links.group_by("place", *KEY, "predecessor").sum(), range(last_week - KEPT_WEEKS, last_week + 1)
@@ -75,19 +73,22 @@ class DemandHistory:
         return self.sales(series, weeks)["days"]
 
     def sales(self, series: Index, weeks: range) -> dict[str, Array]:
-        sales, heirs = self._weeks.sales(series, weeks), self._heirs()
-        days, lines, price = sales["days"], sales["price_types"], sales["price"]
-        for row in np.flatnonzero(np.isin(series, list(heirs))):
-            week, values = _within(heirs[series[row]], weeks)
-            days[row, week.min(initial=len(weeks)) :] = np.nan_to_num(days[row, week.min(initial=len(weeks)) :])
-            np.add.at(days[row], week, np.nan_to_num(values[:, _DAYS]))
-            np.add.at(lines[row], week, values[:, _LINES])
-            price[row, week] = np.where(np.isnan(price[row, week]), values[:, -1], price[row, week])
+        sales = self._with_inherited(series, weeks)
+        days = sales["days"]
         if (plans := self._rows[Kind.ADJUSTMENTS].frame).height:
             span = range(monday_of(weeks.start), monday_of(weeks.stop))
             factors = adjustments.factors(plans, self._catalog.described(series), span).reshape(days.shape)
             np.divide(days, factors, out=days, where=factors > 0)
         return sales | {"demand": days.sum(axis=-1)}
+
+    def own_share(self, series: Index, today: int) -> Array:
+        """(series,); what is not inherited of the last seven days' demand."""
+        weeks, weekday = range(week_of(today) - 1, week_of(today) + 1), today - monday_of(week_of(today))
+        own, whole = (
+            np.nansum(days.reshape(len(series), 14)[:, weekday : weekday + 7], axis=1)
+            for days in (self._weeks.demand(series, weeks), self._with_inherited(series, weeks)["days"])
+        )
+        return ratio(own, whole)
 
     def closed(self, series: Index, days: range, *, today: int) -> Mask:
         """(series, days); off sale, or adjusted to nothing on a day that is over, so that its demand is unknown."""
@@ -98,10 +99,22 @@ class DemandHistory:
         closed[:, : len(past)] |= self._between_items(series, items["first_day"], past)
         return closed
 
+    def _with_inherited(self, series: Index, weeks: range) -> dict[str, Array]:
+        sales, heirs = self._weeks.sales(series, weeks), self._heirs()
+        days, lines, price = sales["days"], sales["price_types"], sales["price"]
+        for row in np.flatnonzero(np.isin(series, list(heirs))):
+            week, values = _within(heirs[series[row]], weeks)
+            days[row, week.min(initial=len(weeks)) :] = np.nan_to_num(days[row, week.min(initial=len(weeks)) :])
+            np.add.at(days[row], week, np.nan_to_num(values[:, _DAYS]))
+            np.add.at(lines[row], week, values[:, _LINES])
+            price[row, week] = np.where(np.isnan(price[row, week]), values[:, -1], price[row, week])
+        return sales
+
     def _off_sale(self, series: Index, weeks: range) -> Mask:
         """(series, weeks, 7). An item that has ended loses no sales to its empty shelf: they are its successor's."""
         items, days, sold = self._catalog.described(series), days_of(weeks), self._weeks.sold(series, weeks) > 0
-        last = np.maximum(last_days(self._rows, self._catalog, items), (days * sold).max(axis=(1, 2)))
+        ends = last_days(self._rows[Kind.PRODUCTS].frame, self._catalog, items)
+        last = np.maximum(ends, (days * sold).max(axis=(1, 2)))
         closed = covered(self._rows[Kind.CLOSURES].frame, items, range(monday_of(weeks.start), monday_of(weeks.stop)))
         off: Mask = (days > last[:, None, None]) | closed.reshape(sold.shape)
         return off
@@ -110,7 +123,7 @@ class DemandHistory:
         """(series, days from a Monday); before a successor began, those on which no predecessor was on sale."""
         heirs, weeks = self._heirs(), range(week_of(days.start), week_of(days.stop) + 1)
         rows, found = np.flatnonzero(np.isin(series, list(heirs))), np.zeros((len(series), len(weeks), 7), bool)
-        first = first_days.cast(pl.Int32).cast(pl.Float64).to_numpy()
+        first = day_numbers(first_days)
         for row, sold in zip(rows, self._weeks.sold(series[rows], weeks), strict=True):
             week, values = _within(heirs[series[row]], weeks)
             found[row, week] = True
@@ -129,11 +142,8 @@ class DemandHistory:
         if not self._inherited:
             return {}
         held = pl.concat(weeks.with_columns(series=series) for series, weeks in self._inherited.items())
-        pairs = held.select("series", "predecessor").unique()
-        named = self._catalog.series[pairs["series"]]
-        links = descendants(self._rows[Kind.PRODUCTS].frame, named.with_columns(sku=pairs["predecessor"]))
-        valid = pairs[links.filter(pl.col("sku") == pl.lit(named["sku"]).gather("place"))["place"].unique()]
-        kept = held.join(valid, on=("series", "predecessor"), how="semi", maintain_order="left")
+        named = held.hstack(self._catalog.series[held["series"]])
+        kept = still_linked(self._rows[Kind.PRODUCTS].frame, named, "predecessor").drop(KEY)
         return {series: weeks for (series,), weeks in kept.partition_by("series", as_dict=True).items()}
 
 

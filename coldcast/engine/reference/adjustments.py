@@ -1,7 +1,8 @@
 """Planners' adjustments, day by day.
 
 Factors for an item, its category and its warehouse multiply, and so do a lasting one and one with an end. Among those
-of one sort a warehouse's own holds, and then the one that starts last. A quantity outranks every factor on its days.
+of one sort a warehouse's own holds, and then the one that starts last. A quantity outranks every factor on its days;
+an item's outranks its category's, and that its warehouse's.
 """
 
 from collections.abc import Iterator
@@ -32,15 +33,27 @@ def factors(adjustments: pl.DataFrame, items: pl.DataFrame, days: range) -> Arra
     return product
 
 
-def quantities(adjustments: pl.DataFrame, items: pl.DataFrame, days: range) -> Iterator[tuple[Index, range, float]]:
-    """The items, all the days and the quantity of each that touches these days. A later one outranks an earlier."""
-    fixed = adjustments.drop_nulls(["quantity", "sku"]).with_columns(pl.col("start", "end").cast(pl.Int32))
-    for places, row in _in_rank(matched(fixed, items, days)):
-        yield places, range(row["start"], row["end"] + 1), row["quantity"]
+def quantities(
+    adjustments: pl.DataFrame, items: pl.DataFrame, days: range, weights: pl.DataFrame
+) -> Iterator[tuple[Index, range, Array]]:
+    """The items, all the days and the items' quantities of each that touches these days. A later outranks an earlier.
+
+    That of a category or a warehouse is split among its members by their `weights`.
+    """
+    if (found := matched(adjustments.drop_nulls("quantity"), items, days)).is_empty():
+        return
+    group, weight = ["category", "start", "end"], pl.col("weight")
+    shares = weights.select(*group, "sender", at="warehouse", share=weight / weight.sum().over("warehouse", *group))
+    found = found.hstack(items.select(at="warehouse", sender="sku")[found["place"]])
+    found = found.join(shares, on=[*group, "at", "sender"], how="left", nulls_equal=True).drop("at", "sender")
+    share = pl.when(pl.col("sku").is_null()).then(pl.col("share").fill_nan(0)).otherwise(1)
+    found = found.with_columns(pl.col("start", "end").cast(pl.Int32), share=share).drop_nulls("share")
+    for places, row in _in_rank(found, "share"):
+        yield places, range(row["start"], row["end"] + 1), row["quantity"] * np.array(row["share"])
 
 
-def _in_rank(found: pl.DataFrame) -> Iterator[tuple[Index, dict[str, Any]]]:
-    for row in (
-        found.group_by(pl.exclude("place")).agg("place").sort(RANK).iter_rows(named=True) if found.height else ()
-    ):
+def _in_rank(found: pl.DataFrame, *own: str) -> Iterator[tuple[Index, dict[str, Any]]]:
+    """`own` are the further columns that differ by place."""
+    rows = found.group_by(pl.exclude("place", *own)).agg("place", *own)
+    for row in rows.sort(pl.col("sku").is_not_null(), pl.col("category").is_not_null(), *RANK).iter_rows(named=True):
         yield np.array(row["place"]), row

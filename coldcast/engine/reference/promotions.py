@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from coldcast.domain.events import Kind
 from coldcast.domain.time import monday_of
-from coldcast.engine.reference.rows import KeyedRows
+from coldcast.engine.reference.received import Received, Shared
+from coldcast.engine.reference.rows import Rows
+from coldcast.engine.reference.succession import still_linked
 
 
 class Promotions:
-    """Every promotion ever sent counts. Where they overlap, a day has the deepest discount."""
+    """Every promotion ever sent counts, a predecessor's too. Where they overlap, a day has the deepest discount."""
 
-    def __init__(self, rows: KeyedRows) -> None:
-        self._rows = rows
+    def __init__(self, rows: Rows, received: Received) -> None:
+        self._rows, self._products, self._received = rows[Kind.PROMOTIONS], rows[Kind.PRODUCTS], received
 
     def forget(self, *, before_week: int) -> None:
         self._rows.forget(pl.col("end").cast(pl.Int32) < monday_of(before_week))
@@ -28,7 +31,8 @@ class Promotions:
 
     def _days(self, series: pl.DataFrame, weeks: range) -> pl.LazyFrame:
         place = series.lazy().with_row_index("place")
-        promotions = self._rows.frame.lazy()
+        inherited = still_linked(self._products.frame, self._received[Shared.PROMOTIONS]).drop("sender")
+        promotions = pl.concat([self._rows.frame.select(inherited.columns), inherited]).lazy()
         everywhere = promotions.filter(pl.col("warehouse").is_null()).drop("warehouse")
         start = pl.col("start").cast(pl.Int32).clip(lower_bound=monday_of(weeks.start))
         stop = (pl.col("end").cast(pl.Int32) + 1).clip(upper_bound=monday_of(weeks.stop))
