@@ -20,6 +20,22 @@ def test_balances_by_a_column_that_is_not_read_are_refused_until_it_is_named(rea
         assert read(text, kind=Kind.BALANCES, column=(option,)).events[Kind.BALANCES]["location"].to_list() == places
 
 
+@pytest.mark.parametrize(
+    ("column", "rows", "wanted"),
+    [
+        ("lot", ["L1,20", "L1,15", "L2,5"], [35, 5]),
+        ("lot", ["L1,20", "L1,20"], [40]),
+        ("expires", ["2026-03-09,20", "2026-03-09,15"], [35]),
+        ("bin", ["B1,20", "B1,15"], [35]),
+        ("lot", ["L1,20", "L2,5", "L1,20", "L2,5"], [20, 5]),
+        ("lot,qty out", ["L1,1,20", "L1,5,15"], [15]),
+    ],
+)
+def test_pallets_of_one_lot_add_up_but_a_pasted_list_and_a_ledger_do_not(read, column, rows, wanted):
+    text = f"time,warehouse,sku,{column},balance\n" + "".join(f"2026-03-02 08:00,n,A,{row}\n" for row in rows)
+    assert read(text, kind=Kind.BALANCES).events[Kind.BALANCES]["quantity"].to_list() == wanted
+
+
 def test_line_numbers_that_start_again_in_each_order_are_no_ids(read):
     text = "order,line id,date,sku,qty\n" + "".join(f"{day},1,2026-01-{day:02},A,2\n" for day in range(1, 31))
     with pytest.raises(ColdcastError, match="--column id="):

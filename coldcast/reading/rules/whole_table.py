@@ -46,7 +46,7 @@ def check(report: ReadReport, site: Site, *, named: Collection[str]) -> None:
     if report.blank_warehouses and (report.events["warehouse"] == DEFAULT_WAREHOUSE).any():
         report.notes.append(f"rows with no warehouse are counted at {DEFAULT_WAREHOUSE!r}")
     if INPUTS[report.kind].shape is Shape.READINGS:
-        _keep_last_balances(report, layout, doubted="location" not in named)
+        _join_balances(report, layout, doubted="location" not in named)
         _mark_full_counts(report)
     else:
         _restore_dates(report, site)
@@ -133,8 +133,11 @@ def _mark_full_counts(report: ReadReport) -> None:
         report.events = events.with_columns(full_count=kept > skipped)
 
 
-def _keep_last_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None:
-    """Of those at one instant and place, as in a ledger. Elsewhere many such are places that no field tells apart."""
+def _join_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None:
+    """Those at one instant and place are a lot's pallets, which add up, or a ledger's entries, of which the last holds.
+
+    Many such, beside a column that is not read, are places that no field tells apart.
+    """
     events, place = report.events, ["time", "warehouse", "sku", *_PART]
     hashes = events.select(field for field in place if events[field].count()).hash_rows()
     if hashes.n_unique() == events.height:
@@ -148,9 +151,23 @@ def _keep_last_balances(report: ReadReport, layout: Layout, *, doubted: bool) ->
                 "--column location=NAME to add up bins or pallets, --column time=NAME for a time of day, "
                 "or --column location= to keep the last"
             )
+    if "ledger" not in layout.traits and (doubted or "location" in layout.columns):
+        report.events = events = events.with_columns(place=hashes).with_columns(_with_pallets_added()).drop("place")
     newest_first = events.select(pl.col("time").to_physical().diff().over("warehouse", "sku").sign().sum() < 0).item()
     holding = hashes.is_first_distinct() if newest_first else hashes.is_last_distinct()
-    _pass_over(report, ~holding, "a later balance has its time")
+    _pass_over(report, ~holding, "another balance has its time and place")
+
+
+def _with_pallets_added() -> pl.Expr:
+    """A bin's rows add up too in a list of one moment. A count that is all there twice has been pasted in again."""
+    place, quantity = pl.col("place"), pl.col("quantity")
+    one_moment = pl.col("time").n_unique() == 1
+    parts = (
+        pl.col("lot").is_not_null() | pl.col("expires").is_not_null() | (pl.col("location").is_not_null() & one_moment)
+    )
+    repeated = pl.struct(place, quantity).is_duplicated()
+    pasted = repeated.all().over("time") & (place.n_unique().over("time") > 1)
+    return pl.when(parts & ~pasted).then(quantity.sum().over(place).round(6)).otherwise(quantity)
 
 
 def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
