@@ -49,6 +49,12 @@ def test_replay_adds_up_files_of_every_format_and_sets_a_bad_row_aside(tmp_path)
     assert [row["row"] for row in rows(tmp_path / "out/rejected.csv")] == ["16"]
 
 
+def test_the_summary_tells_unreported_days_from_stock_outs(orders, tmp_path):
+    orders.write_text(ORDERS + "".join(f"2026-03-{day:02}T10:00,south,A,10\n" for day in range(2, 14)))
+    said = coldcast("replay", orders, "--out", tmp_path / "out").stdout
+    assert ("reported no orders: 2." in said, "Stock-outs" in said) == (True, False)
+
+
 def test_an_export_with_no_rows_leaves_earlier_results_alone(orders, tmp_path):
     assert coldcast("replay", orders, "--out", tmp_path / "out").returncode == 0
     orders.write_text("time,warehouse,sku,quantity\n")

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from coldcast.domain.outputs import KEY
+from coldcast.domain.time import week_of
+from coldcast.engine.view import View
 from coldcast.offline.replay import Replayed
 from coldcast.rollup.exceptions import BUY
 from coldcast.rollup.read_model import ReadModel
 
 _NAMED = 5
+_NOTICED = 0.0005  # a smaller share would print as 0.0%
 
 
 def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
@@ -21,9 +25,7 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
     if weeks.height:
         complete = weeks.filter("complete")["week"].n_unique()
         yield f"Weeks: {complete:,} complete of {weeks['week'].n_unique():,}, for {weeks.n_unique(KEY):,} series."
-        if (weeks["demand"] > weeks["sold"]).any():
-            lost = weeks.select(1 - pl.sum("sold") / pl.sum("demand")).item()
-            yield f"Stock-outs: an estimated {lost:.1%} of demand was lost, and counts as demand."
+        yield from _added(weeks, replayed.engine.view())
     if replayed.model and forecasts.height:
         if replayed.lineage.verdict:
             yield f"Tuning: {replayed.lineage.verdict}"
@@ -41,6 +43,17 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
         names = replayed.waiting.select(pl.format("{} at {}", "sku", "warehouse")).to_series().head(_NAMED)
         more = f" and {count - _NAMED:,} more (in the weeks table)" if count > _NAMED else ""
         yield f"No complete week yet, so no forecast: {', '.join(names)}{more}."
+
+
+def _added(weeks: pl.DataFrame, view: View) -> Iterator[str]:
+    """What `demand` holds beyond the sales."""
+    sold, demand, days = weeks["sold"].sum(), weeks["demand"].sum(), view.outage_days["day"].to_numpy()
+    span = range(week_of(days.min()), week_of(days.max()) + 1) if len(days) else range(0)
+    unreported = view.unreported(np.arange(view.count), span).sum()
+    if (lost := (demand - sold - unreported) / (demand or 1)) > _NOTICED:
+        yield f"Stock-outs: an estimated {lost:.1%} of demand was lost, and counts as demand."
+    if unreported:
+        yield f"Days on which a warehouse reported no orders: {len(days):,}. They count as its usual demand."
 
 
 def _plan(plan: ReadModel) -> str:
