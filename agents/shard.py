@@ -61,7 +61,7 @@ class Shard:
         yield from ((Own.SHARDS, rows) for rows in self.engine.take_shared(model, self.header.buying))
         yield Own.WEEKS, self.engine.take_weeks()
         yield Own.BALANCES, self.engine.take_balances()
-        outlook, transfers = self.engine.take_plan(model, self.header.buying)
+        outlook, transfers, _ = self.engine.take_plan(model, self.header.buying)
         yield Own.OUTLOOK, outlook
         if self.header.buying.transfer_days is not None:  # a SKU with none withdraws those that it had
             yield Own.TRANSFERS, outlook.select("sku").unique().join(transfers, on="sku", how="left")

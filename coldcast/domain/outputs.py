@@ -26,11 +26,9 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     version: int
 
 
-class Horizon(msgspec.Struct, frozen=True):
-    """The demand of one coming week: its mean, its deciles, and the model's mean before any adjustment."""
+class Deciles(msgspec.Struct, frozen=True, kw_only=True):
+    """As keywords, these follow the fields of a subclass that are not."""
 
-    horizon: int
-    week: date
     mean: float
     q10: float
     q20: float
@@ -41,6 +39,16 @@ class Horizon(msgspec.Struct, frozen=True):
     q70: float
     q80: float
     q90: float
+
+
+class _Weekly(Deciles, frozen=True):
+    horizon: int
+    week: date
+
+
+class Horizon(_Weekly, frozen=True, kw_only=True):
+    """The demand of one coming week: its mean, its deciles, and the model's mean before any adjustment."""
+
     baseline: float | None = None
 
 
@@ -54,21 +62,11 @@ class Forecast(Message, frozen=True):
     horizons: list[Horizon]
 
 
-class Day(msgspec.Struct, frozen=True):
+class Day(Deciles, frozen=True):
     """The demand of one coming day: its mean and its deciles."""
 
     horizon: int
     day: date
-    mean: float
-    q10: float
-    q20: float
-    q30: float
-    q40: float
-    q50: float
-    q60: float
-    q70: float
-    q80: float
-    q90: float
 
 
 class Days(Message, frozen=True):

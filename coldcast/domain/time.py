@@ -68,8 +68,11 @@ def wall_times(instants: Index, zone: ZoneInfo) -> Index:
 
 def hours_into(days: Index | int, instants: Index, zone: ZoneInfo) -> Array:
     """By the clock, which on two days of a year is an hour off the time that has passed. Far from the days, roughly."""
-    near = instants.clip((np.min(days) - 2) * DAY, (np.max(days) + 2) * DAY)
-    hours: Array = ((wall_times(near, zone) if near.size else near) - days * DAY) / HOUR
+    ends = (int(np.min(days)) - 2) * DAY, (int(np.max(days)) + 2) * DAY
+    first, last = (datetime.fromtimestamp(end // SECOND, zone).utcoffset() or timedelta() for end in ends)
+    near = instants.clip(*ends)
+    local = near + int(first.total_seconds()) * SECOND if first == last or not near.size else wall_times(near, zone)
+    hours: Array = (local - days * DAY) / HOUR
     return hours
 
 

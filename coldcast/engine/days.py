@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
 
 from coldcast.domain.arrays import Array, Index
-from coldcast.domain.outputs import OUTPUTS, QUANTILES
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.engine.holders import Holders
+from coldcast.engine.horizons import by_horizon
 from coldcast.models.history import Forecast
 from coldcast.models.spec import DAILY
 from coldcast.planning import paths
@@ -31,13 +31,6 @@ def forecast(state: Holders, model: "Forecaster", series: Index) -> Forecast:
 def rows(state: Holders, model: "Forecaster", series: Index, count: int = DAILY.horizons) -> pl.DataFrame:
     if not len(series):
         return DAYS.to_frame()
-    found, horizon = forecast(state, model, series), np.tile(np.arange(1, count + 1), len(series))
-    values = np.dstack([found.mean, found.quantiles])[:, :count].reshape(len(horizon), -1).astype(float).round(4)
-    columns = {
-        "origin": state.today - 1,
-        "horizon": horizon,
-        "day": state.today - 1 + horizon,
-        **dict(zip(["mean", *QUANTILES], values.T, strict=True)),
-        "model": model.name,
-    }
-    return state.catalog.series[series.repeat(count)].hstack(pl.DataFrame(columns)).cast(DAYS)
+    whole = forecast(state, model, series)
+    found = Forecast(mean=whole.mean[:, :count], quantiles=whole.quantiles[:, :count])
+    return by_horizon("days", state.catalog.series[series], found, origin=state.today - 1, model=model.name)

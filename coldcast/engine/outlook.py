@@ -45,14 +45,15 @@ def today(state: Holders) -> int:
 
 
 class Plan(NamedTuple):
-    outlook: pl.DataFrame
-    transfers: pl.DataFrame
+    outlook: pl.DataFrame = OUTLOOK.to_frame()
+    transfers: pl.DataFrame = TRANSFERS.to_frame()
+    position: Position | None = None  # once the transfers are under way
 
 
 def plan(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> Plan:
     """`series` is sorted, and holds all the warehouses of each of its SKUs."""
     if not (len(series) and state.today):
-        return Plan(OUTLOOK.to_frame(), TRANSFERS.to_frame())
+        return Plan()
     now, moves = position(state, model, series, buying), TRANSFERS.to_frame()
     blind = today(state) - state.today > _UNREPORTED_DAYS
     if buying.transfer_days is not None and not blind:
@@ -60,7 +61,7 @@ def plan(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> 
     table = outlook(now)
     if blind:
         table = table.with_columns(**dict.fromkeys(_OF_DEMAND, pl.lit(None)), note=pl.lit(OLD_ORDERS))
-    return Plan(table.select(OUTLOOK.names()).cast(OUTLOOK), moves.cast(TRANSFERS))
+    return Plan(table.select(OUTLOOK.names()).cast(OUTLOOK), moves.cast(TRANSFERS), now)
 
 
 def position(state: Holders, model: "Forecaster", series: Index, buying: Buying) -> Position:

@@ -14,11 +14,8 @@ from coldcast.engine.holders import Holders
 from coldcast.engine.inventory.stock import stock
 from coldcast.engine.track_record import Errors
 from coldcast.models.history import Forecast, History
-from coldcast.planning.lots import Lots
 from coldcast.planning.outlook import Position
-from coldcast.planning.projection import expected_course
 from coldcast.planning.settings import Buying
-from coldcast.planning.transfers import transfers
 
 if TYPE_CHECKING:
     from coldcast.models.forecaster import Forecaster
@@ -76,22 +73,6 @@ class View:
 
     def plan(self, model: "Forecaster", series: Index, buying: Buying) -> outlook.Plan:
         return outlook.plan(self._state, model, series, buying)
-
-    def projection(
-        self, model: "Forecaster", series: Index, buying: Buying, days: int, *, buy: Array
-    ) -> dict[str, Array]:
-        """The `stock`, `deliveries`, `waste` and `unmet` demand of up to `days` days, at mean demand.
-
-        The series are as for `plan`. `buy` is ordered now, and nothing later.
-        NaN where the stock, or what is on its way, is not known.
-        """
-        position = outlook.position(self._state, model, series, buying)
-        if buying.transfer_days is not None:
-            position, _ = transfers(position, buying.transfer_days)
-        cycle, known = position.cycle, position.items["on_hand"].is_not_null().to_numpy() & position.pipeline_known
-        order = Lots(row=np.arange(len(series)), quantity=buy, arrives=cycle.arrival, spoils=cycle.spoils)
-        course = expected_course(position.lots + order.where(buy > 0), position.demand.mean[:, :days])
-        return {name: np.where(known[:, None], each, np.nan) for name, each in course.items()}
 
     def causes(self, series: Index, days: range, counts: Index | None = None) -> pl.Series:
         return causes(self._state, series, days, counts)

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from coldcast.domain.arrays import Array, Index, Mask
-from coldcast.domain.outputs import OUTPUTS, QUANTILES
+from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.outputs import OUTPUTS
 from coldcast.domain.time import monday_of
 from coldcast.engine.holders import Holders
+from coldcast.engine.horizons import by_horizon
 from coldcast.engine.invalidation import Result
 from coldcast.engine.overlay import SHAPE_DAYS
 from coldcast.models.history import Forecast
@@ -45,7 +46,7 @@ def forecast(state: Holders, model: "Forecaster", series: Index) -> Forecast:
 
 def take(state: Holders, model: "Forecaster") -> pl.DataFrame:
     """The rows that changed, which also go on the track record."""
-    complete, horizons = state.complete_weeks, state.site.horizon_weeks
+    complete = state.complete_weeks
     started = state.history.started(complete)
     split_anew = state.dirty.take(Result.WEEKS_SPLIT, started)
     series = np.union1d(state.dirty.take(Result.PUBLISHED_FORECAST, started), split_anew[_touched(state, split_anew)])
@@ -53,17 +54,8 @@ def take(state: Holders, model: "Forecaster") -> pl.DataFrame:
         return FORECASTS.to_frame()
     own, final = baseline(state, model, series), forecast(state, model, series)
     state.record.add(series, complete.stop, baseline=own, final=final, early=state.today == _days(state).start)
-    origin, horizon = monday_of(complete[-1]), np.tile(np.arange(1, horizons + 1), len(series))
-    values: Array = np.dstack([final.mean, final.quantiles, own.mean]).reshape(len(horizon), -1).round(4)
-    columns = {
-        "origin": origin,
-        "horizon": horizon,
-        "week": origin + 7 * horizon,
-        **dict(zip(["mean", *QUANTILES, "baseline"], values.T, strict=True)),
-        "model": model.name,
-    }
-    rows = state.catalog.series[series.repeat(horizons)].hstack(pl.DataFrame(columns))
-    return rows.select(FORECASTS.names()).cast(FORECASTS)
+    items, origin = state.catalog.series[series], monday_of(complete[-1])
+    return by_horizon("forecasts", items, final, origin=origin, model=model.name, baseline=own.mean)
 
 
 def _days(state: Holders) -> range:

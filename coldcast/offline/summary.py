@@ -47,7 +47,7 @@ def summary(replayed: Replayed, plan: ReadModel) -> Iterator[str]:
 
 def _added(weeks: pl.DataFrame, view: View) -> Iterator[str]:
     """What `demand` holds beyond the sales."""
-    sold, demand, days = weeks["sold"].sum(), weeks["demand"].sum(), view.outage_days["day"].to_numpy()
+    (sold, demand), days = weeks.select("sold", "demand").sum().row(0), view.outage_days["day"].to_numpy()
     span = range(week_of(days.min()), week_of(days.max()) + 1) if len(days) else range(0)
     unreported = view.unreported(np.arange(view.count), span).sum()
     if (lost := (demand - sold - unreported) / (demand or 1)) > _NOTICED:

@@ -69,8 +69,9 @@ def outlook(position: Position) -> pl.DataFrame:
     buyable = foreseen & (case > 0)
     dated = np.isfinite(position.life) | (items["out_of_date"].to_numpy() > 0)
     dated[lots.row[np.isfinite(lots.spoils) & (lots.arrives == ON_HAND)]] = True
-    short = expected_course(lots, mean)["unmet"] > TRACE * mean
-    short &= np.arange(mean.shape[1]) < np.maximum(cycle.end, EXPIRY_DAYS)[:, None]
+    watched = mean[:, : cycle.end.max(initial=EXPIRY_DAYS)]
+    short = expected_course(lots, watched)["unmet"] > TRACE * watched
+    short &= np.arange(watched.shape[1]) < np.maximum(cycle.end, EXPIRY_DAYS)[:, None]
     figures = {
         "days_of_cover": _cover(np.maximum(on_hand, 0), mean[:, :EXPIRY_DAYS], position.day_left),
         "expiring": np.where(dated, found["expiring"] + items["out_of_date"].to_numpy(), np.nan),
@@ -102,6 +103,17 @@ def outlook(position: Position) -> pl.DataFrame:
         .cast(pl.Date),
         note=pl.concat_str(*said, "note", separator="; ", ignore_nulls=True).replace("", None),
     )
+
+
+def course(position: Position, days: int, *, buy: Array) -> dict[str, Array]:
+    """The `stock`, `deliveries`, `waste` and `unmet` demand of up to `days` days, at mean demand.
+
+    `buy` is ordered now, and nothing later. NaN where the stock, or what is on its way, is not known.
+    """
+    cycle, known = position.cycle, position.items["on_hand"].is_not_null().to_numpy() & position.pipeline_known
+    bought = Lots(row=np.arange(len(buy)), quantity=buy, arrives=cycle.arrival, spoils=cycle.spoils)
+    found = expected_course(position.lots + bought.where(buy > 0), position.demand.mean[:, :days])
+    return {name: np.where(known[:, None], each, np.nan) for name, each in found.items()}
 
 
 def _cover(on_hand: Array, mean: Array, day_left: Array) -> Array:

@@ -11,7 +11,7 @@ from coldcast.domain.arrays import Array, Index
 from coldcast.engine.track_record import RECORD_WEEKS
 from coldcast.engine.view import View
 from coldcast.models.smoothing import SMOOTHING_WEEKS, smooth
-from coldcast.planning.outlook import SHOWN_DAYS
+from coldcast.planning.outlook import SHOWN_DAYS, Position, course
 from coldcast.rollup.read_model import ReadModel
 
 WEEKS, HOURS = 104, 7 * 24
@@ -38,9 +38,9 @@ def layout(plan: ReadModel) -> dict[str, int]:
 def blocks(plan: ReadModel) -> Iterator[tuple[int, int, str]]:
     """Each block's first item, the instant at which its last hour ends, and its gzipped bytes in base 64."""
     first, names = 0, layout(plan)
-    for view in plan.views:
+    for view, position in zip(plan.views, plan.positions, strict=True):
         items, coming = plan.items[first : first + view.count], _fan(view, plan)
-        coming |= _days(view, plan, items) | _course(view, plan, items, names["stock"])
+        coming |= _days(view, plan, items) | _course(position, items, names["stock"])
         for start in range(0, view.count, _SERIES_AT_ONCE):
             series = np.arange(start, min(start + _SERIES_AT_ONCE, view.count))
             runs = (
@@ -76,13 +76,12 @@ def _days(view: View, plan: ReadModel, items: pl.DataFrame) -> dict[str, Array]:
     return {"days": mean, "days_low": quantiles[..., _FAN["q10"]], "days_high": quantiles[..., _FAN["q90"]]}
 
 
-def _course(view: View, plan: ReadModel, items: pl.DataFrame, days: int) -> dict[str, Array]:
-    if not (plan.model and items["day1"].count()):
+def _course(position: Position | None, items: pl.DataFrame, days: int) -> dict[str, Array]:
+    if not position:
         return {}
-    buy = items["buy"].fill_null(0).to_numpy()
-    course = view.projection(plan.model, np.arange(view.count), plan.settings, days, buy=buy)
+    found = course(position, days, buy=items["buy"].fill_null(0).to_numpy())
     known = items["day1"].is_not_null().to_numpy()[:, None]
-    return {name: np.where(known, course[name].round(2), np.nan) for name in _COURSE}
+    return {name: np.where(known, found[name].round(2), np.nan) for name in _COURSE}
 
 
 def _fan(view: View, plan: ReadModel) -> dict[str, Array]:

@@ -14,11 +14,12 @@ from coldcast.domain.inputs import MAX_LEAD_DAYS
 from coldcast.domain.outputs import KEY
 from coldcast.domain.settings import Site
 from coldcast.domain.time import HOUR, date_of, days_of, monday_of
-from coldcast.engine.outlook import OUTLOOK, TRANSFERS, Plan
+from coldcast.engine.outlook import OUTLOOK, Plan
 from coldcast.engine.track_record import Errors
 from coldcast.engine.view import View
 from coldcast.imputation.online import STALE_HOURS
 from coldcast.planning.days import LOW_MIDDLE_HIGH
+from coldcast.planning.outlook import Position
 from coldcast.planning.settings import Buying
 from coldcast.rollup.buying import buying_lines, supplier_orders
 from coldcast.rollup.exceptions import exceptions, unassessed
@@ -41,7 +42,7 @@ _SERIES_AT_ONCE = 5_000
 class ReadModel:
     views: Sequence[View]  # all at the same complete week
     model: "Forecaster | None"  # None when there is nothing to forecast
-    settings: Buying
+    positions: Sequence[Position | None]  # of each view
     items: pl.DataFrame  # a row for every series of each view in turn: its outlook, names, demand and feeds
     buying: pl.DataFrame  # the lines to order now
     suppliers: pl.DataFrame  # the orders that they make
@@ -68,8 +69,7 @@ class ReadModel:
 def read_model(
     views: Sequence[View], model: "Forecaster | None", buying: Buying, notes: Sequence[str] = ()
 ) -> ReadModel:
-    nothing = Plan(OUTLOOK.to_frame(), TRANSFERS.to_frame())
-    plans = [view.plan(model, np.arange(view.count), buying) if model else nothing for view in views]
+    plans = [view.plan(model, np.arange(view.count), buying) if model else Plan() for view in views]
     items = pl.concat(_items(view, model, plan.outlook) for view, plan in zip(views, plans, strict=True))
     items = items.with_row_index("item")
     rows = {kind: pl.concat(view.rows[kind] for view in views).unique() for kind in (*CHECKED, Kind.WAREHOUSES)}
@@ -86,7 +86,7 @@ def read_model(
         unassessed=unassessed(items),
         views=views,
         model=model,
-        settings=buying,
+        positions=[plan.position for plan in plans],
         items=items,
         transfers=pl.concat(plan.transfers for plan in plans).sort("sku", "from", "to"),
         totals=_totals(views, model),

@@ -35,7 +35,7 @@ def test_each_sort_of_exception_is_listed_and_nothing_else(surveyed):
 
 def test_the_state_of_the_data_is_given_by_warehouse(surveyed):
     silent, north, south = sheet(surveyed, "Data", n_rows=3).iter_rows(named=True)
-    assert (silent["Days the order feed was down"], round(silent["Demand lost, last 4 weeks"] * 280)) == (3, 30)
+    assert (silent["Days the order feed was down"], silent["Demand lost, last 4 weeks"]) == (3, None)
     assert (str(north["Last order"]), str(north["Last stock reading"])[:10]) == ("2026-03-22", "2026-03-23")
     assert (round(north["Hours filled, last 14 days"] * 12), south["With a forecast"]) == (1, 0)
 

@@ -46,8 +46,8 @@ def stock(
     newest, bins = state.balances.latest(series, until=until)
     if empty_at is not None:
         unread = pl.when(pl.col("read_at").is_null() & pl.Series(empty_at > 0))
-        stand_in = {"quantity": 0.0, "time": pl.Series(empty_at), "read_at": pl.Series(empty_at)}
-        newest = newest.select(unread.then(each).otherwise(name).alias(name) for name, each in stand_in.items())
+        stand_in = pl.DataFrame({"quantity": 0.0, "time": empty_at, "read_at": empty_at})
+        newest = newest.select(unread.then(each).otherwise(each.name) for each in stand_in)
     now = max(state.watermark.orders or 0, start_of(today, zone))
     time, read_at = newest["time"].fill_null(0).to_numpy(), newest["read_at"].fill_null(now).to_numpy()
     deliveries, held = _deliveries(state, series, days, starts, after=read_at, now=now), newest["quantity"].to_numpy()
