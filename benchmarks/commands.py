@@ -1,15 +1,15 @@
-"""Time and peak memory of every command, the Python API and the live path, on small and large simulated inputs.
+"""Time and peak memory of every command and API call, on a tiny simulated input and on ten times the demo's.
 
-python -m benchmarks.commands [--year]
+python -m benchmarks.commands [SKUS [WEEKS]]
 
---year adds a year of hourly balances for 1,000 SKUs in 4 warehouses. The table also goes to out/bench.md.
+The large input has 4 warehouses, SKUS (50) and WEEKS (70). The table is printed at the end, and goes to out/bench.md.
 """
 
-import argparse
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,20 +17,19 @@ from time import monotonic
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
-from coldcast.simulator.settings import NANNING
+from coldcast.simulator.settings import NANNING, Scenario
 from tests.live.harness import COLDCAST, Installation, Services, until
 
 SITE = ["--country", "CN", "--time-zone", "Asia/Shanghai"]
 SEED = ["--seed", 2027]  # which no test and no pretraining uses
-POLARS = """
+TINY = ["--warehouse-count", 2, "--sku-count", 1, "--weeks", 4]
+PLANS = ("promotions", "products", "suppliers", "purchases")
+API = f"""
 import sys, polars as pl
-day = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%S%:z").dt.convert_time_zone("Asia/Shanghai").dt.date()
-pl.scan_csv(sys.argv[1]).group_by("warehouse", "sku", day.dt.truncate("1w")).agg(pl.col("quantity").sum()).collect()
-"""
-API = """
-import sys, polars as pl
-from coldcast.api.history import Site, Tuning, {job}
-{job}(pl.read_csv(sys.argv[1]), site=Site("Asia/Shanghai", "CN"), tuning=Tuning(trials=0))
+from coldcast.api import history
+tables = {{kind: pl.read_csv(f"{{sys.argv[2]}}/{{kind}}.csv") for kind in ("orders", *{PLANS})}}
+more = {{"weeks": 2}} if sys.argv[1] == "backtest" else {{"balances": pl.read_csv(f"{{sys.argv[2]}}/stock.csv")}}
+getattr(history, sys.argv[1])(**tables, **more, site=history.Site("Asia/Shanghai", "CN"), tuning=history.Tuning(0))
 """
 SUBSCRIBER = """
 import os
@@ -39,18 +38,22 @@ list(forecasts(Servers(kafka=os.environ["COLDCAST_KAFKA"], prefix=os.environ["CO
 """
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Cost:
     wall: float
     cpu: float
     megabytes: float
 
+    def __str__(self) -> str:
+        return f"{self.wall:.1f} | {self.cpu:.1f} | {self.megabytes:,.0f}"
+
+
+Costs = Iterator[tuple[str, Cost]]
+
 
 def run(*command: object, environment: dict | None = None) -> Cost:
     started = monotonic()
-    return finish(
-        subprocess.Popen([str(word) for word in command], env=environment, stdout=subprocess.DEVNULL), started
-    )
+    return finish(subprocess.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL), started)
 
 
 def finish(process: subprocess.Popen, started: float) -> Cost:
@@ -61,71 +64,50 @@ def finish(process: subprocess.Popen, started: float) -> Cost:
     return Cost(monotonic() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
 
 
-class Table:
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.say("| What | Input | Wall s | CPU s | Peak MB |\n|---|---|---|---|---|")
-
-    def say(self, line: str) -> None:
-        self.lines.append(line)
-        print(line, flush=True)
-
-    def show(self, what: str, size: str, cost: Cost) -> Cost:
-        self.say(f"| {what} | {size} | {cost.wall:.2f} | {cost.cpu:.2f} | {cost.megabytes:,.0f} |")
-        return cost
-
-    def time(self, what: str, size: str, *command: object, environment: dict | None = None) -> None:
-        self.show(what, size, run(*command, environment=environment))
+def options(folder: Path, *kinds: str) -> list[object]:
+    return [word for kind in kinds for word in (f"--{kind}", folder / f"{kind}.csv")]
 
 
-def rows(path: Path) -> int:
-    with path.open("rb") as file:
-        return sum(1 for _ in file) - 1
+def everything(folder: Path) -> list[object]:
+    return [folder / "orders.csv", *options(folder, "balances", "receipts", "warehouses", *PLANS)]
 
 
-def small(table: Table, folder: Path) -> list[object]:
-    table.time("`import torch`", "", sys.executable, "-c", "import torch")
-    table.time("`--help`", "", *COLDCAST, "--help")
-    table.time("`simulate`", "the demo", *COLDCAST, "simulate", *SEED, "--out", folder)
-    orders, out = folder / "orders.csv", ["--out", folder / "out"]
-    others = ("balances", "receipts", "promotions", "warehouses", "products", "suppliers", "purchases")
-    files = [orders, *(word for kind in others for word in (f"--{kind}", folder / f"{kind}.csv"))]
-    for what, *words in [
-        ("`inspect`", "inspect", *files),
-        ("`replay`", "replay", *files, *out),
-        ("`replay --trials 0`", "replay", *files, *out, "--trials", 0),
-        ("`backtest`", "backtest", *files, "--out", folder / "backtest"),
-        ("`study forecast`", "study", "forecast", orders, "--out", folder / "forecast"),
-        ("`study imputation`", "study", "imputation", folder / "balances.csv", "--out", folder / "imputation"),
+def last_day(table: Path, copy: Path) -> Path:
+    with table.open(encoding="utf-8") as lines:
+        copy.write_text(next(lines) + "".join(line for line in lines if f"{Scenario.last_sunday}T" in line), "utf-8")
+    return copy
+
+
+def files(folder: Path, scenario: list[object]) -> Costs:
+    yield "`--help`", run(*COLDCAST, "--help")
+    yield "`simulate`", run(*COLDCAST, "simulate", *scenario, *SEED, "--out", folder)
+    orders, balances, model = folder / "orders.csv", folder / "balances.csv", folder / "replay/model.safetensors"
+    sales, stock = [orders, *options(folder, *PLANS)], last_day(balances, folder / "stock.csv")
+    yield "`inspect`", run(*COLDCAST, "inspect", *everything(folder), *SITE)
+    for what, name, *words in [
+        ("`replay`", "replay", *everything(folder)),
+        (
+            "`replay --model --trials 0 --transfer-days 1`, with the last day's stock",
+            *("replay", *sales, "--balances", stock, "--model", model, "--trials", 0, "--transfer-days", 1),
+        ),
+        (
+            "`backtest --trials 0` of 12 weeks (tiny: 2)",
+            "backtest",
+            *sales,
+            "--trials",
+            0,
+            *["--weeks", 2] * (scenario is TINY),
+        ),
+        ("`study imputation --sweeps 5`", "study", "imputation", balances, "--sweeps", 5),
     ]:
-        table.time(what, "the demo", *COLDCAST, *words, *SITE)
-    return files
-
-
-def large(table: Table, folder: Path) -> list[object]:
-    """The same series with ten times the lines, so that the difference is the cost of lines alone."""
-    lines, ours, polars = [], [], []
-    for daily in (14, 140):
-        orders = folder / f"{daily}/orders.csv"
-        scenario = ["--sku-count", 50, "--weeks", 52, "--daily-lines", daily, "--skip-balances", *SEED]
-        subprocess.run(
-            [*COLDCAST, "simulate", *map(str, scenario), "--out", orders.parent], capture_output=True, check=True
-        )
-        lines.append(rows(orders))
-        size, out = f"{lines[-1]:,} orders", ["--out", folder / "out", "--trials", 0]
-        # Their differences are small beside the noise of one run, so each is the best of several, taken in turn.
-        commands = [sys.executable, "-c", POLARS, orders], [*COLDCAST, "replay", orders, *out, *SITE]
-        best = [min(costs) for costs in zip(*([run(*each) for each in commands] for _ in range(5)), strict=True)]
-        polars.append(table.show("polars: read, and sum by week", size, best[0]))
-        ours.append(table.show("`replay --trials 0`", size, best[1]))
-    table.time("`inspect`", size, *COLDCAST, "inspect", orders, *SITE)
-    table.time("`backtest --trials 0`", size, *COLDCAST, "backtest", orders, *out, *SITE)
-    for job in ("replay", "backtest"):
-        table.time(f"API: `{job}` of a frame", size, sys.executable, "-c", API.format(job=job), orders)
-    for name, (less, more) in (("polars", polars), ("`replay --trials 0`", ours)):
-        wall, cpu = (1e6 * each / (lines[1] - lines[0]) for each in (more.wall - less.wall, more.cpu - less.cpu))
-        table.say(f"| {name} | each further million orders | {wall:.2f} | {cpu:.2f} | |")
-    return [orders]
+        yield what, run(*COLDCAST, name, *words, *SITE, "--out", folder / name)
+    if scenario is TINY:  # the study needs a year
+        run(*COLDCAST, "simulate", *TINY[:-1], 52, "--skip-balances", *SEED, "--out", folder / "year")
+        orders = folder / "year/orders.csv"
+    study = ["study", "forecast", orders, "--trials", 2, *SITE, "--out", folder / "forecast"]
+    yield "`study forecast --trials 2`", run(*COLDCAST, *study)
+    yield "API: `replay` of frames, with the last day's stock", run(sys.executable, "-c", API, "replay", folder)
+    yield "API: `backtest` of frames, 2 weeks", run(sys.executable, "-c", API, "backtest", folder)
 
 
 def answers(output: str) -> bool:
@@ -134,46 +116,54 @@ def answers(output: str) -> bool:
     return False
 
 
-def live(table: Table, services: Services, folder: Path, size: str, files: list[object]) -> None:
+def live(folder: Path, services: Services) -> Costs:
     with Installation(services, folder, NANNING) as installation:
-        environment = installation.environment
-        table.time("`publish`", size, *COLDCAST, "publish", *files, environment=environment)
+
+        def command(*words: object) -> Cost:
+            return run(*COLDCAST, *words, environment=installation.environment)
+
+        yield "`publish`", command("publish", *everything(folder))
         started, worker = monotonic(), installation.start("worker", "--checkpoint-seconds", 2)
-        installation.settle(lambda shard: shard.watermark.orders, seconds=900)
+        installation.settle(lambda shard: shard.watermark.orders and shard.watermark.balances, seconds=900)
         worker.terminate()
-        table.show("`worker`, until all is published", size, finish(worker, started))
+        yield "`worker`, until all is published", finish(worker, started)
         started, server = monotonic(), installation.start("serve", "--listen", "127.0.0.1:0")
         until(lambda: answers(server.output()))
         server.terminate()
-        table.show("`serve`, until its first page", size, finish(server, started))
+        yield "`serve`, until its first page", finish(server, started)
         for words in (["tuner", "--once"], ["tail", "weeks", "--no-follow"], ["status"], ["models"]):
-            table.time(f"`{' '.join(words)}`", size, *COLDCAST, *words, environment=environment)
-        table.time("API: the subscriber", size, sys.executable, "-c", SUBSCRIBER, environment=environment)
+            yield f"`{' '.join(words)}`", command(*words)
+        yield "API: `forecasts`", run(sys.executable, "-c", SUBSCRIBER, environment=installation.environment)
+        yield "`publish` of the same orders again", command("publish", folder / "orders.csv")
+        corrected = last_day(folder / "orders.csv", folder / "corrected.csv")
+        yield "`publish --replace` of a day's orders", command("publish", "--replace", corrected)
 
 
-def year(table: Table, folder: Path) -> None:
-    scenario = ["--sku-count", 1000, "--weeks", 52, "--daily-lines", 1, "--drop-rate", 0.01, "--outage-rate", 0.05]
-    table.time("`simulate`", "4,000 series for a year", *COLDCAST, "simulate", *scenario, *SEED, "--out", folder)
-    balances = folder / "balances.csv"
-    replay = ["replay", "--balances", balances, "--out", folder / "out", *SITE]
-    table.time("`replay --balances`", f"{rows(balances):,} readings", *COLDCAST, *replay)
+def size(folder: Path) -> str:
+    counts = {kind: (folder / f"{kind}.csv").read_bytes().count(b"\n") - 1 for kind in ("orders", "balances")}
+    return f"{counts['orders']:,} order lines and {counts['balances']:,} balances"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--year", action="store_true")
-    options, table = parser.parse_args(), Table()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        demo, orders = small(table, folder / "small"), large(table, folder / "large")
-        with Services(folder / "services") as services:
-            live(table, services, folder, "the demo", demo)
-            live(table, services, folder, f"{rows(orders[0]):,} orders", orders)
-        if options.year:
-            year(table, folder / "year")
+def main(skus: str = "50", weeks: str = "70") -> None:
+    rows: dict[str, list[Cost]] = {}
+    with tempfile.TemporaryDirectory() as name, Services(Path(name, "services")) as services:
+        tiny, large = Path(name, "tiny"), Path(name, "large")
+        for folder, scenario in ((tiny, TINY), (large, ["--sku-count", skus, "--weeks", weeks])):
+            for costs in (files(folder, scenario), live(folder, services)):
+                for what, cost in costs:
+                    rows.setdefault(what, []).append(cost)
+                    print(f"{folder.name} | {what} | {cost}", file=sys.stderr)
+        lines = [
+            f"The tiny input has 2 series over 4 weeks, in {size(tiny)}.",
+            f"The large one has {4 * int(skus)} series over {weeks} weeks, in {size(large)}.\n",
+            "| What | Tiny: wall s | CPU s | Peak MB | Large: wall s | CPU s | Peak MB |",
+            "|---" * 7 + "|",
+            *(f"| {what} | {' | '.join(map(str, costs))} |" for what, costs in rows.items()),
+        ]
     Path("out").mkdir(exist_ok=True)
-    Path("out/bench.md").write_text("\n".join(table.lines) + "\n")
+    Path("out/bench.md").write_text("\n".join(lines) + "\n")
+    print(*lines, sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -15,7 +15,7 @@ from timeit import repeat
 import numpy as np
 import polars as pl
 
-from benchmarks.commands import COLDCAST, Table, run
+from benchmarks.commands import COLDCAST, options, run
 
 TODAY, DAYS, WAREHOUSES = date(2026, 3, 4), 730, 10
 
@@ -45,15 +45,15 @@ def write(count: int, folder: Path) -> list[object]:
     """Returns the command's words."""
     for kind, table in tables(count).items():
         table.write_csv(folder / f"{kind}.csv")
-    others = (word for kind in ("balances", "products", "purchases") for word in (f"--{kind}", folder / f"{kind}.csv"))
+    others = options(folder, "balances", "products", "purchases")
     return ["replay", folder / "orders.csv", *others, "--trials", 0, "--country", "DE", "--out", folder / "out"]
 
 
 def main(counts: list[int]) -> None:
-    table = Table()
+    print("| Series | Wall s | CPU s | Peak MB |\n|---|---|---|---|")
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
-            table.show("`replay --trials 0`", f"{count:,} series", run(*COLDCAST, *write(count, Path(folder))))
+            print(f"| {count:,} | {run(*COLDCAST, *write(count, Path(folder)))} |")
     from coldcast.api.history import Tuning, replay  # late, since a child counts its parent's memory
 
     given = tables(200)
