@@ -10,6 +10,7 @@ import sys
 import polars as pl
 import pytest
 
+from coldcast.cli.main import build
 from scripts.schemas import FOLDER, schemas
 
 pytestmark = pytest.mark.slow
@@ -49,9 +50,10 @@ def test_replay_adds_up_files_of_every_format_and_sets_a_bad_row_aside(tmp_path)
     assert [row["row"] for row in rows(tmp_path / "out/rejected.csv")] == ["16"]
 
 
-def test_the_summary_tells_unreported_days_from_stock_outs(orders, tmp_path):
+def test_the_summary_tells_unreported_days_from_stock_outs(orders, tmp_path, capsys):
     orders.write_text(ORDERS + "".join(f"2026-03-{day:02}T10:00,south,A,10\n" for day in range(2, 14)))
-    said = coldcast("replay", orders, "--out", tmp_path / "out").stdout
+    build()(["replay", str(orders), "--out", str(tmp_path / "out")], standalone_mode=False)
+    said = capsys.readouterr().out
     assert ("reported no orders: 2." in said, "Stock-outs" in said) == (True, False)
 
 

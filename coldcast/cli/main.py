@@ -30,7 +30,10 @@ STUDIES: list[Command] = [forecast, imputation]
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(help="Forecasts for cold-chain warehouses.", pretty_exceptions_enable=False)
+    app = typer.Typer(
+        help="Forecasts and orders for cold-chain warehouses. Start with `inspect`, then `replay`.",
+        pretty_exceptions_enable=False,
+    )
     study = typer.Typer(help="Rerun the papers' comparisons on your own data.")
     for group, commands in ((app, COMMANDS), (study, STUDIES)):
         for command in commands:

@@ -35,7 +35,7 @@ def replay(
     reading: Reading,
     writing: Writing,
 ) -> None:
-    """Fill dropped balances, add up weeks, tune a model, forecast and plan, from files."""
+    """Forecast and say what to order, from files of sales, stock, products and open purchases."""
     from coldcast.offline import replay as job
     from coldcast.offline.summary import summary
     from coldcast.offline.writing import Outputs

@@ -30,7 +30,7 @@ def worker(
     reading: Reading,
     buying: Buying,
 ) -> None:
-    """Read the input topics and publish balances, weeks and forecasts. Start more workers to scale out."""
+    """Read the input topics, and publish forecasts and what to order. Start more workers to scale out."""
     os.environ.setdefault(
         "POLARS_MAX_THREADS", "1"
     )  # more only spin between small batches; more cores take more workers

@@ -141,7 +141,7 @@ INPUTS = {
         ),
     ),
     Kind.BALANCES: Input(
-        "hourly stock balances",
+        "stock counts or hourly balances",
         Shape.READINGS,
         key=("warehouse", "sku", "location", "time"),
         fields=(
@@ -256,7 +256,7 @@ INPUTS = {
             Field("min_quantity", Type.NUMBER, limits=_NOT_NEGATIVE),
             Field("min_remaining_days", Type.DAYS, "of life that customers want", limits=_NOT_NEGATIVE),
             Field("service_level", Type.SHARE, limits=(0.5, 0.999)),
-            Field("replaces", Type.CODE, "the SKU whose history it starts from"),
+            Field("replaces", Type.CODE, "the SKU whose history and stock it takes over"),
             Field("first_day", Type.DATE),
             Field("last_day", Type.DATE),
         ),

@@ -66,7 +66,7 @@ class Device(StrEnum):
 class Tuning:
     """The budget of one retune."""
 
-    trials: int = setting(20, "Trials of Bayesian optimisation; 0 skips tuning.", min=0)
+    trials: int = setting(20, "How many settings to try in tuning the model to your history; 0 skips tuning.", min=0)
     seed: int = setting(0, "Seeds the search and the training.", min=0, max=2**31 - 1)
     device: Device = setting(Device.AUTO, "Where to train; auto takes CUDA when there is one.")
 
