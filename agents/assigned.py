@@ -139,9 +139,10 @@ class AssignedShards:
             return owned
         held.stepped = monotonic()
         header.log_bytes += held.inbox.size
-        records, end = held.inbox.take()
+        parts, end = held.inbox.take()
+        records = [record for part in parts for record in part]
         header.last = Fingerprint.of(records[-1]) if records else header.last
-        outputs = held.shard.step(map(log.decode, records.values), end, self._usable)
+        outputs = held.shard.step((log.decode(record.value) for record in records), end, self._usable)
         repeat = None
         encode_next = partial(_encode_next, held, outputs, self._on_progress)
         while self.held.get(partition) is held and (output := await compute(encode_next)):

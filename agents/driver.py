@@ -41,7 +41,7 @@ class _Thread(base.AIOKafkaConsumerThread):
     _starts: dict[TP, int]
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        parsing.read_by_column()
+        parsing.read_whole_batches()
         streaming = self.app.settings.streaming
         session_ms = int(1000 * streaming.session_seconds)
         return AIOKafkaConsumer(
@@ -99,7 +99,7 @@ class _Thread(base.AIOKafkaConsumerThread):
         batches = {}
         for partition, start in self._starts.items():
             if (end := assignment.state_value(partition).position) > start:
-                batches[partition] = Batch(partition, start, end, parsing.joined(fetched.get(partition, ())))
+                batches[partition] = Batch(partition, start, end, parsing.packed(fetched.get(partition, ())))
                 self._starts[partition] = end
         return batches
 
@@ -222,7 +222,7 @@ class App(faust.App):
         super().__init__(
             group(settings.servers),
             ConsumerScheduler=_WholeBatches,
-            stream_buffer_maxsize=2,
+            stream_buffer_maxsize=8,
             stream_wait_empty=False,
             stream_recovery_delay=0,
             topic_allow_declare=False,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
+from struct import Struct
 from typing import Any, Self
 
 from aiokafka.codec import lz4_encode
@@ -11,24 +12,29 @@ from aiokafka.record._crecords import default_records
 from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
 
-from coldcast.reading.records import Messages
+from coldcast.agents.inbox import Packed
+from coldcast.reading.messages import Message
 
 _MANY = 20  # records of a batch; fewer are quicker one by one
+_PREFIX = Struct(">qi")  # of a batch: its first offset, and the length of the rest
 
 
-def read_by_column() -> None:
+def read_whole_batches() -> None:
     """aiokafka hands on each record through three calls and a copy, which cost four times what parsing it does."""
     fetcher.PartitionRecords._consumer_record = lambda self, partition, record: record
     be_lenient(False)
 
 
-def joined(fetched: Iterable[Any]) -> Messages:
-    """What a fetch gave for one partition. It may begin before the offset that was asked for."""
-    messages = Messages()
+def packed(fetched: Iterable[Any]) -> list[Packed]:
+    """What a fetch gave for one partition."""
+    parts: list[Packed] = []
     for sort, run in groupby(fetched, type):
-        for part in (each.messages for each in run) if sort is _WholeBatch else [Messages.of(run)]:
-            messages.extend(part)
-    return messages
+        if sort is _WholeBatch:
+            parts += (Packed(len(each.data), partial(_unpack, each.data)) for each in run)
+        else:
+            records = list(run)
+            parts.append(Packed(sum(len(each.value or b"") for each in records), records.copy))
+    return parts
 
 
 def compress_quickly() -> None:
@@ -41,30 +47,36 @@ def be_lenient(lenient: bool) -> None:
     fetcher.MemoryRecords = _LenientRecords if lenient else _WholeBatches
 
 
+def _unpack(batch: bytes) -> list[Message]:
+    try:
+        return list(DefaultRecordBatch(batch))
+    except UnicodeDecodeError:
+        return list(_LenientBatch(batch))
+
+
 class _WholeBatch:
     """Passes for a batch of one record, so that aiokafka still checks it, and drops it if it was aborted."""
 
-    def __init__(self, batch: Any) -> None:
-        self._batch, self.offset, self.next_offset = batch, batch.next_offset - 1, batch.next_offset
+    def __init__(self, batch: Any, data: bytes) -> None:
+        self._batch, self.data, self.offset = batch, data, batch.next_offset - 1
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._batch, name)
 
     def __iter__(self) -> Iterator[Self]:
-        self.messages = Messages.of(self._batch)
-        del self._batch  # which holds its records decompressed
         yield self
 
 
 class _WholeBatches:
     def __init__(self, data: bytes) -> None:
-        self._records = MemoryRecords(data)
+        self._records, self._data, self._at = MemoryRecords(data), data, 0
         self.has_next, self.size_in_bytes = self._records.has_next, self._records.size_in_bytes
 
     def next_batch(self) -> Any:
-        batch = self._records.next_batch()
+        batch, start = self._records.next_batch(), self._at
+        self._at += _PREFIX.size + _PREFIX.unpack_from(self._data, start)[1]
         many = isinstance(batch, DefaultRecordBatch) and batch.next_offset - batch.base_offset >= _MANY
-        return _WholeBatch(batch) if many else batch
+        return _WholeBatch(batch, self._data[start : self._at]) if many else batch
 
 
 class _LenientBytes(bytearray):

@@ -19,7 +19,6 @@ from coldcast.domain.settings import Site, Streaming
 from coldcast.engine.comparison import Verdict
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Overlap, Reading
-from coldcast.reading.records import Messages
 from coldcast.reading.report import printable
 from coldcast.transport import kafka, log
 from coldcast.transport.checkpoints import Checkpoint, Header
@@ -116,7 +115,7 @@ def _unrouted(store: Store, site: Site) -> Routed:
         progress = replace(known.get(source.id, SourceProgress(kind=source.kind, offset=0)), source=source.id)
         if source.kind in (*TIMED, Kind.PRODUCTS) and progress.offset < ends[partition]:
             messages = kafka.read_from(store.servers, partition, progress.offset)
-            while batch := Messages.of(islice(messages, _MESSAGES_AT_ONCE)):
-                router.route(source, batch, progress, datetime.now(UTC), routed)
+            while batch := list(islice(messages, _MESSAGES_AT_ONCE)):
+                router.route(source, [batch], progress, datetime.now(UTC), routed)
     router.finish(routed)
     return routed

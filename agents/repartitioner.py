@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
@@ -20,16 +21,16 @@ from coldcast.agents.sender import Sender
 from coldcast.agents.topic_guard import TopicGuard
 from coldcast.domain.formats import decode
 from coldcast.domain.time import SECOND
-from coldcast.reading.records import Messages
+from coldcast.reading.messages import Message
 from coldcast.transport.order_days import OrderDay, member
 from coldcast.transport.progress import SourceProgress
-from coldcast.transport.rewinds import Fingerprint, resume_after_rewind
+from coldcast.transport.rewinds import resume_after_rewind
 from coldcast.transport.spellings import Spellings
 from coldcast.transport.store import Store
 from coldcast.transport.topics import Own
 
 logger = logging.getLogger(__name__)
-_FULL_BYTES = 8 * 2**20
+_FULL_BYTES = 4 * 2**20  # as fetched, which may be compressed
 _DAYS_REMEMBERED = 10_000
 _SKEW_WARNINGS_APART = 600 * SECOND
 
@@ -119,12 +120,13 @@ class Repartitioner:
         skip = self._app.settings.streaming.skip_lost_events
         return replace(progress, offset=max(progress.offset, start)) if skip else progress
 
-    def _route(self, taken: dict[TP, tuple[Messages, int]]) -> tuple[Routed, dict[TP, SourceProgress]]:
+    def _route(
+        self, taken: dict[TP, tuple[Iterator[Sequence[Message]], int]]
+    ) -> tuple[Routed, dict[TP, SourceProgress]]:
         routed, progress, now = Routed(), {}, datetime.now(UTC)
-        for partition, (records, end) in taken.items():
-            before = self._progress[partition]
-            before = replace(before, offset=end, last=Fingerprint.of(records[-1]) if records else before.last)
-            progress[partition] = self._router.route(self._sources[partition], records, before, now, routed)
+        for partition, (parts, end) in taken.items():
+            before = replace(self._progress[partition], offset=end)
+            progress[partition] = self._router.route(self._sources[partition], parts, before, now, routed)
         self._router.finish(routed)
         return routed, progress
 

@@ -1,16 +1,17 @@
 """The repartitioner's work, free of I/O: decode, note the time, and sort events into shards."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from itertools import pairwise, starmap
+from itertools import pairwise
 from zlib import crc32
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from coldcast.agents.settings import WorkerSettings
 from coldcast.agents.watermarks import WatermarkGenerator
@@ -19,14 +20,17 @@ from coldcast.domain.outages import days_with_orders
 from coldcast.domain.strays import FAR_DAYS
 from coldcast.domain.time import DAY, SECOND
 from coldcast.domain.warehouses import respelled
-from coldcast.reading.messages import Decoder
-from coldcast.reading.records import Messages
+from coldcast.reading.messages import Decoder, Message
 from coldcast.transport.log import AWAITS, STRETCH, WATERMARK, EventBatch, Replace, Replacement, Stretch
 from coldcast.transport.order_days import OrderDay
 from coldcast.transport.progress import BACKFILL, END, REPLACE, SourceProgress
 from coldcast.transport.registry import SchemaRegistry
+from coldcast.transport.rewinds import Fingerprint
 from coldcast.transport.topics import Source
 
+_STRETCH_BYTES = 8 * 2**20  # of messages, checked at once
+
+_Headers = dict[int, dict[str, bytes]]  # by offset, of the messages that have any
 Respell = Callable[[Mapping[str, int]], Mapping[str, str]]  # takes the rows of each warehouse, and gives any changes
 
 
@@ -58,6 +62,9 @@ def shares(events: pl.DataFrame, shards: int) -> Iterator[tuple[int, pl.DataFram
     skus = events.get_column("sku") if own else pl.Series(dtype=pl.String).clear(events.height)
     distinct = skus.unique().drop_nulls()
     owners = [shard_of(sku, shards) for sku in distinct.to_list()]
+    if len(set(owners)) == 1 and not skus.has_nulls():
+        yield owners[0], events
+        return
     shard = skus.replace_strict(distinct, owners, default=None, return_dtype=pl.Int32).fill_null(-1).to_numpy()
     for number in range(shards) if skus.has_nulls() else sorted(set(owners)):
         yield number, events.filter((shard == number) | (shard < 0))
@@ -71,27 +78,26 @@ class Router:
         self._decoders = {kind: Decoder(kind, settings.site, settings.reading, schemas) for kind in Kind}
 
     def route(
-        self, source: Source, messages: Messages, progress: SourceProgress, now: datetime, into: Routed
+        self, source: Source, parts: Iterable[Sequence[Message]], progress: SourceProgress, now: datetime, into: Routed
     ) -> SourceProgress:
         """Returns the progress with its watermark moved on. Call `finish` after the last partition."""
-        kind, instant = source.kind, int(now.timestamp()) * SECOND
-        headers = {offset: dict(own) for offset, own in messages.headers.items()}
-        markers = {
-            offset: own[REPLACE] for offset, own in headers.items() if REPLACE in own and not INPUTS[kind].compacted
-        }
-        backfill = {offset: own[BACKFILL] for offset, own in headers.items() if BACKFILL in own}
-        for part in _stretches(messages, markers):
-            decoded = self._decoders[kind].decode(part, source=source.name, now=now)
+        kind, instant, decoder = source.kind, int(now.timestamp()) * SECOND, self._decoders[source.kind]
+        ends = []
+        for last, headers in _stretches(parts, decoder):
+            decoded = decoder.take(source=source.name, now=now)
+            progress = replace(progress, last=Fingerprint.of(last))
+            backfill = {offset: own[BACKFILL] for offset, own in headers.items() if BACKFILL in own}
+            ends += [own[END] for own in headers.values() if END in own]
             into.rejected += [decoded.rejected] if decoded.rejected.height else []
             into.events += decoded.events.height
             if kind in TIMED:
                 progress = self._watermarks.note(progress, _less_tombstones(decoded.events), list(backfill), instant)
-            gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, part.offsets[-1] + 1)
+            gathered, stretch = into.gathered[kind], Stretch(source.name, progress.source_id, last.offset + 1)
             place = pl.repeat(len(gathered.stretches), decoded.events.height, dtype=pl.UInt16, eager=True)
             awaits = _awaits(kind, decoded.events, backfill, instant)
             gathered.events.append(decoded.events.drop("source").hstack([place.alias(STRETCH), awaits]))
             gathered.stretches.append(stretch)
-            if marker := markers.get(part.offsets[-1]):
+            if (marker := headers.get(last.offset, {}).get(REPLACE)) and not INPUTS[kind].compacted:
                 self._flush(kind, into)
                 with suppress(msgspec.MsgspecError):  # one that `publish` cannot have written ends nothing
                     record = Replace(
@@ -99,7 +105,7 @@ class Router:
                     )
                     for shard in range(self._shards):
                         into.records[shard].append(record)
-        for marker in (own[END] for own in headers.values() if END in own):
+        for marker in ends:
             progress = self._watermarks.end(progress, marker, instant)
         return progress
 
@@ -115,7 +121,7 @@ class Router:
         counts = dict(events["warehouse"].drop_nulls().value_counts().iter_rows())
         events = respelled(events, self._respell(counts))
         if kind is Kind.ORDERS:
-            days = days_with_orders(_less_tombstones(events), self._site.zone)
+            days = days_with_orders(_less_tombstones(events).lazy(), self._site.zone)
             into.order_days.update((warehouse, day) for warehouse, own in days.items() for day in own)
         for shard, share in shares(events, self._shards):
             into.records[shard] += EventBatch.split(kind, gathered.stretches, share)
@@ -136,7 +142,19 @@ def _awaits(kind: Kind, events: pl.DataFrame, backfill: Mapping[int, bytes | Non
     return awaits
 
 
-def _stretches(messages: Messages, markers: Mapping[int, bytes]) -> Iterator[Messages]:
-    """A marker is the last of its stretch."""
-    ends = [0, *(offset + 1 for offset in markers), messages.offsets[-1] + 1] if messages else []
-    return filter(None, starmap(messages.between, pairwise(ends)))
+def _stretches(parts: Iterable[Sequence[Message]], decoder: Decoder) -> Iterator[tuple[Message, _Headers]]:
+    """Feeds the decoder. Yields the last message and the headers of each stretch, which a marker also ends."""
+    last: Message | None = None
+    headers: _Headers = {}
+    for part in parts:
+        found = {place: dict(each.headers) for place, each in enumerate(part) if each.headers}
+        markers = [place + 1 for place, own in found.items() if REPLACE in own]
+        for start, stop in pairwise(sorted({0, *markers, len(part)})):
+            decoder.add(part[start:stop])
+            last = part[stop - 1]
+            headers |= {part[place].offset: own for place, own in found.items() if start <= place < stop}
+            if stop in markers or decoder.size >= _STRETCH_BYTES:
+                yield last, headers
+                last, headers = None, {}
+    if last:
+        yield last, headers

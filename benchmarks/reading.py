@@ -22,7 +22,6 @@ from coldcast.domain.settings import Site
 from coldcast.reading.files import read_inputs
 from coldcast.reading.messages import Decoder
 from coldcast.reading.options import Reading
-from coldcast.reading.records import Messages
 
 SITE = Site("Asia/Shanghai")
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
@@ -95,7 +94,7 @@ def messages(lines: pl.DataFrame) -> None:
 
     def seconds(values: list[str]) -> float:
         records = [SimpleNamespace(value=each.encode(), key=None, offset=0, timestamp=0, headers=()) for each in values]
-        return best(lambda: decoder.decode(Messages.of(records), source="topic", now=NOW), repeats=5)[0][1]
+        return best(lambda: decoder.decode(records, source="topic", now=NOW), repeats=5)[0][1]
 
     print(f"\n| Messages, {lines.height:,} events a fetch | CPU microseconds per event |\n|---|---|")
     for name, values in batches.items():

@@ -31,9 +31,7 @@ def worker(
     buying: Buying,
 ) -> None:
     """Read the input topics, and publish forecasts and what to order. Start more workers to scale out."""
-    os.environ.setdefault(
-        "POLARS_MAX_THREADS", "1"
-    )  # more only spin between small batches; more cores take more workers
+    _suit_small_batches()
     from coldcast.agents.settings import WorkerSettings
     from coldcast.agents.worker import run
 
@@ -64,3 +62,13 @@ def tuner(
     store = awaited_store(servers)
     http.serve(http.monitoring(healthy=lambda: True, ready=lambda: True), monitoring.http, usual_port=PORT)
     tune_forever(store, tuning, every_s=3600 * schedule.every_hours)
+
+
+def _suit_small_batches() -> None:
+    """Before polars is imported, which reads its variables then."""
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # more only spin between batches; more cores take more workers
+    os.environ.setdefault("POLARS_ENGINE_AFFINITY", "in-memory")  # the streaming engine would not pay for its start
+    # A batch should take the memory of the one before, since fresh pages cost a tenth of a backlog's time.
+    # Polars' allocator is told so. The C library's keeps blocks up to the size of the largest that it has freed.
+    os.environ["_RJEM_MALLOC_CONF"] = "narenas:1,dirty_decay_ms:5000"
+    bytes(30 * 2**20)

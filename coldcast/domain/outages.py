@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from coldcast.domain.arrays import Index, Mask
 from coldcast.domain.calendar import MARKS, day_marks
+from coldcast.domain.events import INSTANT
 from coldcast.domain.settings import Site
-from coldcast.domain.time import DAY, REVISABLE_WEEKS, date_of, start_of, wall_times
+from coldcast.domain.time import DAY, QUARTER, REVISABLE_WEEKS, date_of, local_day, start_of
 from coldcast.domain.watermark import Outage, Watermark
 
 REVISABLE_DAYS = 7 * REVISABLE_WEEKS
@@ -39,16 +40,14 @@ def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, liv
 
 def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) -> OrderDays:
     recent = pl.col("time").dt.epoch("us") >= (watermark.orders or 0) - (WINDOW_DAYS + 2) * DAY
-    return days_with_orders(orders.lazy().select("warehouse", "time").filter(recent).collect(), site.zone)
+    return days_with_orders(orders.lazy().filter(recent), site.zone)
 
 
-def days_with_orders(orders: pl.DataFrame, zone: ZoneInfo) -> OrderDays:
-    if orders.is_empty():
-        return {}
-    day = wall_times(orders["time"].dt.epoch("us").to_numpy(), zone) // DAY
-    days = (
-        pl.DataFrame({"warehouse": orders["warehouse"], "day": day}).group_by("warehouse").agg(pl.col("day").unique())
-    )
+def days_with_orders(orders: pl.LazyFrame, zone: ZoneInfo) -> OrderDays:
+    """Looking up a local day is slow, so that is done once for each quarter of an hour that occurs."""
+    quarters = orders.group_by("warehouse").agg((pl.col("time").dt.epoch("us") // QUARTER).unique()).explode("time")
+    times = quarters.with_columns((pl.col("time") * QUARTER).cast(INSTANT))
+    days = times.group_by("warehouse").agg(local_day(zone).unique()).collect()
     return {warehouse: set(own) for warehouse, own in days.iter_rows()}
 
 

@@ -23,7 +23,7 @@ SCHEMA = len(_MIGRATIONS) + 1
 STRETCH, AWAITS = "stretch", "awaits"
 WATERMARK = "watermark"  # what a line from years ago awaits; the others await the replacement of that name
 _BATCH_BYTES = 4 * 2**20  # half of what the shard log takes
-_MANY_EVENTS = 1_000  # from so many on, warehouses and SKUs are written once, and numbered
+_MANY_EVENTS, _REPEATS = 1_000, 10  # of a batch, and of each name in it, from which on numbering the names pays
 _HEIRS_AT_ONCE = 50  # series, of 10 kB for each predecessor
 
 
@@ -52,8 +52,7 @@ class EventBatch(_Record, frozen=True, tag="Events"):
         needed = INPUTS[kind].required
         filled = pl.DataFrame([each for each in events if each.name in needed or each.null_count() < len(each)])
         if filled.height >= _MANY_EVENTS:
-            coded = (each for each in filled if each.name in KEY and each.dtype == pl.String)
-            filled = filled.with_columns(each.cast(pl.Enum(each.unique().drop_nulls())) for each in coded)
+            filled = pl.DataFrame([_numbered(each) if each.name in KEY else each for each in filled])
         return cls(kind=kind, stretches=stretches, events=compress(filled.write_ipc_stream(None).getvalue()))
 
     @classmethod
@@ -85,6 +84,13 @@ class EventBatch(_Record, frozen=True, tag="Events"):
             events = events.filter(unseen)
         awaits = [events.drop_in_place(AWAITS)] if AWAITS in events else []
         return conform(name, events, schema.to_frame(), schema.keys() - INPUTS[self.kind].required).hstack(awaits)
+
+
+def _numbered(names: pl.Series) -> pl.Series:
+    """Names that repeat are written once. That saves a third of the bytes to compress."""
+    if names.dtype == pl.String and len(distinct := names.unique().drop_nulls()) * _REPEATS <= len(names):
+        return names.cast(pl.Enum(distinct))
+    return names
 
 
 class _SingleStretch(_Record, frozen=True, tag="Envelope"):

@@ -1,19 +1,19 @@
 """However fetches and event batches repeat, each event counts once."""
 
 from collections import defaultdict
+from types import SimpleNamespace
 
 import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldcast.agents.inbox import Batch, Inbox
+from coldcast.agents.inbox import Batch, Inbox, Packed
 from coldcast.agents.shard import Shard
 from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.domain.watermark import Watermark
 from coldcast.models.forecaster import Forecaster
 from coldcast.planning.settings import Buying
-from coldcast.reading.records import Message, Messages
 from coldcast.transport import log
 from coldcast.transport.checkpoints import Checkpoint, Header
 from coldcast.transport.topics import Own
@@ -26,11 +26,11 @@ stretches = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), min_size
 def test_an_inbox_holds_each_record_once_and_refuses_a_gap(stretches):
     inbox = Inbox(0)
     for start, length in stretches:
-        records = [Message(n, 0, None, b"x", ()) for n in range(start, start + length) if n % 3]
+        records = [SimpleNamespace(offset=n, value=b"x") for n in range(start, start + length) if n % 3]
         follows = start <= inbox.position
-        assert inbox.put(Batch(None, start, start + length, Messages.of(records))) == follows
-    records, end = inbox.take()
-    assert records.offsets == [n for n in range(end) if n % 3]
+        assert inbox.put(Batch(None, start, start + length, [Packed(1, records.copy)])) == follows
+    parts, end = inbox.take()
+    assert [record.offset for part in parts for record in part] == [n for n in range(end) if n % 3]
 
 
 @given(stretches, st.integers(1, 4))

@@ -15,7 +15,6 @@ from coldcast.domain.settings import Grain, Servers, Site, Streaming
 from coldcast.domain.watermark import Outage, Watermark
 from coldcast.planning.settings import Buying
 from coldcast.reading.options import Reading
-from coldcast.reading.records import Messages
 from coldcast.transport.progress import BACKFILL, END, SourceProgress
 from coldcast.transport.topics import Source
 from tests.events import at, instant
@@ -33,9 +32,7 @@ def routed(*batches, headers=(), site=None):
             SimpleNamespace(value=value, key=None, offset=n, timestamp=0, headers=headers)
             for n, value in enumerate(values)
         ]
-        progress = router.route(
-            Source(Kind.ORDERS, "orders/0", "id/0"), Messages.of(records), progress, at(NOW), Routed()
-        )
+        progress = router.route(Source(Kind.ORDERS, "orders/0", "id/0"), [records], progress, at(NOW), Routed())
     return progress
 
 
@@ -69,7 +66,8 @@ def test_weekly_totals_complete_their_own_week_and_wall_time_completes_none():
 
 @pytest.mark.parametrize("headers", [[(BACKFILL, b"")], [(BACKFILL, None), (END, b'{"orders": 99999999999999999}')]])
 def test_neither_a_backfill_nor_a_forged_end_moves_the_clock(headers):
-    assert routed(["2026-06-01T09:00"] * 3, headers=headers) == SourceProgress(kind=Kind.ORDERS, offset=0)
+    progress = routed(["2026-06-01T09:00"] * 3, headers=headers)
+    assert progress == SourceProgress(kind=Kind.ORDERS, offset=0, last=progress.last)
 
 
 def test_wall_time_moves_only_a_feed_that_was_live():

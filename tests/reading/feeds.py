@@ -11,7 +11,6 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Site
 from coldcast.reading.messages import Decoder
 from coldcast.reading.options import Reading
-from coldcast.reading.records import Messages
 from coldcast.reading.rules.plans import IS_MARKER
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
@@ -46,4 +45,4 @@ def decode(*messages, kind=Kind.ORDERS, site=SITE, first_offset=0, schemas=None,
     records = [each if isinstance(each, SimpleNamespace) else record(each) for each in messages]
     for offset, each in enumerate(records, first_offset):
         each.offset = offset
-    return Decoder(kind, site, Reading(**settings), schemas).decode(Messages.of(records), source="topic:0", now=NOW)
+    return Decoder(kind, site, Reading(**settings), schemas).decode(records, source="topic:0", now=NOW)

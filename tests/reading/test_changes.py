@@ -17,7 +17,6 @@ from coldcast.domain.watermark import Watermark
 from coldcast.engine.engine import Engine
 from coldcast.reading.messages import Decoder
 from coldcast.reading.options import Reading
-from coldcast.reading.records import Messages
 from coldcast.transport.registry import SchemaRegistry
 from tests.reading.feeds import NOW, SITE, decode, lines, record
 from tests.reading.test_messages import LINE, ORDER, change
@@ -70,7 +69,7 @@ def recorded(feed):
 def totals(batches, schemas=None):
     decoder, engine, seen = Decoder(Kind.ORDERS, SITE, Reading(), schemas), Engine(SITE), []
     for batch in batches:
-        decoded = decoder.decode(Messages.of(batch), source="topic", now=NOW)
+        decoded = decoder.decode(batch, source="topic", now=NOW)
         assert decoded.rejected.is_empty()
         assert engine.apply(Kind.ORDERS, decoded.events).is_empty()
         seen.append(decoded.events)

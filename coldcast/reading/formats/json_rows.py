@@ -23,7 +23,7 @@ from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
 
 _MAX_KEYS = 200
-_TEXTS_AT_ONCE = 5_000  # their objects stay in the processor's cache, and the next take the same memory
+_TEXTS_AT_ONCE = 4_000  # their objects stay in the processor's cache, and the next take the same memory
 
 
 def _plain_type(kind: Kind, name: str) -> Any:
@@ -50,26 +50,21 @@ class JsonRows:
         self._mapper, self._spec = mapper, mapper.spec
         self._layouts = lru_cache(maxsize=256)(self._find)
         self._groups: dict[object, tuple[Layout, list[Fields]]] = {}
-        self._canonical: list[Block] = []
+        self._canonical: list[pl.DataFrame] = []
         self._seen = list(self._spec.required)  # the keys that the quick way has come to know
         self._deleted: object = None  # the key of the latest delete, which a tombstone follows
         self._decode = self._decoder()
 
-    def add_canonical(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> Sequence[int]:
+    def add_canonical(self, texts: Sequence[bytes | str | None], rows: Sequence[int]) -> Sequence[int]:
         """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
         mapper = self._mapper
         if mapper.kind not in TIMED or mapper.forced or mapper.named:
             return range(len(texts))
         others: list[int] = []
-        frames = []
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
             frame, faulty = self._typed(texts[at : at + _TEXTS_AT_ONCE], rows[at : at + _TEXTS_AT_ONCE])
-            frames.append(frame)
+            self._canonical += [frame] if frame.height else []
             others += (at + place for place in faulty)
-        if frames and (cells := pl.concat(frames, how="diagonal", rechunk=True)).height:
-            names = tuple(name for name in self._spec.public if name in cells)
-            layout = Layout("plain", names, {name: place for place, name in enumerate(names)})
-            self._canonical.append(Block(layout, cells))
         return others
 
     def add(self, value: Any, origin: Origin) -> None:
@@ -82,18 +77,22 @@ class JsonRows:
 
     def drain(self) -> list[Block]:
         groups = sorted(self._groups.values(), key=lambda group: bool(group[0].names))  # a tombstone precedes its row
-        blocks = [Block(layout, self._cells(rows)) for layout, rows in groups] + self._canonical
+        blocks = [Block(layout, self._cells(rows)) for layout, rows in groups]
+        if self._canonical:
+            cells = pl.concat(self._canonical, how="diagonal", rechunk=True)
+            names = tuple(name for name in self._spec.public if name in cells)
+            blocks.append(Block(Layout("plain", names, {name: place for place, name in enumerate(names)}), cells))
         self._canonical, self._groups = [], {}
         return blocks
 
-    def _typed(self, texts: Sequence[bytes | str], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
+    def _typed(self, texts: Sequence[bytes | str | None], rows: Sequence[int]) -> tuple[pl.DataFrame, list[int]]:
         """The canonical objects, and the places of the texts that hold anything else."""
         found: list[Any] = []
         others, rest = [], iter(texts)
         while len(found) < len(texts):
             try:
                 found.extend(map(self._decode, rest))  # keeps what came before a fault, and `rest` goes on after it
-            except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+            except (msgspec.MsgspecError, ValueError, TypeError, RecursionError) as error:
                 if self._learn(str(error)):
                     return self._typed(texts, rows)
                 others.append(len(found))
