@@ -36,17 +36,11 @@ class Overlay:
         firm, beside = np.zeros_like(factor), np.array(days) <= self._awaited(items)[:, None]
         if len(rows := np.flatnonzero(beside[:, 0])):
             factor[rows] *= np.where(beside[rows], self._history.own_share(series[rows], today)[:, None], 1)
-        members = self._received[Shared.WEIGHTS]
-        if fixed := list(adjustments.quantities(plans, items, days, members)) if plans.height else []:
-            shares = _weekday_shares(baseline, days, today)
-        for places, span, quantity in fixed:
-            span = span[:LONGEST_DAYS]
-            weights = self.on_sale(series[places], span, today=today) * shares[places][:, np.array(span) % 7]
-            shared = np.intersect1d(span, days)
-            wanted = quantity[:, None] * ratio(weights, weights.sum(axis=1, keepdims=True))[:, shared - span.start]
-            cells = np.ix_(places, shared - days.start)
-            factor[cells] = ratio(wanted, baseline[cells]).clip(max=_MOST_FACTOR)
-            firm[cells] = (wanted - factor[cells] * baseline[cells]).clip(0)
+        if fixed := list(adjustments.quantities(plans, items, days, self._received[Shared.WEIGHTS])):
+            wanted = self._spread(fixed, series, days, _weekday_shares(baseline, days, today), today)
+            given = ~np.isnan(wanted)
+            factor[given] = ratio(wanted[given], baseline[given]).clip(max=_MOST_FACTOR)
+            firm[given] = (wanted - factor * baseline)[given].clip(0)
         booked = self._weeks.booked(series, days, today=today)
         unbooked = (1 - ratio(booked, factor * baseline + firm)).clip(0)
         return factor * unbooked, firm * unbooked + booked
@@ -72,6 +66,21 @@ class Overlay:
     def shut(self, items: pl.DataFrame, days: range) -> Mask:
         """(items, days); whether the warehouse is, so that nothing is delivered."""
         return covered(self._rows[Kind.CLOSURES].frame.filter(pl.col("sku").is_null()), items, days)
+
+    def _spread(
+        self, fixed: list[tuple[Index, range, Array]], series: Index, days: range, shares: Array, today: int
+    ) -> Array:
+        """(series, days); each quantity over those of its days that are on sale, by weekday. NaN on other days."""
+        fixed = [(places, span[:LONGEST_DAYS], quantity) for places, span, quantity in fixed]
+        rows = np.unique(np.concatenate([places for places, _, _ in fixed]))
+        whole = range(min(span.start for _, span, _ in fixed), max(span.stop for _, span, _ in fixed))
+        on_sale, wanted = self.on_sale(series[rows], whole, today=today), np.full((len(series), len(days)), np.nan)
+        for places, span, quantity in fixed:
+            own, shared = np.array(span), np.arange(max(span.start, days.start), min(span.stop, days.stop))
+            weights = on_sale[np.ix_(np.searchsorted(rows, places), own - whole.start)] * shares[places][:, own % 7]
+            by_day = quantity[:, None] * ratio(weights, weights.sum(axis=1, keepdims=True))
+            wanted[np.ix_(places, shared - days.start)] = by_day[:, shared - span.start]
+        return wanted
 
     def _awaited(self, items: pl.DataFrame) -> Array:
         """For a successor that has no first day, its predecessor's last. Until then the demand stays with that."""

@@ -25,6 +25,7 @@ _DAYS, _LINES = slice(0, 7), slice(7, 7 + len(PRICE_TYPES))  # of a week's `valu
 _WEEK = {"predecessor": pl.String, "week": pl.Int32, "values": pl.Array(pl.Float32, _LINES.stop + 1)}
 # All weeks of a predecessor, for the warehouse and SKU of a successor. Days on which it was not on sale are NaN.
 BEQUEST = pl.Schema({**dict.fromkeys(KEY, pl.String), **_WEEK})  # type: ignore[arg-type]
+_Weeks = tuple[Index, Array]  # the number and the `values` of each
 
 
 class DemandHistory:
@@ -33,6 +34,7 @@ class DemandHistory:
     def __init__(self, rows: Rows, catalog: Catalog, weeks: Weeks, store: StateStore) -> None:
         self._rows, self._catalog, self._weeks = rows, catalog, weeks
         self._inherited: MapState[int, pl.DataFrame] = store.map("inherited", BEQUEST.to_frame().drop(KEY))
+        self._linked, self._linked_by = dict[int, _Weeks](), pl.DataFrame()  # and the products that it holds for
         store.renumberers.append(self._renumber)
 
     def bequests(self, series: Index, last_week: int) -> pl.DataFrame:
@@ -57,15 +59,13 @@ class DemandHistory:
             held, new = self._inherited.get(series, BEQUEST.to_frame().drop(KEY)), new.select(*_WEEK)
             new = pl.concat([held.join(new, on="predecessor", how="anti"), new]).sort("predecessor", "week")
             if not new.equals(held):
-                self._inherited[series] = new
+                self._inherited[series], self._linked_by = new, pl.DataFrame()
                 changed.append(series)
         return np.array(changed, int)
 
     def started(self, complete: range) -> Index:
         """The series that have a complete week, of their own or inherited."""
-        heirs = [
-            series for series, weeks in self._heirs().items() if complete and (weeks["week"] < complete.stop).any()
-        ]
+        heirs = [series for series, (week, _) in self._heirs().items() if complete and week.min() < complete.stop]
         return np.union1d(self._weeks.started(complete), np.array(heirs, int))
 
     def demand(self, series: Index, weeks: range) -> Array:
@@ -137,17 +137,23 @@ class DemandHistory:
         self._inherited.clear()
         self._inherited.update(moved)
 
-    def _heirs(self) -> dict[int, pl.DataFrame]:
+    def _heirs(self) -> dict[int, _Weeks]:
         """The inherited weeks of each series, from the predecessors that it still has."""
-        if not self._inherited:
-            return {}
-        held = pl.concat(weeks.with_columns(series=series) for series, weeks in self._inherited.items())
-        named = held.hstack(self._catalog.series[held["series"]])
-        kept = still_linked(self._rows[Kind.PRODUCTS].frame, named, "predecessor").drop(KEY)
-        return {series: weeks for (series,), weeks in kept.partition_by("series", as_dict=True).items()}
+        products = self._rows[Kind.PRODUCTS].frame
+        if self._inherited and self._linked_by is not products:
+            held = pl.concat(self._inherited.values())
+            series = np.repeat(list(self._inherited), [weeks.height for weeks in self._inherited.values()])
+            named = held.hstack(self._catalog.series[series]).with_columns(series=series)
+            kept = still_linked(products, named, "predecessor")
+            series, week, values = (kept[name].to_numpy() for name in ("series", "week", "values"))
+            firsts = np.flatnonzero(np.diff(series, prepend=-1))
+            weeks = zip(np.split(week, firsts)[1:], np.split(values, firsts)[1:], strict=True)
+            self._linked, self._linked_by = dict(zip(series[firsts].tolist(), weeks, strict=True)), products
+        return self._linked if self._inherited else {}
 
 
-def _within(inherited: pl.DataFrame, weeks: range) -> tuple[Index, Array]:
-    """The place among these weeks, and the values, of each row."""
-    own = inherited.filter(pl.col("week").is_between(weeks.start, weeks.stop, closed="left"))
-    return own["week"].to_numpy() - weeks.start, own["values"].to_numpy()
+def _within(inherited: _Weeks, weeks: range) -> _Weeks:
+    """Those of these weeks, each by its place among them."""
+    week, values = inherited
+    own = (week >= weeks.start) & (week < weeks.stop)
+    return week[own] - weeks.start, values[own]

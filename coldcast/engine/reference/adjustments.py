@@ -40,7 +40,7 @@ def quantities(
 
     That of a category or a warehouse is split among its members by their `weights`.
     """
-    if (found := matched(adjustments.drop_nulls("quantity"), items, days)).is_empty():
+    if adjustments.is_empty() or (found := matched(adjustments.drop_nulls("quantity"), items, days)).is_empty():
         return
     group, weight = ["category", "start", "end"], pl.col("weight")
     shares = weights.select(*group, "sender", at="warehouse", share=weight / weight.sum().over("warehouse", *group))
