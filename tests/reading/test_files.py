@@ -244,3 +244,23 @@ def test_a_damaged_file_is_read_or_refused(read, name, place, cut, inserted):
     except ColdcastError as error:
         outcome = "\n" not in str(error)
     assert outcome
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        '"sku": "\\u69b4\\"", "quantity": 0.1234567890123456789, "id": null, "note": 7',
+        '"sku": "\\ud800", "quantity": 2, "id": "2", "note": null',
+        '"sku": 42, "quantity": "2", "id": "2", "note": null',
+        '"sku": null, "quantity": 2, "id": "2", "note": null',
+        '"sku": "B", "quantity": 2, "id": "2", "status": "cancelled"',
+        '"sku": "B", "quantity": 02, "id": "2", "note": null',
+    ],
+)
+def test_json_lines_that_are_all_alike_read_as_they_would_among_others(read, odd):
+    usual = '"sku": "A", "quantity": 1.5, "id": "1", "note": "x"'
+    text = "".join(f'{{"time": "2026-03-02T10:00:00", {each}}}\n' for each in (usual, odd))
+    alike, among = read(text), read(text + "// the end\n")
+    assert alike.events[Kind.ORDERS].drop("source").equals(among.events[Kind.ORDERS].drop("source"))
+    assert alike.rejected.drop("source").equals(among.rejected.drop("source"))
+    assert alike.events[Kind.ORDERS].height + alike.rejected.height == 2

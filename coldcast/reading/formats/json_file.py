@@ -26,22 +26,27 @@ class JsonFile:
     def blocks(self) -> Iterator[Block]:
         json_rows, done = JsonRows(self._mapper), 0
         with open_text(self._path, self._encoding) as file:
-            lines = file.readlines(BLOCK_BYTES)
-            if re.match(r"\s*(\[|\{\s*\n)", "".join(lines[:20])):
-                lines += file.readlines()
+            text = file.read(BLOCK_BYTES) + file.readline()
+            if re.match(r"\s*(\[|\{\s*\n)", text):
+                text += file.read()
                 with suppress(ColdcastError):  # else it is arrays, or items, one a line
-                    whole = parse("".join(lines).encode())
+                    whole = parse(text.encode())
                     for row, item in enumerate(whole if isinstance(whole, list) else [whole], 1):
                         json_rows.add(item, Origin(row))
-                    lines = []
-            while lines:
-                for place in json_rows.add_canonical(lines, range(done + 1, done + 1 + len(lines))):
-                    line = lines[place].strip().removesuffix(",")
-                    if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
-                        try:
-                            json_rows.add(parse(line.encode()), Origin(done + 1 + place))
-                        except ColdcastError as error:
-                            json_rows.refuse(done + 1 + place, str(error))
+                    text = ""
+            while text:
+                if not json_rows.add_uniform(text.encode(), first_row=done + 1):
+                    _add_lines(json_rows, text.removesuffix("\n").split("\n"), first_row=done + 1)
                 yield from json_rows.drain()
-                done, lines = done + len(lines), file.readlines(BLOCK_BYTES)
+                done, text = done + text.count("\n"), file.read(BLOCK_BYTES) + file.readline()
         yield from json_rows.drain()
+
+
+def _add_lines(json_rows: JsonRows, lines: list[str], *, first_row: int) -> None:
+    for place in json_rows.add_canonical(lines, range(first_row, first_row + len(lines))):
+        line = lines[place].strip().removesuffix(",")
+        if line not in ("", "[", "]") and not line.startswith(("//", "#", "```")):
+            try:
+                json_rows.add(parse(line.encode()), Origin(first_row + place))
+            except ColdcastError as error:
+                json_rows.refuse(first_row + place, str(error))

@@ -18,6 +18,7 @@ from coldcast.reading.blocks import Block
 from coldcast.reading.formats import envelopes
 from coldcast.reading.formats.connect import Fields
 from coldcast.reading.formats.envelopes import NO_LAYOUT, Origin
+from coldcast.reading.formats.json_lines import uniform
 from coldcast.reading.layout import ColumnMapper, Layout, Unfit, key
 from coldcast.reading.profile import NUMBERS, holds
 from coldcast.reading.values.numbers import EXACT
@@ -54,11 +55,11 @@ class JsonRows:
         self._seen = list(self._spec.required)  # the keys that the quick way has come to know
         self._deleted: object = None  # the key of the latest delete, which a tombstone follows
         self._decode = self._decoder()
+        self._has_quick_way = mapper.kind in TIMED and not (mapper.forced or mapper.named)
 
     def add_canonical(self, texts: Sequence[bytes | str | None], rows: Sequence[int]) -> Sequence[int]:
         """The quick way, straight into typed columns. Returns the places of the texts that must go to `add`."""
-        mapper = self._mapper
-        if mapper.kind not in TIMED or mapper.forced or mapper.named:
+        if not self._has_quick_way:
             return range(len(texts))
         others: list[int] = []
         for at in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -66,6 +67,19 @@ class JsonRows:
             self._canonical += [frame] if frame.height else []
             others += (at + place for place in faulty)
         return others
+
+    def add_uniform(self, data: bytes, *, first_row: int) -> bool:
+        """Quicker still, for lines that are all like the first, a canonical object. False if they are not."""
+        first = data[: data.find(b"\n")]
+        if not (self._has_quick_way and first.startswith(b"{")) or self._typed([first], [0])[1]:
+            return False
+        kind, known = self._mapper.kind, self._spec.public
+        types = {name: _plain_type(kind, name) if name in known else None for name in msgspec.json.decode(first)}
+        if (cells := uniform(data, types, self._spec.required)) is None:
+            return False
+        rows = pl.int_range(first_row, first_row + cells.height, eager=True).alias("row")
+        self._canonical.append(pl.DataFrame([rows, *(each for each in cells if each.count())]))
+        return True
 
     def add(self, value: Any, origin: Origin) -> None:
         found = envelopes.rows(value, self._lay_out, origin)
