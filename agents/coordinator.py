@@ -53,11 +53,11 @@ class WatermarkCoordinator:
         self._sources = {TP(*partition): source.id for partition, source in store.topics.sources().items()}
         self._unreported: set[str] = set()
         self._advance: Advance | None = None
-        self._made_from: tuple[Watermark, int] | None = None
+        self._made_from: tuple[Watermark, object] | None = None
 
     async def tick(self) -> None:
         store = self._store
-        progress, days = await asyncio.to_thread(lambda: (store.progress.read().values(), store.order_days.count()))
+        progress, days = await asyncio.to_thread(lambda: (store.progress.read().values(), store.order_days.version()))
         watermark = reached(progress, now=int(time()) * SECOND, grace=self._grace)
         if watermark == Watermark():
             return

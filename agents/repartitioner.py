@@ -22,7 +22,7 @@ from coldcast.agents.topic_guard import TopicGuard
 from coldcast.domain.formats import decode
 from coldcast.domain.time import SECOND
 from coldcast.reading.messages import Message
-from coldcast.transport.order_days import OrderDay, member
+from coldcast.transport.order_days import OrderDay, OrderHours, flat, member
 from coldcast.transport.progress import SourceProgress
 from coldcast.transport.rewinds import resume_after_rewind
 from coldcast.transport.spellings import Spellings
@@ -42,7 +42,7 @@ class Repartitioner:
         self._sources = store.topics.sources()
         self._lock = asyncio.Lock()
         self._progress: dict[TP, SourceProgress] = {}
-        self._days_sent: set[OrderDay] = set()
+        self._hours_sent: dict[OrderDay, int] = {}
         self._routed_at, self._warned_at = 0.0, 0
         self.inboxes: dict[TP, Inbox] = {}
 
@@ -82,7 +82,9 @@ class Repartitioner:
             await self._sender.append(routed.records)
             if routed.rejected:
                 await self._sender.reject(pl.concat(routed.rejected))
-            await self._note_days(routed.order_days)
+            if routed.replaced:
+                await self._vacate(routed.vacated)
+            await self._note_hours(routed.order_hours)
             self._report_skew(progress)
             await self._save(progress)
             metrics.EVENTS.inc(routed.events)
@@ -116,7 +118,7 @@ class Repartitioner:
             logger.warning("Kafka has gone back in time.", extra={"source": source.name, "offset": offset})
             progress = replace(progress, rewinds=progress.rewinds + 1, offset=offset, last=None)
             days = await asyncio.to_thread(self._store.order_days.read, since=0)
-            await self._note_days({(warehouse, day) for warehouse, own in days.items() for day in own})
+            await self._note_hours(flat(days))
         skip = self._app.settings.streaming.skip_lost_events
         return replace(progress, offset=max(progress.offset, start)) if skip else progress
 
@@ -130,11 +132,18 @@ class Repartitioner:
         self._router.finish(routed)
         return routed, progress
 
-    async def _note_days(self, days: set[OrderDay]) -> None:
-        if new := days - self._days_sent:
-            await self._sender.send(Own.ORDER_DAYS, 0, ((member(day), b"") for day in new))
+    async def _vacate(self, days: set[OrderDay]) -> None:
+        """Another worker may be doing so at its own marker, so what we have sent counts for nothing now."""
+        self._hours_sent = {}
+        await self._sender.send(Own.ORDER_DAYS, 0, ((member(day), None) for day in days))
+        await asyncio.to_thread(self._store.order_days.remove, days)
+
+    async def _note_hours(self, hours: OrderHours) -> None:
+        if new := {day: own for day, own in hours.items() if own & ~self._hours_sent.get(day, 0) or not own}:
+            new = await asyncio.to_thread(self._store.order_days.joined, new)
+            await self._sender.send(Own.ORDER_DAYS, 0, ((member(day), b"%d" % own) for day, own in new.items()))
             await asyncio.to_thread(self._store.order_days.add, new)
-            self._days_sent = days if len(self._days_sent) > _DAYS_REMEMBERED else self._days_sent | days
+            self._hours_sent = new if len(self._hours_sent) > _DAYS_REMEMBERED else self._hours_sent | new
 
     def _report_skew(self, progress: dict[TP, SourceProgress]) -> None:
         for partition, each in progress.items():

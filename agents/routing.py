@@ -22,8 +22,8 @@ from coldcast.domain.time import DAY, SECOND
 from coldcast.domain.warehouses import respelled
 from coldcast.reading.messages import Decoder, Message
 from coldcast.transport.log import AWAITS, STRETCH, WATERMARK, EventBatch, Replace, Replacement, Stretch
-from coldcast.transport.order_days import OrderDay
-from coldcast.transport.progress import BACKFILL, END, REPLACE, SourceProgress
+from coldcast.transport.order_days import OrderDay, Vacancies, flat
+from coldcast.transport.progress import BACKFILL, END, REPLACE, VACATE, SourceProgress
 from coldcast.transport.registry import SchemaRegistry
 from coldcast.transport.rewinds import Fingerprint
 from coldcast.transport.topics import Source
@@ -46,7 +46,9 @@ class _Gathered:
 class Routed:
     records: defaultdict[int, list[EventBatch | Replace]] = field(default_factory=lambda: defaultdict(list))
     rejected: list[pl.DataFrame] = field(default_factory=list)
-    order_days: set[OrderDay] = field(default_factory=set)
+    order_hours: defaultdict[OrderDay, int] = field(default_factory=lambda: defaultdict(int))
+    vacated: set[OrderDay] = field(default_factory=set)  # days whose orders a replacement took back before those came
+    replaced: bool = False
     events: int = 0
     gathered: defaultdict[Kind, _Gathered] = field(default_factory=lambda: defaultdict(_Gathered))
 
@@ -98,13 +100,7 @@ class Router:
             gathered.events.append(decoded.events.drop("source").hstack([place.alias(STRETCH), awaits]))
             gathered.stretches.append(stretch)
             if (marker := headers.get(last.offset, {}).get(REPLACE)) and not INPUTS[kind].compacted:
-                self._flush(kind, into)
-                with suppress(msgspec.MsgspecError):  # one that `publish` cannot have written ends nothing
-                    record = Replace(
-                        kind=kind, stretch=stretch, replacement=msgspec.json.decode(marker, type=Replacement)
-                    )
-                    for shard in range(self._shards):
-                        into.records[shard].append(record)
+                self._replace(kind, stretch, marker, headers[last.offset].get(VACATE), into)
         for marker in ends:
             progress = self._watermarks.end(progress, marker, instant)
         return progress
@@ -112,6 +108,17 @@ class Router:
     def finish(self, into: Routed) -> None:
         for kind in list(into.gathered):
             self._flush(kind, into)
+
+    def _replace(self, kind: Kind, stretch: Stretch, marker: bytes, vacancies: bytes | None, into: Routed) -> None:
+        self._flush(kind, into)
+        with suppress(msgspec.MsgspecError):  # a marker that `publish` cannot have written ends nothing
+            record = Replace(kind=kind, stretch=stretch, replacement=msgspec.json.decode(marker, type=Replacement))
+            for shard in range(self._shards):
+                into.records[shard].append(record)
+            into.replaced = True
+            for day in msgspec.json.decode(vacancies, type=Vacancies).days() if vacancies else ():
+                into.vacated.add(day)
+                into.order_hours.pop(day, None)
 
     def _flush(self, kind: Kind, into: Routed) -> None:
         gathered = into.gathered.pop(kind, _Gathered())
@@ -122,7 +129,8 @@ class Router:
         events = respelled(events, self._respell(counts))
         if kind is Kind.ORDERS:
             days = days_with_orders(_less_tombstones(events).lazy(), self._site.zone)
-            into.order_days.update((warehouse, day) for warehouse, own in days.items() for day in own)
+            for day, hours in flat(days).items():
+                into.order_hours[day] |= hours
         for shard, share in shares(events, self._shards):
             into.records[shard] += EventBatch.split(kind, gathered.stretches, share)
 

@@ -3,9 +3,11 @@
 A run of days with no order has a chance: the product, over its days, of how often that weekday had none before.
 Holidays are an eighth weekday. The run is an outage if that chance is small. A run that lasts until now is one as soon
 as it holds a day that usually has orders, since nothing yet shows that the warehouse's export or feed has got that far.
+The hours beside an outage, in which the feed died or came back, are judged likewise.
 """
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 from zoneinfo import ZoneInfo
 
@@ -13,7 +15,7 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from coldcast.domain.arrays import Index, Mask
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.events import INSTANT
 from coldcast.domain.settings import Site
@@ -26,7 +28,8 @@ MAX_OUTAGE_DAYS = 28  # after that the warehouse is taken to have closed
 _UNLIKELY = 0.005
 _HOLIDAY = 7
 
-OrderDays = Mapping[str, set[int]]  # by warehouse, the local days that have an order
+# By warehouse: the local days that have an order, each with a bit for the hours that do, or 0 if 0.1.0 noted it.
+OrderDays = Mapping[str, Mapping[int, int]]
 
 
 def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, live: bool = False) -> Watermark:
@@ -35,7 +38,7 @@ def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, liv
         return watermark
     today = watermark.today(site.zone)
     found = outages(order_days, today, site, begun=watermark.orders > start_of(today, site.zone), live=live)
-    return replace(watermark, outages=found)
+    return replace(watermark, outages=tuple(_with_part_days(each, order_days[each.warehouse]) for each in found))
 
 
 def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) -> OrderDays:
@@ -44,15 +47,20 @@ def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) ->
 
 
 def days_with_orders(orders: pl.LazyFrame, zone: ZoneInfo) -> OrderDays:
-    """Looking up a local day is slow, so that is done once for each quarter of an hour that occurs."""
+    """Looking up a local time is slow, so that is done once for each quarter of an hour that occurs."""
     quarters = orders.group_by("warehouse").agg((pl.col("time").dt.epoch("us") // QUARTER).unique()).explode("time")
     times = quarters.with_columns((pl.col("time") * QUARTER).cast(INSTANT))
-    days = times.group_by("warehouse").agg(local_day(zone).unique()).collect()
-    return {warehouse: set(own) for warehouse, own in days.iter_rows()}
+    bit = pl.lit(2, pl.Int64).pow(pl.col("time").dt.convert_time_zone(zone.key).dt.hour())
+    days = defaultdict[str, dict[int, int]](dict)
+    for warehouse, day, hours in (
+        times.group_by("warehouse", day=local_day(zone)).agg(bit.bitwise_or()).collect().rows()
+    ):
+        days[warehouse][day] = hours
+    return days
 
 
 def outages(
-    order_days: OrderDays, today: int, site: Site, *, begun: bool = False, live: bool = True
+    order_days: Mapping[str, Collection[int]], today: int, site: Site, *, begun: bool = False, live: bool = True
 ) -> tuple[Outage, ...]:
     """Those of the days that can be revised. If today has `begun`, it is one too until the warehouse has an order.
 
@@ -70,7 +78,9 @@ def outages(
     return tuple(found)
 
 
-def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: Mask, live: bool) -> Iterator[Index]:
+def _unreported(
+    days: range, seen: Collection[int], today: int, holiday: Mask, worked: Mask, live: bool
+) -> Iterator[Index]:
     """`holiday` and `worked`, by any warehouse, are masks from the first of the days on."""
     empty, total = np.zeros((2, _HOLIDAY + 1))
     for ordered, group in groupby(days, seen.__contains__):
@@ -83,9 +93,33 @@ def _unreported(days: range, seen: set[int], today: int, holiday: Mask, worked: 
             like = kind if total[_HOLIDAY] else run % 7
             may_shut = not lasting and total[_HOLIDAY] - empty[_HOLIDAY] < on_holiday.sum()
             shut = ~worked[run - days.start] & ((on_holiday & may_shut) | (not (live or lasting)))
-            chance = (empty[like] + 0.5) / (total[like] + 1)  # half a day either way keeps a short record in doubt
+            chance = _chance(empty[like], total[like])
             if np.prod(chance[~shut]) < _UNLIKELY or (lasting and (chance < 0.5).any()):
                 yield run
                 continue
         np.add.at(total, kind, 1)
         np.add.at(empty, kind, not ordered)
+
+
+def _with_part_days(outage: Outage, seen: Mapping[int, int]) -> Outage:
+    """With the hours after the last order before it, and those up to the first order after it, if they are unlikely."""
+    before, after = outage.first_day - 1, outage.last_day + 1
+    if hours := seen.get(before):
+        start = hours.bit_length()
+        outage = replace(outage, from_hour=start if _unlikely(range(start, 24), before, seen) else 24)
+    if hours := seen.get(after):
+        stop = (hours & -hours).bit_length() - 1
+        outage = replace(outage, until_hour=stop if _unlikely(range(stop), after, seen) else 0)
+    return outage
+
+
+def _unlikely(hours: range, day: int, seen: Mapping[int, int]) -> bool:
+    """That these hours had no order, by the same weekday before. Hours that are usually idle say nothing."""
+    like = np.array([own for each in range(day - REVISABLE_DAYS, day, 7) if (own := seen.get(each))], int)
+    chance = _chance((~like[:, None] >> np.array(hours, int) & 1).sum(axis=0), len(like))
+    return bool(np.prod(chance[chance < 0.5]) < _UNLIKELY)
+
+
+def _chance(empty: Array, total: Array | int) -> Array:
+    """Half a case either way keeps a short record in doubt."""
+    return (empty + 0.5) / (total + 1)

@@ -11,12 +11,14 @@ from coldcast.domain.events import Events, Kind
 from coldcast.domain.time import DAY, HOUR, REVISABLE_WEEKS, day_of, hour_phase, monday_of, start_of, week_of
 
 
-class Outage(msgspec.Struct, frozen=True):
+class Outage(msgspec.Struct, frozen=True, omit_defaults=True):
     """Local days that a warehouse has not reported: its feed was down, or its export does not reach them."""
 
     warehouse: str
     first_day: int
     last_day: int
+    from_hour: int = 24  # of the day before, if the feed died within it
+    until_hour: int = 0  # of the day after, if the feed came back within it
 
 
 class Watermark(msgspec.Struct, frozen=True, kw_only=True):

@@ -40,7 +40,8 @@ class View:
 
     def unreported(self, series: Index, weeks: range) -> Array:
         """(series,); the demand that stands in for the days of these weeks that its warehouse has not reported."""
-        down = self._state.lost_sales.outages.on(self._state.catalog.series["warehouse"].gather(series), days_of(weeks))
+        outages, where = self._state.lost_sales.outages, self._state.catalog.series["warehouse"].gather(series)
+        down = outages.on(where, days_of(weeks)) | outages.beside(where, days_of(weeks))
         added = self.demand(series, weeks) - self.sold(series, weeks) if down.any() else 0
         return np.asarray(np.nansum(added * down, axis=(1, 2), dtype=float))
 

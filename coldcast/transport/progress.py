@@ -17,6 +17,7 @@ from coldcast.transport.rewinds import Fingerprint
 
 # `publish` sets these headers. The first is on its events, which move no watermark; it names their replacement, if any.
 BACKFILL, REPLACE, END = "coldcast-backfill", "coldcast-replace", "coldcast-end"
+VACATE = "coldcast-vacate"  # beside REPLACE in the partition that had the events: the days that it leaves with no order
 
 # A worker that has lost a partition may still report on it, so only progress that is no further back is kept.
 _KEEP_FURTHEST = """

@@ -17,7 +17,8 @@ from coldcast.reading.rules.plans import IS_MARKER
 from coldcast.transport import encoding, kafka
 from coldcast.transport.canonical import encode
 from coldcast.transport.log import Replacement
-from coldcast.transport.progress import BACKFILL, END, REPLACE
+from coldcast.transport.order_days import Vacancies
+from coldcast.transport.progress import BACKFILL, END, REPLACE, VACATE
 from coldcast.transport.topics import Own, Topics
 
 SLICE_ROWS = 100_000
@@ -54,7 +55,10 @@ def publish(
                 on_slice()
             for partition in range(topic.partitions) if name else ():
                 marker = msgspec.json.encode(Replacement(name, topic.partitions, replaced[kind]))
-                producer.send(topic.name, b"[]", None, [(REPLACE, marker)], partition).get()
+                headers = [(REPLACE, marker)]
+                if kind is Kind.ORDERS and not partition:
+                    headers.append((VACATE, msgspec.json.encode(Vacancies.of(replaced[kind], frame, site.zone))))
+                producer.send(topic.name, b"[]", None, headers, partition).get()
         rejections = encoding.encode(Own.REJECTED, rejected, version=0)
         for each in [producer.send(topics.own[Own.REJECTED].name, value, key) for key, value in rejections]:
             each.get()

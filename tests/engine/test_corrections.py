@@ -113,3 +113,19 @@ def test_in_files_the_days_after_a_warehouses_last_order_are_unknown():
     assert (last["sold"], last["demand"]) == (60, pytest.approx(70, rel=0.01))
     shut = batch(Kind.CLOSURES, {"warehouse": "south", "sku": None, "start": on(41), "end": on(41)})
     assert not replay(only(orders=orders, closures=shut), Site(), Tuning(trials=0)).engine.watermark.outages
+
+
+@pytest.mark.slow
+def test_in_files_the_hours_in_which_a_feed_died_and_came_back_are_unknown_and_its_stock_follows():
+    def run(reported):
+        hours = [(day, hour) for day in range(63) for hour in range(6, 22)]
+        rows = [event(time(*each), 1, warehouse="north") for each in hours]
+        rows += [event(time(*each), 1, warehouse="south") for each in hours if reported(each)]
+        stock = batch(BALANCES, event(time(61, 5), 100, warehouse="south"))
+        result = replay(only(orders=batch(ORDERS, *rows), balances=stock), Site(), Tuning(trials=0))
+        outlook = result.engine.take_plan(result.model).outlook.filter(warehouse="south")
+        return result.weeks.filter(warehouse="south")["demand"].to_list(), outlook["on_hand"].item()
+
+    weeks, stock = run(lambda at: not (43, 11) < at < (46, 17) and at <= (61, 11))
+    assert weeks == pytest.approx([112] * 9, rel=0.02)
+    assert stock == pytest.approx(100 - 32, abs=1)

@@ -151,7 +151,7 @@ def test_source_progress_keeps_every_field(redis):
 def test_order_days_open(redis):
     redis.zadd("coldcast:order-days", {each: int(each.split()[0]) for each in stored("order-days")} | {"whole": "inf"})
     days = OrderDays(redis, Servers()).read(since=0)
-    assert sorted(days["north"] - days["south"]) == [20586, 20587, 20588]  # the outage
+    assert sorted(days["north"].keys() - days["south"].keys()) == [20586, 20587, 20588]  # the outage
 
 
 @pytest.mark.parametrize("topic", stored("messages"))

@@ -12,6 +12,7 @@ from coldcast.domain.events import Kind
 from coldcast.domain.settings import Tuning
 from coldcast.offline.replay import replay
 from coldcast.simulator.settings import NANNING
+from coldcast.transport.order_days import archived
 from tests.events import assert_same, read_folder
 from tests.live.harness import Installation
 
@@ -145,6 +146,34 @@ def test_days_that_a_warehouse_has_not_reported_are_unknown_even_over_a_holiday(
     live.publish(sales("down", HOLIDAY, TODAY, 2))
     live.settle(lambda shard: "down" not in [each.warehouse for each in shard.watermark.outages])
     assert rows(live, "weeks", "down", sku="A")["demand"].tail(2).to_list() == [46, 28]
+
+
+def test_the_day_on_which_a_feed_died_is_unknown_from_that_hour_on(live):
+    morning = sales("died", LIVE, HOLIDAY, 2.5)
+    orders = pl.concat(
+        [morning, morning.with_columns(pl.col("time").str.replace("T09", "T10").str.replace("T16", "T17"))]
+    )
+    live.publish(orders.filter(pl.col("time") < "2026-09-30T12"))
+    live.settle(lambda shard: "died" in [each.warehouse for each in shard.watermark.outages])
+    week = rows(live, "weeks", "died", sku="A").row(-2, named=True)
+    assert (week["sold"], week["demand"]) == (25, pytest.approx(70, rel=0.02))
+
+
+def test_a_warehouse_that_is_taken_back_raises_no_alert_until_it_is_published_again(live):
+    def alerted(shard):
+        return "mistake" in [each.warehouse for each in shard.watermark.outages]
+
+    live.publish(sales("mistake", LIVE, HOLIDAY))
+    live.settle(alerted)
+    live.publish(sales("mistake", LIVE, HOLIDAY, 0, skus="A")[:1], "--replace", "--from", LIVE, "--until", TODAY)
+    live.settle(lambda shard: not alerted(shard))
+    assert "mistake" not in live.run("status")
+    assert rows(live, "forecasts", "mistake").is_empty()
+    assert [day for day in archived(live.servers) if day[0] == "mistake"] == [
+        ("mistake", (LIVE - date(1970, 1, 1)).days)
+    ]
+    live.publish(sales("mistake", LIVE, HOLIDAY), "--replace")
+    live.settle(alerted)
 
 
 def test_stray_dates_are_rejected_and_warehouses_spelled_as_in_files(live):

@@ -132,10 +132,13 @@ class LostSales:
         # Within its first week, a series starts at its first sale.
         begun = (sold.cumsum(axis=2) > 0) | (np.array(weeks) > self._weeks.first[series, None])[..., None]
         known = begun & (days < self._today)
-        silent = self.outages.on(self._catalog.series["warehouse"].gather(series), days)
+        warehouses = self._catalog.series["warehouse"].gather(series)
+        silent = self.outages.on(warehouses, days)
         hours, changed = deque[tuple[Array, Array]](maxlen=WEEKS), []
         for end, week in enumerate(weeks, 1):
-            hours.append(self._empty_hours(series, week))
+            empty, sellouts = self._empty_hours(series, week)
+            # An hour that was not reported shows as little of its demand as one without stock.
+            hours.append((np.maximum(empty, self.outages.hours_beside(warehouses, days[end - 1]), out=empty), sellouts))
             due, lost = start <= week, np.zeros((len(series), 7), np.float32)
             if len(rows := np.flatnonzero(due & (hours[-1][0].any(axis=(1, 2)) | silent[:, end - 1].any(axis=1)))):
                 window = rows, slice(end - WEEKS, end)

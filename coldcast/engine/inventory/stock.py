@@ -176,12 +176,18 @@ def _unreported(state: Holders, series: Index, days: range, read_hours: Array) -
 
     Also whether it has not reported today. `read_hours` are from the start of each day to the reading.
     """
-    down = state.lost_sales.outages.on(state.catalog.series["warehouse"].gather(series), np.array(days))
+    outages, where = state.lost_sales.outages, state.catalog.series["warehouse"].gather(series)
+    down = outages.on(where, np.array(days))
     if not down.any():
         return np.zeros(down.shape), down[:, -1]
     weeks = range(week_of(days[0]), week_of(days[-1]) + 1)
     usual = np.nan_to_num(state.weeks.demand(series, weeks) - state.weeks.sold(series, weeks))
-    return usual[:, np.isin(days_of(weeks), days)] * down * _rest_of_day(read_hours), down[:, -1]
+    share = down * _rest_of_day(read_hours)
+    for day in np.flatnonzero(outages.beside(where, np.array(days)).any(axis=0)):
+        hours = outages.hours_beside(where, np.array([days[day]]))[:, 0, TRADING_HOURS]
+        after = (np.array(TRADING_HOURS) + 1 - read_hours[:, day, None]).clip(0, 1) * (read_hours[:, day, None] != 0)
+        share[:, day] += ratio((hours * after).sum(axis=1), hours.sum(axis=1))
+    return usual[:, np.isin(days_of(weeks), days)] * share, down[:, -1]
 
 
 def _trading_after(hours: Array) -> Array:
