@@ -19,6 +19,7 @@ from coldcast.reading.formats.json_rows import JsonRows
 from coldcast.reading.layout import ColumnMapper
 from coldcast.reading.limits import MAX_MESSAGE_BYTES
 from coldcast.reading.options import Reading
+from coldcast.reading.rules import pallets
 from coldcast.reading.rules.each_row import RowChecker
 from coldcast.reading.rules.plans import kept_apart, with_marker
 from coldcast.reading.values.conventions import Conventions
@@ -76,7 +77,8 @@ class Decoder:
             conventions = Conventions(self._kind, self._site, self._reading, profile, learn=False, point=True)
             cells = completed(block.cells, block.layout, self._mapper, conventions.grain)
             checked = RowChecker(self._kind, block.layout, conventions, cells).check(source=source, now=now)
-            events.append(checked.events)
+            listed = self._kind is Kind.BALANCES and "ledger" not in block.layout.traits
+            events.append(_with_pallets_added(checked.events) if listed else checked.events)
             faulty += checked.faulty
             faulty += (row | {"fault": f"{row['fault']}, so the row counts without it"} for row in checked.blanked)
         taken = in_order(events, self._kind)
@@ -109,6 +111,14 @@ class Decoder:
             if not isinstance(key := data and unwrapped(unframed(data, self._schemas)), float):
                 return None if key == b"" else key
         return (data or b"").decode(errors="replace")
+
+
+def _with_pallets_added(readings: pl.DataFrame) -> pl.DataFrame:
+    """Those of one message. Each then has the sum, and the last holds."""
+    in_parts = any(readings[field].count() for field in ("location", "lot", "expires"))
+    if in_parts and not (places := pallets.places(readings, "row")).is_unique().all():
+        return pallets.added(readings, places, "row")
+    return readings
 
 
 def _is_plain(message: Message) -> bool:

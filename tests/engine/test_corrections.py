@@ -126,6 +126,6 @@ def test_in_files_the_hours_in_which_a_feed_died_and_came_back_are_unknown_and_i
         outlook = result.engine.take_plan(result.model).outlook.filter(warehouse="south")
         return result.weeks.filter(warehouse="south")["demand"].to_list(), outlook["on_hand"].item()
 
-    weeks, stock = run(lambda at: not (43, 11) < at < (46, 17) and at <= (61, 11))
+    weeks, stock = run(lambda at: not (43, 11) < at < (47, 17) and at <= (61, 11))
     assert weeks == pytest.approx([112] * 9, rel=0.02)
     assert stock == pytest.approx(100 - 32, abs=1)

@@ -258,3 +258,9 @@ def test_no_bytes_crash_the_decoder_and_no_message_sways_another(messages, kind)
     assert (together.events.schema, together.rejected.schema) == (SCHEMAS[kind], REJECTED)
     assert less_marker(together.events).equals(pl.concat(less_marker(each.events) for each in alone))
     assert together.rejected.equals(pl.concat(each.rejected for each in alone))
+
+
+def test_the_pallets_of_a_lot_add_up_within_a_message_and_a_later_message_replaces_them():
+    pallet = {"time": "2026-03-03T09:00", "sku": "A", "lot": "L1", "quantity": 40}
+    decoded = decode([pallet, pallet | {"quantity": 25}, pallet | {"lot": "L2"}], [pallet], kind=Kind.BALANCES)
+    assert decoded.events["quantity"].to_list() == [65, 65, 40, 40]

@@ -15,13 +15,13 @@ from coldcast.reading.blocks import as_text, rejections
 from coldcast.reading.layout import Layout
 from coldcast.reading.profile import holds, load, matches
 from coldcast.reading.report import ReadReport
+from coldcast.reading.rules import pallets
 from coldcast.reading.rules.each_row import UNKNOWN
 from coldcast.reading.values.cells import per_value, word
 from coldcast.reading.values.times import instants
 
 _SAMPLE_ROWS = 200_000  # a habit of the whole table shows in its first rows
 _ROUNDING = 1e-3  # relative; a report rounds its rows and its totals apart
-_PART = ("location", "lot", "expires", "blocked", "unit")  # of an item's stock
 _LEVELS = 3  # of totals in one report
 _KEPT_PER_SKIPPED = 4  # even in a full count a bin is emptied and filled again now and then
 _MANY = 20  # rows; fewer may be corrections
@@ -138,13 +138,12 @@ def _join_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None
 
     Many such, beside a column that is not read, are places that no field tells apart.
     """
-    events, place = report.events, ["time", "warehouse", "sku", *_PART]
-    hashes = events.select(field for field in place if events[field].count()).hash_rows()
+    events, hashes = report.events, pallets.places(report.events)
     if hashes.n_unique() == events.height:
         return
     all_read = "warehouse" in layout.columns and len(layout.names) == len(set(layout.columns.values()))
     if doubted and not (all_read or "ledger" in layout.traits or load(layout.profile).detect):
-        several = events.head(_SAMPLE_ROWS).group_by(place).agg(pl.col("quantity").n_unique() > 1)["quantity"]
+        several = events.head(_SAMPLE_ROWS).group_by(hashes.head(_SAMPLE_ROWS)).agg(pl.col("quantity").n_unique() > 1)["quantity"]
         if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
             raise ColdcastError(
                 "many items have several balances at one time and place; give --column warehouse=NAME for sites, "
@@ -152,22 +151,10 @@ def _join_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None
                 "or --column location= to keep the last"
             )
     if "ledger" not in layout.traits and (doubted or "location" in layout.columns):
-        report.events = events = events.with_columns(place=hashes).with_columns(_with_pallets_added()).drop("place")
+        report.events = events = pallets.added(events, hashes)
     newest_first = events.select(pl.col("time").to_physical().diff().over("warehouse", "sku").sign().sum() < 0).item()
     holding = hashes.is_first_distinct() if newest_first else hashes.is_last_distinct()
     _pass_over(report, ~holding, "another balance has its time and place")
-
-
-def _with_pallets_added() -> pl.Expr:
-    """A bin's rows add up too in a list of one moment. A count that is all there twice has been pasted in again."""
-    place, quantity = pl.col("place"), pl.col("quantity")
-    one_moment = pl.col("time").n_unique() == 1
-    parts = (
-        pl.col("lot").is_not_null() | pl.col("expires").is_not_null() | (pl.col("location").is_not_null() & one_moment)
-    )
-    repeated = pl.struct(place, quantity).is_duplicated()
-    pasted = repeated.all().over("time") & (place.n_unique().over("time") > 1)
-    return pl.when(parts & ~pasted).then(quantity.sum().over(place).round(6)).otherwise(quantity)
 
 
 def _check_repeated_ids(report: ReadReport, *, named: bool) -> None:
