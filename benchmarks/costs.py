@@ -1,11 +1,12 @@
 """What the live service costs at everyday rates, on real Kafka and Redis, with simulated data. Linux only.
 
 python -m benchmarks.costs trickle     idle, 50 orders a second, late balances, and a rebuild, for 2,000 series
-python -m benchmarks.costs state       the stored bytes of a series with 160 weeks
+python -m benchmarks.costs state       the bytes of a series with 160 weeks, stored and in memory
 python -m benchmarks.costs catch-up    the demo's balances through a worker, beside `replay`
 """
 
 import argparse
+import gc
 import json
 import tempfile
 from collections import deque
@@ -124,6 +125,25 @@ def state(services, folder, options) -> None:
     )
     sizes = sizes.group_by(part="column_0").agg(kB=pl.sum("column_1") / 1000 / engine.view().count).sort("kB")
     print(f"{sizes['kB'].sum():.1f} kB a series:", {part: round(kb, 1) for part, kb in sizes.tail(9).iter_rows()})
+    print(f"{held_bytes(engine) / 1000 / engine.view().count:.1f} kB a series in memory")
+
+
+def held_bytes(engine) -> int:
+    """Of the arrays, frames and packed weeks that the engine can reach."""
+    seen, waiting, total = set(), [engine], 0
+    while waiting:
+        if id(each := waiting.pop()) in seen or callable(each):  # functions and classes lead to whole modules
+            continue
+        seen.add(id(each))
+        if isinstance(each, np.ndarray):
+            total += each.nbytes
+        elif isinstance(each, pl.DataFrame):  # its estimate leaves out the 16 bytes of each text's view
+            total += each.estimated_size() + 16 * each.height * each.dtypes.count(pl.String)
+        elif isinstance(each, bytes):
+            total += len(each)
+        else:
+            waiting += gc.get_referents(each)
+    return total
 
 
 def catch_up(services, folder, options) -> None:

@@ -19,7 +19,7 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.events import INSTANT
 from coldcast.domain.settings import Site
-from coldcast.domain.time import DAY, QUARTER, REVISABLE_WEEKS, date_of, local_day, start_of
+from coldcast.domain.time import DAY, HOUR, QUARTER, REVISABLE_WEEKS, date_of, local_day, start_of
 from coldcast.domain.watermark import Outage, Watermark
 
 REVISABLE_DAYS = 7 * REVISABLE_WEEKS
@@ -48,9 +48,11 @@ def recent_order_days(orders: pl.DataFrame, watermark: Watermark, site: Site) ->
 
 def days_with_orders(orders: pl.LazyFrame, zone: ZoneInfo) -> OrderDays:
     """Looking up a local time is slow, so that is done once for each quarter of an hour that occurs."""
-    quarters = orders.group_by("warehouse").agg((pl.col("time").dt.epoch("us") // QUARTER).unique()).explode("time")
-    times = quarters.with_columns((pl.col("time") * QUARTER).cast(INSTANT))
-    bit = pl.lit(2, pl.Int64).pow(pl.col("time").dt.convert_time_zone(zone.key).dt.hour())
+    instant, local = pl.col("time").dt.epoch("us"), pl.col("time").dt.convert_time_zone(zone.key)
+    in_quarter = pl.min_horizontal(instant, instant // QUARTER * QUARTER + 1)
+    times = orders.select("warehouse", in_quarter).group_by("warehouse", "time").agg().cast({"time": INSTANT})
+    # A line on the hour belongs to the hour that ends then.
+    bit = pl.lit(2, pl.Int64).pow((local.dt.time().cast(pl.Int64) // 1000 - 1).clip(0) // HOUR)
     days = defaultdict[str, dict[int, int]](dict)
     for warehouse, day, hours in (
         times.group_by("warehouse", day=local_day(zone)).agg(bit.bitwise_or()).collect().rows()

@@ -210,8 +210,9 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         """The state, once the changed rows have been taken."""
-        self._revised()
-        return self._store.snapshot()
+        state, snapshot = self._revised(), self._store.snapshot()
+        state.lost_sales.pack()
+        return snapshot
 
     def _open(self, site: Site, store: StateStore) -> None:
         self._store, self._state = store, Holders(site, store)

@@ -11,7 +11,7 @@ import polars as pl
 
 from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.inputs import Kind
-from coldcast.domain.time import days_of, monday_of, week_of
+from coldcast.domain.time import REVISABLE_WEEKS, days_of, monday_of, week_of
 from coldcast.domain.watermark import Outage
 from coldcast.engine.by_week import NO_WEEK, ByWeek, groups, padded
 from coldcast.engine.demand.journal import MICRO
@@ -115,6 +115,11 @@ class LostSales:
         """(series, 24); sold in each hour of the day."""
         sold: Array = self._by_hour.read(series, weeks).sum(axis=1)
         return sold
+
+    def pack(self) -> None:
+        """The hours of weeks that no late event reaches back to are read again only for a replacement."""
+        for each in (self._by_hour, *self._masks.values()):
+            each.pack(before=week_of(self._today) - REVISABLE_WEEKS - WEEKS - 1)
 
     def forget(self, *, before: int) -> None:
         for each in (self._by_hour, *self._masks.values()):

@@ -167,8 +167,8 @@ class Weeks:
 
     def forget(self, weeks: list[int]) -> None:
         self._forgotten = np.union1d(self._forgotten, np.array(weeks, np.int32))
-        for week in weeks:
-            self._sums.weeks.pop(week, None)
+        if weeks:
+            self._sums.drop(weeks)
             self._spans.touch(None)
         for each in (self._lost, self._booked):
             each.forget(before=max(weeks, default=0) + 1)

@@ -143,7 +143,11 @@ def _join_balances(report: ReadReport, layout: Layout, *, doubted: bool) -> None
         return
     all_read = "warehouse" in layout.columns and len(layout.names) == len(set(layout.columns.values()))
     if doubted and not (all_read or "ledger" in layout.traits or load(layout.profile).detect):
-        several = events.head(_SAMPLE_ROWS).group_by(hashes.head(_SAMPLE_ROWS)).agg(pl.col("quantity").n_unique() > 1)["quantity"]
+        several = (
+            events.head(_SAMPLE_ROWS)
+            .group_by(hashes.head(_SAMPLE_ROWS))
+            .agg(pl.col("quantity").n_unique() > 1)["quantity"]
+        )
         if several.sum() > min(len(several) / 2, max(len(several) / 10, _MANY)):
             raise ColdcastError(
                 "many items have several balances at one time and place; give --column warehouse=NAME for sites, "
