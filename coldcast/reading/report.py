@@ -52,7 +52,7 @@ class ReadReport:
         """The reconciliation in one line, and below it whatever the reader should know."""
         profile = self.layout.profile if self.layout else "plain"
         known_as = "" if profile == "plain" else f" (read as {load(profile).title})"
-        counts = [f"{self.events.height:,} rows of {self.kind} taken"]
+        counts = [f"{self.events.height:,} row{'s' * (self.events.height != 1)} of {self.kind} taken"]
         if self.passed:
             counts.append(f"{self.passed.total():,} passed over ({commonest(self.passed)})")
         if self.rejected.height:

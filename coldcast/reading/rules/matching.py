@@ -45,9 +45,10 @@ class Matcher:
 
     def _texts(self, field: str) -> list[str | None]:
         """A column that is not there is blank."""
+        if field not in self._cells:
+            return [None]
         if field not in self._distinct:
-            cells = self._cells.get_column(field, default=pl.Series([None]))
-            self._distinct[field] = distinct_of(cells.cast(pl.String)).to_list()
+            self._distinct[field] = distinct_of(self._cells[field].cast(pl.String)).to_list()
         return self._distinct[field]
 
     def _among(self, field: str, texts: list[str | None]) -> pl.Series:

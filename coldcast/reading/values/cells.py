@@ -14,6 +14,7 @@ from coldcast.reading.limits import MAX_CODE_LENGTH
 Dtype = DataType | DataTypeClass
 remembered = lru_cache(maxsize=2**17)
 
+_SHORT = 1_000  # cells
 _SPACE = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u200e\u200f\ufeff"
 NOTHING = r"|-+|—|\?|null|none|nil|nan|nat|n/?a|\\n|#n/a|00[-./]00[-./]0000|0000-00-00( 00:00:00)?"
 
@@ -31,9 +32,8 @@ def per_value(cells: pl.Series, read: Callable[[str], Any], dtype: Dtype) -> pl.
 
 
 def distinct_of(cells: pl.Series) -> pl.Series:
-    """Many columns hold one value throughout, which is ten times as quick to see as to find by hashing."""
-    first = cells[:1]
-    return first if cells.eq_missing(first).all() else cells.unique()
+    """Many columns hold one value throughout, which in a long one is ten times as quick to see as to hash."""
+    return cells[:1] if len(cells) > _SHORT and cells.eq_missing(cells[:1]).all() else cells.unique()
 
 
 def null_where(values: pl.Series, rows: pl.Series) -> pl.Series:
