@@ -116,6 +116,7 @@ class AssignedShards:
             Header(site=settings.site, buying=settings.buying, log=self._topic.id), {}
         )
         header = checkpoint.header
+        upgraded = header.snapshot_at is None and header.offset  # 0.1.0 published no days, and another outlook
         header.snapshot_at = time() if header.snapshot_at is None else header.snapshot_at
         header.max_series = settings.streaming.max_series
         committed = (await consumer.committed_with_notes([partition])).get(partition, Committed(start)).offset
@@ -125,7 +126,7 @@ class AssignedShards:
             logger.warning("Kafka has gone back in time.", extra={"shard": number, "offset": offset})
             header.rewound, header.offset, header.last, header.snapshot_at = header.version, offset, None, 0
             await self._sender.append({number: [log.Republish(from_week=0)]})
-        if (header.site, header.buying) != (settings.site, settings.buying):
+        if upgraded or (header.site, header.buying) != (settings.site, settings.buying):
             header.site, header.buying = settings.site, settings.buying
             await self._sender.append({number: [log.Republish()]})
         shard = await asyncio.to_thread(Shard, checkpoint, pauses=True)

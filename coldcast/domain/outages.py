@@ -19,7 +19,7 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.calendar import MARKS, day_marks
 from coldcast.domain.events import INSTANT
 from coldcast.domain.settings import Site
-from coldcast.domain.time import DAY, HOUR, QUARTER, REVISABLE_WEEKS, date_of, local_day, start_of
+from coldcast.domain.time import DAY, HOUR, QUARTER, REVISABLE_WEEKS, date_of, local_day, monday_of, start_of, week_of
 from coldcast.domain.watermark import Outage, Watermark
 
 REVISABLE_DAYS = 7 * REVISABLE_WEEKS
@@ -33,10 +33,11 @@ OrderDays = Mapping[str, Mapping[int, int]]
 
 
 def with_outages(watermark: Watermark, order_days: OrderDays, site: Site, *, live: bool = False) -> Watermark:
-    """Weekly totals say nothing of days, so they have none."""
-    if watermark.weekly or not watermark.orders:
+    if not watermark.orders:
         return watermark
     today = watermark.today(site.zone)
+    if watermark.weekly:
+        return replace(watermark, outages=_unreported_weeks(order_days, monday_of(week_of(today)), site))
     found = outages(order_days, today, site, begun=watermark.orders > start_of(today, site.zone), live=live)
     return replace(watermark, outages=tuple(_with_part_days(each, order_days[each.warehouse]) for each in found))
 
@@ -101,6 +102,12 @@ def _unreported(
                 continue
         np.add.at(total, kind, 1)
         np.add.at(empty, kind, not ordered)
+
+
+def _unreported_weeks(order_days: OrderDays, monday: int, site: Site) -> tuple[Outage, ...]:
+    """A total speaks for its whole week. One week says too little of a gap, so only those after the last count."""
+    seen = {name: {monday_of(week_of(day)) + n for day in own for n in range(7)} for name, own in order_days.items()}
+    return tuple(each for each in outages(seen, monday, site) if each.first_day > max(seen[each.warehouse]))
 
 
 def _with_part_days(outage: Outage, seen: Mapping[int, int]) -> Outage:

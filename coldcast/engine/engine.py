@@ -138,6 +138,8 @@ class Engine:
         was_today, was_complete, was_last = state.today, state.complete_weeks, state.last_week
         if watermark.outages != self.watermark.outages:
             self._invalidate(Change.STOCK)
+        if self.watermark.weekly and not watermark.weekly:
+            state.lost_sales.revise_all()
         state.move_to(watermark)
         state.lost_sales.advance(state.today, watermark.outages)
         if state.today != was_today:
@@ -294,6 +296,6 @@ class Engine:
 
     def _revised(self) -> Holders:
         """With lost sales up to date. Weekly totals do not say when traffic comes, so they have none."""
-        for week, series in () if self.watermark.weekly else self._state.lost_sales.revise():
+        for week, series in self._state.lost_sales.revise(stockouts=not self.watermark.weekly):
             self._invalidate(Change.COMPLETE_WEEK if week < self.complete_weeks.stop else Change.PAST_DAY, series)
         return self._state

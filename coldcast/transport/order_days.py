@@ -99,12 +99,12 @@ class OrderDays:
 
     def remove(self, days: Collection[OrderDay]) -> None:
         if members := list(map(member, days)):
-            self._redis.pipeline().zrem(self._recent, *members).hdel(self._hours, *members).execute()
+            self._pipeline().zrem(self._recent, *members).hdel(self._hours, *members).execute()
             self._redis.hincrby(self._hours, _REVISIONS, 1)
 
     def version(self) -> object:
         """Differs after any change that bears on the outages."""
-        return self._redis.pipeline(transaction=False).zcard(self._recent).hget(self._hours, _REVISIONS).execute()
+        return self._pipeline().zcard(self._recent).hget(self._hours, _REVISIONS).execute()
 
     def calendar(self) -> list[int]:
         """Every day on which any warehouse ever had an order."""
@@ -118,7 +118,7 @@ class OrderDays:
         """By warehouse and day. Earlier days leave Redis."""
         old: Any = self._redis.zrangebyscore(self._recent, "-inf", since - 1)
         self.remove(list(map(_parsed, old)))
-        found, hours = self._redis.pipeline().zrange(self._recent, 0, -1).hgetall(self._hours).execute()
+        found, hours = self._pipeline().zrange(self._recent, 0, -1).hgetall(self._hours).execute()
         if _WHOLE not in found[-1:]:
             self._restore()
             return self.read(since=since)
@@ -127,6 +127,9 @@ class OrderDays:
             warehouse, day = _parsed(each)
             days[warehouse][day] = int(hours.get(each, 0))
         return days
+
+    def _pipeline(self) -> Any:
+        return self._redis.pipeline()
 
     def _restore(self) -> None:
         self.add(archived(self._servers))

@@ -129,3 +129,11 @@ def test_in_files_the_hours_in_which_a_feed_died_and_came_back_are_unknown_and_i
     weeks, stock = run(lambda at: not (43, 11) < at < (47, 17) and at <= (61, 11))
     assert weeks == pytest.approx([112] * 9, rel=0.02)
     assert stock == pytest.approx(100 - 32, abs=1)
+
+
+def test_the_weeks_after_a_warehouses_last_weekly_total_are_unknown():
+    weeks = {"north": range(12), "south": range(11), "gap": [*range(9), 10, 11]}
+    totals = (event(str(on(7 * week)), 70, warehouse=name) for name in weeks for week in weeks[name])
+    found = replay(only(orders=batch(ORDERS, *totals)), Site(), Tuning(trials=0), weekly=True).weeks
+    assert found.filter(warehouse="south")["demand"].to_list() == pytest.approx([70] * 12, rel=0.01)
+    assert found.filter(warehouse="gap")["demand"].to_list() == [70] * 9 + [0, 70, 70]

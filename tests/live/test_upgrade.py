@@ -91,6 +91,11 @@ def test_a_worker_goes_on_from_the_checkpoints_of_the_release_and_from_its_log_a
         installation.release = None
         assert "Workers: none" in installation.run("status")  # before the new topics are there
 
+        worker = installation.worker()
+        until(lambda: len({key for key, _ in installation.messages("days")}) == 15, what="days with no new event")
+        worker.terminate()
+        worker.wait(30)
+
         # Two days come again. A worker that began its shards anew would publish the first week too.
         assert MONDAY.date() not in work(installation, STOPPED - 2, UPGRADED)
         assert_exact(installation, UPGRADED)

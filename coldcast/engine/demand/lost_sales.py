@@ -94,21 +94,27 @@ class LostSales:
         if (day := self.outages.replace(outages, today)) is not None:
             self._invalidate(everything, week_of(day))
 
-    def revise(self) -> list[tuple[int, Index]]:
-        """Bring the weeks up to date. Returns pairs of a week and the series whose loss in it changed."""
+    def revise_all(self) -> None:
+        self._invalidate(np.arange(len(self._catalog)), 0)
+
+    def revise(self, *, stockouts: bool) -> list[tuple[int, Index]]:
+        """Bring the weeks up to date. Returns pairs of a week and the series whose loss in it changed.
+
+        Weekly totals do not say what was sold while there was stock, so they get none for `stockouts`.
+        """
         if not (self._stale_from < NO_WEEK).any():
             return []
         first = self._weeks.first
         start = np.maximum(padded(self._stale_from, len(first), NO_WEEK)[: len(first)], first)
         self._stale_from = np.zeros(0, np.int32)
         stop, changed = week_of(self._today - 1) + 1, list[tuple[int, Index]]()
-        if self._masks["empty"].weeks or self.outages.used:
+        if (stockouts and self._masks["empty"].weeks) or self.outages.used:
             start = np.maximum(start, stop - _UNMATCHED_WEEKS)
             stale = np.flatnonzero(start < stop)
             stale = stale[np.argsort(start[stale], kind="stable")]
             for at in range(0, len(stale), _SERIES_AT_ONCE):
                 series = stale[at : at + _SERIES_AT_ONCE]
-                changed += self._revise(series, start[series], stop)
+                changed += self._revise(series, start[series], stop, stockouts)
         return changed
 
     def by_hour(self, series: Index, weeks: range) -> Array:
@@ -130,7 +136,7 @@ class LostSales:
         self._stale_from = padded(self._stale_from, len(self._catalog), NO_WEEK)
         self._stale_from[series] = np.minimum(self._stale_from[series], week)
 
-    def _revise(self, series: Index, start: Index, stop: int) -> list[tuple[int, Index]]:
+    def _revise(self, series: Index, start: Index, stop: int, stockouts: bool) -> list[tuple[int, Index]]:
         weeks = range(int(start.min()) - WEEKS + 1, stop)
         sold, lines = np.nan_to_num(self._weeks.sold(series, weeks)), self._weeks.lines(series, weeks)
         days = days_of(weeks)
@@ -141,7 +147,7 @@ class LostSales:
         silent = self.outages.on(warehouses, days)
         hours, changed = deque[tuple[Array, Array]](maxlen=WEEKS), []
         for end, week in enumerate(weeks, 1):
-            empty, sellouts = self._empty_hours(series, week)
+            empty, sellouts = self._empty_hours(series, week, stockouts)
             # An hour that was not reported shows as little of its demand as one without stock.
             hours.append((np.maximum(empty, self.outages.hours_beside(warehouses, days[end - 1]), out=empty), sellouts))
             due, lost = start <= week, np.zeros((len(series), 7), np.float32)
@@ -160,10 +166,11 @@ class LostSales:
             changed.append((week, self._weeks.lose(series[due], week, np.where(lost > 1e-3, lost, 0)[due])))
         return changed
 
-    def _empty_hours(self, series: Index, week: int) -> tuple[Array, Array]:
+    def _empty_hours(self, series: Index, week: int, stockouts: bool) -> tuple[Array, Array]:
         """The `empty` and `sellouts` of one week's Evidence."""
         empty, sellouts = np.zeros((len(series), 7, 24), np.float32), np.zeros((len(series), 7), np.float32)
-        if len(rows := np.flatnonzero(self._masks["empty"].read(series, range(week, week + 1)).any(axis=(1, 2)))):
+        ran_out = self._masks["empty"].read(series, range(week, week + 1)).any(axis=(1, 2))
+        if stockouts and len(rows := np.flatnonzero(ran_out)):
             share, sellout = empty_hours(**{name: self._hours(name, series[rows], week) for name in self._masks})
             empty[rows], sellouts[rows] = share[:, 24:].reshape(-1, 7, 24), sellout[:, 24:].reshape(-1, 7, 24).sum(-1)
         return empty, sellouts

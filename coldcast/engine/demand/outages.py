@@ -15,7 +15,7 @@ from coldcast.state.store import StateStore, ValueState
 
 _WEEKEND = 2
 _DAYS = pl.Schema({"warehouse": pl.String, "day": pl.Int64})
-_PART_DAYS = pl.Schema({**_DAYS, "start": pl.Int64, "stop": pl.Int64})  # the hours that were not reported
+_PART_DAYS = pl.Schema(_DAYS | dict.fromkeys(("start", "stop"), pl.Int64()))  # the hours that were not reported
 
 
 def unexplained(outages: tuple[Outage, ...], closures: pl.DataFrame) -> tuple[Outage, ...]:
