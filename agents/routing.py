@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from zlib import crc32
 
 import msgspec
@@ -155,7 +155,7 @@ def _stretches(parts: Iterable[Sequence[Message]], decoder: Decoder) -> Iterator
     last: Message | None = None
     headers: _Headers = {}
     for part in parts:
-        found = {place: dict(each.headers) for place, each in enumerate(part) if each.headers}
+        found = {place: dict(part[place].headers) for place in compress(count(), [each.headers for each in part])}
         markers = [place + 1 for place, own in found.items() if REPLACE in own]
         for start, stop in pairwise(sorted({0, *markers, len(part)})):
             decoder.add(part[start:stop])
