@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from coldcast.domain.arrays import Array, Index
+from coldcast.models.features import Features
 from coldcast.models.history import History
 from coldcast.models.network import STATE
 from coldcast.models.spec import Spec
@@ -17,10 +18,24 @@ from coldcast.models.spec import Spec
 HIDDEN, HABITS = 64, 8  # the most hidden units; numbers learnt for each warehouse, SKU and series
 _YEAR_WAVES, _MONTH_WAVES = 12, 3
 CALENDAR, SEASONS = 7 + 2 * _MONTH_WAVES + 3, 2 * _YEAR_WAVES  # inputs, in this order
+STATIC_RATE = 0.3  # static features learn slowly, since they tell one past week from another
 _LEVEL_DAYS = 10  # how far back the level that a forecast starts from is centred
+_GATE = 0.3  # as in the network's own head
 
 
-def dates(history: History, spec: Spec) -> Array:
+def adapter_inputs(states: Tensor, features: Features, history: History, spec: Spec) -> Tensor:
+    """(series, horizons, inputs): the channels, the static features, the network's states and the dates."""
+    channels, static = torch.from_numpy(features.steps[:, -spec.horizons :]), torch.from_numpy(features.static)
+    parts = (
+        channels,
+        static[:, None],
+        nn.functional.layer_norm(states, (STATE,)),
+        torch.from_numpy(_dates(history, spec)),
+    )
+    return torch.cat([each.expand(*states.shape[:2], -1) for each in parts], 2)
+
+
+def _dates(history: History, spec: Spec) -> Array:
     """(horizons, CALENDAR + SEASONS): the weekday, waves of the month, the calendar's marks, and waves of the year.
 
     The last are given as the change since the origin, as the level already holds the season until then.
@@ -44,16 +59,19 @@ def dates(history: History, spec: Spec) -> Array:
 
 
 class Adapter(nn.Module):
-    """Gives changes to a network's outputs, and last the logarithm of a factor on all of them. Both start at 0."""
+    """Gives changes to a network's outputs, which start at 0. Like the network, it may add channels to the median."""
 
     names: Tensor
 
     def __init__(self, spec: Spec, names: Tensor, trials: int = 1, seed: int = 0) -> None:
         """`names` are the sorted hashes of the warehouses, SKUs and series that have habits."""
         super().__init__()
-        inputs, outputs = STATE + CALENDAR + SEASONS + HABITS, len(spec.all_levels) + 2
+        self._channels = len(spec.channels)
+        sizes = torch.tensor([self._channels, len(spec.static), STATE, CALENDAR + SEASONS, HABITS])
+        inputs, outputs = int(sizes.sum()), self._channels + len(spec.all_levels) + 1
         start = torch.randn(inputs, HIDDEN, generator=torch.Generator().manual_seed(seed)) / STATE**0.5
-        start[STATE:-HABITS] = 0  # so that dates count only as far as the search lets them learn
+        # Dates start with no say, so that they count only as far as the search lets them learn.
+        start *= torch.tensor([1, STATIC_RATE, 1, 0, 1]).repeat_interleave(sizes)[:, None]
         self.register_buffer("names", names)
         self.habits = nn.Parameter(torch.zeros(trials, 1 + len(names), HABITS))  # the first is for an unknown name
         self.read = nn.Parameter(start.repeat(trials, 1, 1))
@@ -66,15 +84,14 @@ class Adapter(nn.Module):
         known = self.names.cpu().numpy()
         return torch.from_numpy((np.searchsorted(known, names) + 1) * np.isin(names, known))
 
-    def forward(
-        self, states: Tensor, dates: Tensor, places: Tensor, weights: dict[str, Tensor] | None = None
-    ) -> Tensor:
+    def forward(self, inputs: Tensor, places: Tensor, weights: dict[str, Tensor] | None = None) -> Tensor:
         """(cells, ...) each, to (trials, cells, outputs). `weights` stand in for those that they name."""
         own = dict(self.named_parameters()) | (weights or {})
-        shared = torch.cat([nn.functional.layer_norm(states, (STATE,)), dates], 1)
         both = torch.cat([own["read"], 0.2 * own["direct"]], 2)
-        sums = shared @ both[:, :-HABITS] + own["habits"][:, places].sum(dim=2) @ both[:, -HABITS:]
-        return nn.functional.silu(sums[..., :HIDDEN] + own["bias"]) @ own["write"] + sums[..., HIDDEN:]
+        sums = inputs @ both[:, :-HABITS] + own["habits"][:, places].sum(dim=2) @ both[:, -HABITS:]
+        found = nn.functional.silu(sums[..., :HIDDEN] + own["bias"]) @ own["write"] + sums[..., HIDDEN:]
+        gates, median, others = found.tensor_split([self._channels, self._channels + 1], dim=2)
+        return torch.cat([median + _GATE * (gates * inputs[:, : self._channels]).sum(dim=2, keepdim=True), others], 2)
 
     @torch.no_grad()
     def shrunk(self, spec: Spec, share: float) -> Self:

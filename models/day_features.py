@@ -13,7 +13,7 @@ from coldcast.models.day_effects import TINY, Effects, decayed
 from coldcast.models.features import LIMIT, Features, other_warehouses, repeated_bulk
 from coldcast.models.history import History
 from coldcast.models.network import CONTEXT_DAYS
-from coldcast.models.scale import DayScale, Named, in_whole_units
+from coldcast.models.scale import DayScale, Named, in_whole_units, variogram
 from coldcast.models.selling import sold_on_promotion
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
@@ -96,6 +96,9 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
         "promotion": on,
         "discount": np.pad(4 * planned(history.depth.transpose(1, 2, 0))[-steps:], ((0, 0), (0, 1))),
         "fresh_promotion": on * (2 - _share_of_earlier(promoted, steps, 4) - _share_of_earlier(promoted, steps, 21)),
+        "promotion_age": np.log1p(_days_running(promoted)[-steps:]) / 2,
+        "promotion_left": np.log1p(_days_running(on[::-1])[::-1]) / 2,
+        "long_level": scaled((level + spread * np.sinh(static["quarter_mean"])) * weekday[2] * lifts[1]),
         "recent_promotion_effect": scaled(base * lifts[0]),
         "promotion_effect": scaled(base * lifts[1]),
         **dict(zip(("break", "make_up", "event"), calendar[-steps:].T[..., None], strict=True)),
@@ -181,7 +184,9 @@ def _level_and_spread(sold: Array, weight: Array, effects: Effects) -> tuple[Arr
         "tails": np.log(np.sqrt(mean(size**2, _SLOW_DECAY)) / (slow + TINY) + 0.1) * 2,
         "skew": 3 * mean(np.sign(miss) * (size > 1e-3 * spread), _SLOW_DECAY),
     }
-    return level, spread, static
+    weeks = (sold * weight).sum(axis=1) / ((effects.factor * weight).sum(axis=1) + 1e-20)
+    wandering = variogram(2 * np.arcsinh((weeks - level) / spread).T, days.T > 2)
+    return level, spread, static | {name: values[:, 0] for name, values in wandering.items()}
 
 
 def _like_days(
@@ -199,6 +204,12 @@ def _like_days(
         found.append([mean * known, 2 * zero, np.log(miss / spread + 0.2) * known])
     names = "like_mean", "like_zero", "like_deviation"
     return {name: np.where(on > 0, *pair) for name, *pair in zip(names, *found, strict=True)}
+
+
+def _days_running(promoted: Array) -> Array:
+    """(days, series): for how many days on end each has been on promotion, itself included."""
+    total = promoted.cumsum(axis=0)
+    return np.asarray(total - np.maximum.accumulate(total * (promoted == 0)))
 
 
 def _share_of_earlier(promoted: Array, steps: int, days: int) -> Array:

@@ -13,7 +13,18 @@ from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.domain.errors import ColdcastError
 from coldcast.models.cleaning import filled, without_bulk
 from coldcast.models.history import History
-from coldcast.models.scale import SLOW_DECAY, DayScale, Named, Scale, average, correlation, decay, in_whole_units, last
+from coldcast.models.scale import (
+    SLOW_DECAY,
+    DayScale,
+    Named,
+    Scale,
+    average,
+    correlation,
+    decay,
+    in_whole_units,
+    last,
+    variogram,
+)
 from coldcast.models.seasons import YEAR, past_years, site_years, unpromoted
 from coldcast.models.selling import selling, sold_on_promotion
 from coldcast.models.site_index import SiteIndex
@@ -103,7 +114,7 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
     channels |= {f"others_{name}": others[:, index] for index, name in enumerate(_POOLED)}
 
     changes = np.diff(_stacked(channels, ("target", "others_target"), known)[..., :CONTEXT_WEEKS])
-    static = _summary(demand, target, seen, scale) | year_static | selling_static
+    static = _summary(demand, target, seen, scale) | year_static | selling_static | variogram(plain, seen)
     static |= {f"{name}_lift": lift[name] for name in lift}
     static["promotion_share"] = 3 * average(promotion[:, :HISTORY_WEEKS], decay(seen, SLOW_DECAY))
     static |= site_static | {"site_breadth": np.full_like(scale.level, np.log1p(site.breadth) / 2 if site else 0)}
@@ -170,10 +181,14 @@ def _lifts(target: Array, seen: Mask, plan: Named) -> Named:
 def _like_weeks(target: Array, seen: Mask, promotion: Array, steps: int) -> Named:
     """The target's mean and mean absolute deviation in past weeks that were, like each step, on promotion or off."""
     past, on = promotion[:, :HISTORY_WEEKS] > 0, promotion[:, -steps:] > 0
-    weights = decay(seen & past, 0.985), decay(seen & ~past, 0.93)  # promotions are few, so they are kept longer
-    means = [average(target, each, prior=0.05) for each in weights]
-    deviations = [average(np.abs(target - mean), each, prior=0.05) for mean, each in zip(means, weights, strict=True)]
-    return {"like_mean": np.where(on, *means), "like_deviation": np.where(on, *deviations)}
+    found: Named = {}
+    # Promotions are few, so they are kept longer.
+    for name, rates in (("like", (0.985, 0.93)), ("recent_like", (0.92, 0.75)), ("long_like", (0.998, 0.985))):
+        weights = decay(seen & past, rates[0]), decay(seen & ~past, rates[1])
+        means = [average(target, each, prior=0.05) for each in weights]
+        apart = [average(np.abs(target - mean), each, prior=0.05) for mean, each in zip(means, weights, strict=True)]
+        found |= {f"{name}_mean": np.where(on, *means), f"{name}_deviation": np.where(on, *apart)}
+    return found
 
 
 def _log_level(level: Array) -> Array:

@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from coldcast.models.dependence import HIGHEST, LOWEST
+from coldcast.models.quantile_function import AREA
 from coldcast.models.spec import Spec
 
 STATE = 96  # numbers that a network hands its adapter for each coming week or day
 CONTEXT_DAYS = 84
+_MEAN_REACH = 0.05  # of the range of the knots
 
 
 class BiLSTM(nn.Module):
@@ -28,16 +30,16 @@ class BiLSTM(nn.Module):
 
 
 class Head(nn.Module):
-    """From states to the outputs for `ordered` and then the mean.
+    """From states to the outputs for `ordered`, and last the one for `mean_of`.
 
-    Many channels are forecasts in their own right, such as last year's change. So the median and the mean each add
-    the channels up, with weights that the state gives.
+    Many channels are forecasts in their own right, such as last year's change. So the median adds the channels up,
+    with weights that the state gives.
     """
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.outputs = nn.Linear(STATE, len(spec.all_levels) + 1)
-        self.gates = nn.Linear(STATE, 2 * len(spec.channels))
+        self.gates = nn.Linear(STATE, len(spec.channels))
         self.errors = nn.Sequential(nn.Linear(2 * STATE, 32), nn.SiLU(), nn.Linear(32, 2))
         nn.init.zeros_(self.gates.weight)
         nn.init.zeros_(self.gates.bias)
@@ -45,9 +47,9 @@ class Head(nn.Module):
     def forward(self, states: Tensor, channels: Tensor) -> Tensor:
         states = states.float()
         with torch.autocast("cpu", enabled=False):  # a steady item's forecast needs every digit
-            sums = 0.3 * (self.gates(states).unflatten(2, (2, -1)) * channels[:, :, None]).sum(dim=3)
+            sums = 0.3 * (self.gates(states) * channels).sum(dim=2, keepdim=True)
             outputs = self.outputs(states)
-        return torch.cat([outputs[..., :1] + sums[..., :1], outputs[..., 1:-1], outputs[..., -1:] + sums[..., 1:]], 2)
+        return torch.cat([outputs[..., :1] + sums, outputs[..., 1:]], 2)
 
     def dependence(self, states: Tensor) -> Tensor:
         """(batch, 2); see models/dependence.py."""
@@ -63,12 +65,12 @@ class WeeklyNetwork(nn.Module):
 
     def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.spec, width, hidden = spec, 48, 48
+        self.spec, width = spec, 64 if spec.revision > 1 else 48
         self.read_step = nn.Linear(len(spec.channels), width)
         self.read_traits = nn.Sequential(nn.Linear(len(spec.static), 64), nn.SiLU(), nn.Linear(64, width))
-        self.lstm = nn.LSTM(width, hidden, batch_first=True, bidirectional=True)
-        self.query = nn.Linear(2 * hidden, 2 * hidden)
-        self.mix = nn.Linear(4 * hidden + len(spec.channels) + len(spec.static), STATE)
+        self.lstm = nn.LSTM(width, width, batch_first=True, bidirectional=True)
+        self.query = nn.Linear(2 * width, 2 * width)
+        self.mix = nn.Linear(4 * width + len(spec.channels) + len(spec.static), STATE)
         self.refine = nn.Sequential(nn.SiLU(), nn.Linear(STATE, 2 * STATE), nn.SiLU(), nn.Linear(2 * STATE, STATE))
         self.head = Head(spec) if spec.revision > 1 else nn.Linear(STATE, len(spec.all_levels))
 
@@ -134,3 +136,13 @@ def ordered(outputs: Tensor, spec: Spec) -> Tensor:
     rising = nn.functional.pad(rising, (1, 0))
     median = spec.published.start + spec.levels.index(0.5)
     return outputs[..., :1] + rising - rising[..., median, None]
+
+
+def mean_of(knots: Tensor, outputs: Tensor) -> Tensor:
+    """mean = area + reach * (q99 - q3) * tanh(the last output), for knots in units of demand.
+
+    What lies between the knots and beyond them is learnt. A mean with an output of its own, free of the quantiles,
+    strays far from them on a history unlike the simulator's.
+    """
+    knots = knots.detach().clamp(min=0)
+    return knots @ knots.new_tensor(AREA) + _MEAN_REACH * (knots[..., -1] - knots[..., 0]) * outputs[..., -1].tanh()

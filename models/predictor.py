@@ -7,15 +7,14 @@ import torch
 from torch import Tensor
 
 from coldcast.domain.arrays import Array
-from coldcast.models.adapter import Adapter, dates
+from coldcast.models.adapter import Adapter, adapter_inputs
 from coldcast.models.features import Features
 from coldcast.models.history import NEAR_WEEKS, Distribution, History
-from coldcast.models.network import BiLSTM, Head, Network, ordered
+from coldcast.models.network import BiLSTM, Head, Network, mean_of, ordered
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.training import inputs_of
 
 _BATCH = 256  # series; their arrays stay in the processor's cache
-MOST_LOG_FACTOR = 4  # of an adapter's
 
 
 @dataclass(frozen=True)
@@ -43,18 +42,15 @@ class Predictor:
     @torch.no_grad()
     def distribution(self, history: History, inputs: Features) -> Distribution:
         spec, head, (outputs, states) = self.network.spec, self.network.head, self.read(inputs)
-        factor = np.ones(1, np.float32)
         if isinstance(self.adapter, Adapter):
-            when = torch.from_numpy(dates(history, spec)).repeat(len(states), 1)
+            cells = adapter_inputs(states, inputs, history, spec).flatten(0, 1)
             places = self.adapter.places(history.names).repeat_interleave(spec.horizons, dim=0)
-            change = self.adapter(states.flatten(0, 1), when, places).reshape(*outputs.shape[:2], -1)
-            outputs, factor = outputs + change[..., :-1], change[..., -1:].clamp(max=MOST_LOG_FACTOR).exp().numpy()
+            outputs = outputs + self.adapter(cells, places).reshape(outputs.shape)
         elif self.adapter:
             outputs = outputs + self.adapter(states)
-        factor = factor * ~inputs.shut[..., None]
-        knots = factor * inputs.scale.demand(ordered(outputs, spec).numpy())
+        knots = inputs.scale.demand(ordered(outputs, spec).numpy()) * ~inputs.shut[..., None]
         if isinstance(head, Head):
-            mean = _within_reason((factor * inputs.scale.demand(outputs[..., -1:].numpy()))[..., 0], knots, inputs)
+            mean = _within_reason(mean_of(torch.from_numpy(knots), outputs).numpy(), knots, inputs)
             mean *= self.mean_factor
             dependence = head.dependence(states).numpy()
         else:

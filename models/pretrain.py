@@ -1,14 +1,15 @@
 """Trains the starter on simulated demand alone: python -m coldcast.models.pretrain out/starter.safetensors"""
 
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from datetime import date
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
-from rich.progress import track
 from torch import Tensor
 
 from coldcast.models.forecaster import Forecaster
@@ -37,7 +38,7 @@ def simulated_history(random: np.random.Generator, *, series: int, weeks: int, w
 
 
 def _market(random: np.random.Generator, spec: Spec) -> Iterator[Examples]:
-    """Two thirds of the origins have a site's index: of few or many series, and some weeks out of date."""
+    """Two thirds of the origins have a site's index: of few or many series, and up to 100 days out of date."""
     history = simulated_history(random, series=_SERIES, weeks=_WEEKS, weekly_share=0 if spec.daily else 0.3)
     for pooled in (0, int(2 ** random.uniform(1, 7)), _SERIES):
         days = 7 + ((7 * _WEEKS - 35) * random.random(_ORIGINS // 3) ** 1.25).astype(int)
@@ -47,15 +48,15 @@ def _market(random: np.random.Generator, spec: Spec) -> Iterator[Examples]:
             continue
         site = SiteIndex.of(history.select(slice(pooled)))
         for day in days:
-            known = replace(site, values=site.values[: max(day - random.integers(100), 7)])
+            known = replace(site, values=site.values[: max(day - int(100 * random.random() ** 2), 7)])
             yield from rolling_origins(history, [day], spec, known)
 
 
-def _batches(random: np.random.Generator, spec: Spec) -> Iterator[list[Tensor]]:
+def _batches(random: np.random.Generator, spec: Spec, markets: int) -> Iterator[list[Tensor]]:
     """Steps, static features and targets, without end. Items that have long stopped selling are thinned out."""
     while True:
         parts = []
-        for each in (each for _ in range(_MARKETS) for each in _market(random, spec)):
+        for each in (each for _ in range(markets) for each in _market(random, spec)):
             rows = (each.history.demand[:, -8:] > 0).any(axis=1) | (random.random(len(each.rows)) < 0.4)
             steps = torch.from_numpy(each.inputs.steps[rows]).bfloat16().contiguous()
             parts.append((steps, torch.from_numpy(each.inputs.static[rows]), torch.from_numpy(each.targets()[rows])))
@@ -77,7 +78,7 @@ def _loss(network: Network, steps: Tensor, static: Tensor, targets: Tensor) -> T
         weight = weight * (1 + 2 * steps[:, -spec.horizons :, spec.channels.index("holiday")])  # they are rare
     else:
         weight = (0.5 * targets[..., 2] * (q90 - targets[..., 1])).clip(0, 2).exp() * torch.where(horizon < 4, 1, 0.3)
-    losses = pinball(quantiles, targets, spec) + _MEAN_WEIGHT * mean_loss(outputs[..., -1], quantiles, targets, spec)
+    losses = pinball(quantiles, targets, spec) + _MEAN_WEIGHT * mean_loss(outputs, quantiles, targets, spec)
     assert isinstance(network.head, Head)
     few = np.s_[:_SUMMED]
     sums = sums_loss(network.head.dependence(states[few].detach()), quantiles[few], targets[few], spec)
@@ -92,8 +93,10 @@ def train(spec: Spec, steps: int, seed: int) -> Network:
     matrices = [name for name, each in named.items() if each.ndim == 2 and not name.startswith("head")]
     muon = Muon([named[name] for name in matrices])
     adam = torch.optim.Adam([each for name, each in named.items() if name not in matrices], fused=True)
-    batches = _batches(np.random.default_rng(seed), spec)
-    for step in track(range(steps), "Days" if spec.daily else "Weeks"):
+    batches = _batches(np.random.default_rng(seed), spec, min(_MARKETS, steps))
+    for step in range(steps):
+        if step % 1000 == 0:
+            typer.echo(f"{'Days' if spec.daily else 'Weeks'}: step {step:,} of {steps:,}", err=True)
         network.zero_grad()
         torch.autograd.backward(_loss(network, *next(batches)))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5, error_if_nonfinite=True)
@@ -104,10 +107,12 @@ def train(spec: Spec, steps: int, seed: int) -> Network:
     return network
 
 
-def pretrain(out: Path, weekly_steps: int = 20_000, daily_steps: int = 9_000, seed: int = 0) -> None:
+def pretrain(out: Path, weekly_steps: int = 30_000, daily_steps: int = 10_000, seed: int = 0) -> None:
+    """Each network trains on a core of its own."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    weekly, daily = train(WEEKLY, weekly_steps, seed), train(DAILY, daily_steps, seed)
-    out.write_bytes(Forecaster(Predictor(weekly), Predictor(daily)).to_bytes())
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        weekly, daily = map(Predictor, pool.map(train, (WEEKLY, DAILY), (weekly_steps, daily_steps), (seed, seed)))
+    out.write_bytes(Forecaster(weekly, daily).to_bytes())
 
 
 if __name__ == "__main__":

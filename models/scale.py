@@ -37,6 +37,23 @@ def correlation(x: Array, y: Array) -> Array:
     return np.asarray(2 * np.vecdot(x, y) / np.sqrt((np.vecdot(x, x) + 1) * (np.vecdot(y, y) + 1)))[:, None]
 
 
+def variogram(values: Array, seen: Mask) -> Named:
+    """How far a level wanders, and how soon: g(k) = mean |x[t] - x[t - k]|, as log g(1) and log(g(k) / g(1)).
+
+    A young series is drawn toward g(1) = 1, and toward the same at every lag.
+    """
+    values, weights = values.clip(-8, 8), decay(seen, 0.99)
+
+    def moved(lag: int, usual: Array | float) -> Array:
+        apart = np.abs(values[:, lag:] - values[:, :-lag]) - usual
+        return np.asarray(average(apart, weights[:, lag:] * seen[:, :-lag], prior=3) + usual)
+
+    step = moved(1, 1) + 0.02
+    return {"variogram_1": np.log(step)} | {
+        f"variogram_{lag}": 3 * np.log(moved(lag, step) / step) for lag in (3, 8, 20)
+    }
+
+
 def in_whole_units(demand: Array) -> Mask:
     """(series,), from (series, weeks or days). Estimates of lost sales make some of a counted item's fractional."""
     sold = demand > 0

@@ -83,6 +83,13 @@ def site_years(
     loading = (np.vecdot(own, site)[:, None] + 0.8 * prior) / (np.vecdot(site, site)[:, None] + prior) * known.any()
     named = {f"site_{name}": channels[f"year_{name}"] / (scale.spread + 0.03) for name in ("matched", "wave", "peaks")}
     named["site_fitted"] = loading * (named["site_wave"] + named["site_peaks"])
+    # What the series' long mean would be, had the site always been as busy as it last was.
+    busier = (logs - average(logs, decay(known, 0.7))) * known / (scale.spread + 0.03)
+    named["site_adjusted_mean"] = average(target - loading * busier, decay(seen, 0.96), prior=0.05).repeat(
+        steps, axis=1
+    )
+    context = np.s_[:, len(calendar) - steps :]
+    named |= {"site_target": busier[context], "site_known": 1.0 * known[context]}
     repeats = {f"site_{name}": static[name].repeat(len(target), axis=0) for name in ("peaks_repeat", "wave_repeats")}
     likeness = {"site_loading": loading, "site_correlation": correlation(10 * own, 10 * site)}
     return named | {"site_seen": channels["years_seen"]}, repeats | likeness

@@ -68,12 +68,14 @@ WEEKLY = replace(
     channels=(
         *FORMAT_1.channels,
         *("closed", "nothing", "year_promotion", "site_matched", "site_wave", "site_peaks", "site_seen", "site_fitted"),
+        *("recent_like_mean", "recent_like_deviation", "long_like_mean", "long_like_deviation"),
+        *("site_target", "site_known", "site_adjusted_mean"),
     ),
     static=(
         "log_count",
         *FORMAT_1.static[1:],
         *("whole_units", "bulk_orders", "closed_share", "site_breadth", "site_loading", "site_correlation"),
-        *("site_peaks_repeat", "site_wave_repeats"),
+        *("site_peaks_repeat", "site_wave_repeats", "variogram_1", "variogram_3", "variogram_8", "variogram_20"),
     ),
 )
 DAILY = replace(
@@ -88,6 +90,7 @@ DAILY = replace(
         *("festive_effect", "festive_zero", "year_matched", "year_matched_zero", "year_dated", "year_dated_zero"),
         *("year_wave", "years_seen", "site_weekday", "site_month_effect", "site_festive_effect", "site_festive_zero"),
         *("site_year_matched", "site_year_matched_zero", "site_year_dated", "site_year_dated_zero", "site_year_wave"),
+        *("promotion_age", "promotion_left", "long_level"),
     ),
     static=(
         *("log_spread", "log_count", "whole_units", "log_age", "idle", "zero_share", "week_mean", "month_mean"),
@@ -95,5 +98,6 @@ DAILY = replace(
         *("promotion_lift", "promotion_share", "promotion_days", "days_repeat", "wave_repeats", "others_weight"),
         *("others_correlation", "site_breadth", "site_correlation", "site_loading", "site_days_repeat"),
         *("site_wave_repeats", "site_years_seen", "weekday_likeness"),
+        *("variogram_1", "variogram_3", "variogram_8", "variogram_20"),
     ),
 )

@@ -14,6 +14,7 @@ from coldcast.models.day_features import day_features
 from coldcast.models.dependence import covariances
 from coldcast.models.features import Features, features
 from coldcast.models.history import History
+from coldcast.models.network import mean_of
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
 
@@ -81,19 +82,13 @@ def pinball(quantiles: Tensor, targets: Tensor, spec: Spec) -> Tensor:
     return (miss * torch.where(miss > 0, levels * (actual > nothing), levels - 1)).mean(dim=-1)
 
 
-def mean_loss(mean: Tensor, quantiles: Tensor, targets: Tensor, spec: Spec) -> Tensor:
-    """Has the gradient (mean - actual) / width, in demand, which averages 0 only at the true mean.
-
-    By week that is the gradient of the Poisson deviance. The width, from q10 to q96, evens the series out.
-    """
+def mean_loss(outputs: Tensor, quantiles: Tensor, targets: Tensor, spec: Spec) -> Tensor:
+    """The squared error of the mean, in units of the range from q10 to q96, which evens the series out."""
     with torch.no_grad():
-        values = linear(
-            torch.stack([mean, targets[..., 0], *quantiles[..., [1, -2, -1]].unbind(-1)], -1), targets, spec
-        )
-        expected, (actual, low, high, top) = values[..., 0], values[..., 1:].clamp(min=0).unbind(-1)
-        width = high - low + 1
-        pull = ((expected - torch.minimum(actual, top + _FAR * width)) / width).clamp(max=_FAR)
-    return pull * mean
+        knots, actual = (linear(each, targets, spec).clamp(min=0) for each in (quantiles, targets[..., :1]))
+        width = knots[..., -2] - knots[..., 1] + 1
+        actual = torch.minimum(actual[..., 0], knots[..., -1] + _FAR * width)
+    return ((mean_of(knots, outputs) - actual) / width) ** 2
 
 
 def sums_loss(dependence: Tensor, quantiles: Tensor, targets: Tensor, spec: Spec) -> Tensor:

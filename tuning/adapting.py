@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from coldcast.models.adapter import CALENDAR, HABITS, HIDDEN, SEASONS, Adapter
+from coldcast.models.adapter import CALENDAR, HABITS, HIDDEN, SEASONS, STATIC_RATE, Adapter
 from coldcast.models.network import STATE
 from coldcast.models.spec import Spec
 from coldcast.tuning.cells import Cells
 
-_BATCH, _STEPS, _PASSES = 512, (100, 500), 6  # steps: so many passes over the cells, within these bounds
+_BATCH, _STEPS, _PASSES = 512, (100, 300), 6  # steps: so many passes over the cells, within these bounds
 _HALF_LIFE_WEEKS = 104  # of a cell's weight; last year's season must still count
 _STAKES = 0.7  # a cell weighs as its range to this power: large items count for more, and small ones still count
 _MEAN_WEIGHT = 0.1
@@ -28,7 +28,7 @@ def adapt(cells: Cells, spec: Spec, batch: Sequence[dict[str, float]], seed: int
     adapter = Adapter(spec, torch.unique(cells.names).cpu(), len(batch), seed).to(device)
     places = adapter.places(cells.names.cpu().numpy()).to(device)
     setting = {name: torch.tensor([each[name] for each in batch], device=device)[:, None, None] for name in batch[0]}
-    rates = _rates(setting)
+    rates = _rates(setting, spec)
     starts = {name: each.detach() for name, each in adapter.named_parameters()}
     moves = {name: torch.zeros_like(each, requires_grad=True) for name, each in starts.items()}
 
@@ -42,7 +42,7 @@ def adapt(cells: Cells, spec: Spec, batch: Sequence[dict[str, float]], seed: int
     optimiser = torch.optim.Adam(moves.values(), 1, eps=1e-12, fused=True)
     for step, rows in enumerate(drawn.to(device).reshape(steps, _BATCH)):
         part, weights = cells.select(rows), {name: starts[name] + rates[name] * moves[name] for name in moves}
-        values = part.corrected(adapter(part.states, part.dates, places[rows], weights), spec)
+        values = part.corrected(adapter(part.inputs, places[rows], weights), spec)
         optimiser.zero_grad()
         values.backward(_gradient(values.detach(), part.actual(spec), width[rows, None], spec))  # type: ignore[no-untyped-call]
         optimiser.param_groups[0]["lr"] = pace = min((step + 1) / 10, 1 - step / steps)
@@ -60,16 +60,17 @@ def losses(adapter: Adapter, cells: Cells, spec: Spec, shares: Sequence[float]) 
     found = []
     for first in range(0, len(cells), _CELLS_AT_ONCE):
         part = cells.select(slice(first, first + _CELLS_AT_ONCE))
-        change = adapter(part.states, part.dates, adapter.places(part.names.cpu().numpy()).to(part.week.device))
+        change = adapter(part.inputs, adapter.places(part.names.cpu().numpy()).to(part.week.device))
         found.append(torch.stack([part.losses(share * change, spec) for share in shares]))
     return torch.cat(found, dim=2)
 
 
-def _rates(setting: dict[str, Tensor]) -> dict[str, Tensor]:
+def _rates(setting: dict[str, Tensor], spec: Spec) -> dict[str, Tensor]:
     """Factors on each weight's steps. A hidden unit beyond a trial's number never gets a say."""
     rate = setting["learning_rate"]
-    kinds = (rate, STATE), (rate * setting["calendar"], CALENDAR), (rate * setting["seasons"], SEASONS), (rate, HABITS)
-    inputs = torch.cat([each.expand(-1, size, 1) for each, size in kinds], 1)
+    kinds: list[tuple[Tensor | float, int]] = [(1, len(spec.channels)), (STATIC_RATE, len(spec.static)), (1, STATE)]
+    kinds += [(setting["calendar"], CALENDAR), (setting["seasons"], SEASONS), (1, HABITS)]
+    inputs = torch.cat([(rate * pace).expand(-1, size, 1) for pace, size in kinds], 1)
     used = torch.arange(HIDDEN, device=rate.device)[:, None] < setting["hidden"]
     return {
         "read": inputs,

@@ -20,7 +20,7 @@ def mean_factor(cells: Cells, predictor: Predictor) -> float:
     spec, adapter, change = predictor.network.spec, predictor.adapter, cells.no_change()
     cells = cells.select(cells.near & (cells.week > cells.week.max() - _WEEKS)).to(torch.device("cpu"))
     if isinstance(adapter, Adapter):
-        change = adapter(cells.states, cells.dates, adapter.places(cells.names.numpy()))[0]
+        change = adapter(cells.inputs, adapter.places(cells.names.numpy()))[0]
     values = cells.actual(spec)[:, 0], cells.corrected(change.cpu(), spec)[:, -1].clamp(min=0)
     actual, forecast = (np.bincount(cells.week.numpy(), (each * cells.unit).numpy()) for each in values)
     weeks = np.flatnonzero(forecast > 0)

@@ -19,14 +19,14 @@ from coldcast.tuning.search import BatchObjective, Hyperparameters, best, search
 SPACE = Space(
     [
         Integer(16, HIDDEN, "log-uniform", transform="normalize", name="hidden"),
-        Real(3e-4, 1.2e-2, "log-uniform", transform="normalize", name="learning_rate"),
+        Real(1.5e-4, 6e-3, "log-uniform", transform="normalize", name="learning_rate"),
         Real(1e-4, 3e-2, "log-uniform", transform="normalize", name="l2"),  # the share by which a step decays
         # How fast these inputs learn, beside the starter's states.
-        *(Real(0.05, 5, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
+        *(Real(0.05, 3, "log-uniform", transform="normalize", name=name) for name in ("calendar", "seasons", "habits")),
     ]
 )
-_YEARS_DAYS = 730  # how far back origins go
-_MOST_ROWS, _MOST_ORIGINS = 20_000, 150  # series times origins bounds the time and memory; so do origins alone
+_YEARS_DAYS = 1095  # how far back origins go
+_MOST_ROWS, _MOST_ORIGINS = 20_000, 240  # series times origins bounds the time and memory; so do origins alone
 _BLOCK_WEEKS, _ONE_IN = 7, 3  # one block of weeks in so many validates, so that validation spans the seasons
 _LEAST_GAIN = 0.005  # on those weeks; the best of many trials gains a little by luck
 _MOST_VALIDATED = 30_000  # cells

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coldcast.models.adapter import dates
+from coldcast.models.adapter import adapter_inputs
 from coldcast.models.history import History
-from coldcast.models.network import ordered
-from coldcast.models.predictor import MOST_LOG_FACTOR, Predictor
+from coldcast.models.network import mean_of, ordered
+from coldcast.models.predictor import Predictor
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import Spec
 from coldcast.models.training import linear, rolling_origins
@@ -28,8 +28,7 @@ def judged(spec: Spec) -> int:
 class Cells:
     """A cell is one series, origin and horizon whose demand is known. Tensors are on the device that trains."""
 
-    states: Tensor  # (cells, STATE)
-    dates: Tensor  # (cells, inputs)
+    inputs: Tensor  # (cells, inputs); the adapter's
     names: Tensor  # (cells, 3)
     outputs: Tensor  # (cells, outputs)
     targets: Tensor  # (cells, 3)
@@ -50,11 +49,11 @@ class Cells:
                 ~np.isnan(each.actual) & ~each.inputs.shut & (near | (random.random(each.actual.shape) < _FAR_SHARE))
             )
             week = (each.day + ahead * (1 if spec.daily else 7)) // 7
-            arrays = dates(each.history, spec)[ahead], each.history.names[row], each.targets()[row, ahead]
-            when, names, targets = map(torch.from_numpy, arrays)
+            names, targets = each.history.names[row], each.targets()[row, ahead]
             unit, origin = each.inputs.scale.unit[row, 0].astype(np.float32), np.full_like(week, each.day // 7)
-            more = map(torch.from_numpy, (unit, origin, week, near[ahead]))
-            parts.append((states[row, ahead], when, names, outputs[row, ahead], targets, *more))
+            inputs = adapter_inputs(states, each.inputs, each.history, spec)[row, ahead]
+            more = map(torch.from_numpy, (targets, unit, origin, week, near[ahead]))
+            parts.append((inputs, torch.from_numpy(names), outputs[row, ahead], *more))
         return cls(*map(torch.cat, zip(*parts, strict=True))).to(device)
 
     def __len__(self) -> int:
@@ -67,13 +66,13 @@ class Cells:
         return type(self)(*(column.to(device) for column in vars(self).values()))
 
     def no_change(self) -> Tensor:
-        return self.outputs.new_zeros(self.outputs.shape[1] + 1)
+        return self.outputs.new_zeros(self.outputs.shape[1])
 
     def corrected(self, change: Tensor, spec: Spec) -> Tensor:
         """(..., cells, all levels and the mean) in the scale's units, after an adapter's change; not cut off at 0."""
-        outputs = self.outputs + change[..., :-1]
-        values = linear(torch.cat([ordered(outputs, spec), outputs[..., -1:]], -1), self.targets, spec)
-        return values * change[..., -1:].clamp(max=MOST_LOG_FACTOR).exp()
+        outputs = self.outputs + change
+        knots = linear(ordered(outputs, spec), self.targets, spec)
+        return torch.cat([knots, mean_of(knots, outputs)[..., None]], -1)
 
     def actual(self, spec: Spec) -> Tensor:
         """(cells, 1), in the scale's units."""

@@ -23,7 +23,6 @@ from coldcast.tuning.cells import Cells, judged
 GATE_WEEKS = 6  # enough for a standard error
 # Of an adapter's correction. Half way is the average of two models that err apart, and beyond it tends to lose.
 SHARES = (0, 0.125, 0.25, 0.5)
-_STANDARD_ERRORS = 1  # that count against a share
 
 
 @dataclass(frozen=True)
@@ -33,20 +32,20 @@ class Challenger:
     losses: Array  # (GATE_WEEKS,); the quantile loss, in units of demand
 
 
-def safest_share(by_share: Array) -> int:
-    """The place in (SHARES, weeks) with the lowest mean(d) + sd(d) / sqrt(weeks); d is the excess over share 0.
+def trusted_share(by_share: Array) -> int:
+    """The last place in (SHARES, weeks) that beats share 0, and is within a standard error of the best.
 
-    So a steady gain is taken most, an unsteady one less, and a loss not at all.
+    The adapter has already gained on many validating weeks, so these few cut its share only where they show a loss.
     """
-    excess = by_share - by_share[0]
-    bound = excess.mean(axis=1) + _STANDARD_ERRORS * excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
-    return int(np.nan_to_num(bound, nan=np.inf).argmin())
+    excess = by_share - by_share[np.nan_to_num(by_share.mean(axis=1), nan=np.inf).argmin()]
+    behind, error = excess.mean(axis=1), excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
+    return int(np.flatnonzero((behind <= error) & (behind < behind[0])).max(initial=0))
 
 
 def shrunk(
     history: History, starter: Predictor, site: SiteIndex, adapter: Adapter | None, device: torch.device
 ) -> Challenger:
-    """The starter with the site's index, and the safest share of the adapter."""
+    """The starter with the site's index, and the trusted share of the adapter."""
     if adapter is None:
         return Challenger(starter, 0, gate_losses(history, starter, site))
     spec = starter.network.spec
@@ -57,7 +56,7 @@ def shrunk(
     by_share = np.array(
         [np.bincount(week, each, GATE_WEEKS) for each in losses(adapter, cells, spec, SHARES)[:, 0].cpu()]
     )
-    share = SHARES[place := safest_share(by_share.astype(float))]
+    share = SHARES[place := trusted_share(by_share.astype(float))]
     return Challenger(
         Predictor(starter.network, adapter.shrunk(spec, share) if share else None), share, by_share[place]
     )

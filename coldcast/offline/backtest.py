@@ -9,7 +9,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from coldcast.domain.errors import ColdcastError
-from coldcast.domain.events import Events
+from coldcast.domain.events import Events, Kind
+from coldcast.domain.outages import recent_order_days, with_outages
 from coldcast.domain.outputs import KEY, QUANTILES
 from coldcast.domain.settings import Site, Tuning
 from coldcast.domain.time import monday_of, start_of, week_of
@@ -113,6 +114,7 @@ def _relive(
 ) -> Iterator[int]:
     """Pauses at the start of each day, and then goes on to `end`. Rows with no time count as known all along."""
     site, waiting = engine.view().site, dict(events)
+    ordered = recent_order_days(events[Kind.ORDERS], replace(end, orders=start_of(days.start, site.zone)), site)
     for today in days:
         now = start_of(today, site.zone)
         for kind, frame in waiting.items():
@@ -120,12 +122,13 @@ def _relive(
             reject(engine.apply(kind, frame.filter(known)))
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
-        deque(engine.advance(replace(end, orders=now, balances=read)), 0)
+        so_far = {warehouse: {day for day in own if day < today} for warehouse, own in ordered.items()}
+        deque(engine.advance(with_outages(replace(end, orders=now, balances=read), so_far, site)), 0)
         engine.share()
         yield today
     for kind, frame in waiting.items():
         reject(engine.apply(kind, frame))
-    deque(engine.advance(end), 0)
+    deque(engine.advance(with_outages(end, ordered, site)), 0)
     engine.share()
 
 

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from coldcast.domain.arrays import Array, Index
 from coldcast.models.dependence import HIGHEST, LOWEST, covariances
+from coldcast.models.quantile_function import interpolation
 from coldcast.models.spec import WEEKLY
 from coldcast.planning.days import Days
 from coldcast.planning.ratio import ratio
@@ -29,7 +30,7 @@ def demand(days: Days, rows: Index, day: int) -> Array:
     mean = periods.mean[rows, period].astype(np.float32)
     knots = periods.knots[rows, period].astype(np.float32)
     knots[:, -1] = np.where(knots[:, -1] > 0, knots[:, -1], mean)  # else only the highest paths can carry the mean
-    rising = np.maximum(knots @ _weights(), 0)
+    rising = np.maximum(knots @ interpolation(PATHS), 0)
     rising *= ratio(mean, rising.mean(axis=1)).astype(np.float32)[:, None]
     if (slow := np.flatnonzero(periods.whole[rows] & (mean < _SLOW))).size:
         rising[slow] = np.diff(np.rint(rising[slow].cumsum(axis=1)), prepend=np.float32(0))  # keeps the mean
@@ -49,15 +50,6 @@ def quantiles(days: Days, count: int) -> Array:
         rows, places = np.arange(len(days.mean)), (np.array(WEEKLY.levels) * PATHS).astype(int)
         return np.stack([np.sort(demand(days, rows, day))[:, places] for day in range(count)], axis=1)
     return days.periods.quantiles[:, :count]
-
-
-@cache
-def _weights() -> Array:
-    """(levels, paths): the quantile function, as straight lines between the levels' normal scores and on beyond."""
-    edges, scores = ndtri(WEEKLY.all_levels), ndtri((np.arange(PATHS) + 0.5) / PATHS)
-    below = np.searchsorted(edges[1:-1], scores)
-    share, unit = (scores - edges[below]) / np.diff(edges)[below], np.eye(len(edges))
-    return np.asarray(unit[:, below] * (1 - share) + unit[:, below + 1] * share, np.float32)
 
 
 @cache

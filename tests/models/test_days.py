@@ -129,3 +129,10 @@ def test_the_site_s_index_tells_a_new_item_of_a_season_that_it_has_not_seen():
     new[:, : 110 * 7] = np.nan
     means = Forecaster(starter.weekly, starter.daily, site).forecast(daily(new)).mean[0]
     assert means[1:4].min() > 1.05 * means[[0, 6, 7]].max()
+
+
+def test_an_item_that_is_on_promotion_whenever_it_sells_has_a_mean_near_its_sales():
+    sold = sales(700, level=8) * (np.arange(700) % 23 > 0)
+    planned = np.pad(sold > 0, ((0, 0), (0, 91)), constant_values=True)
+    history = replace(daily(sold), promoted=planned.reshape(1, -1, 7))
+    assert days_of(history).mean.mean() == pytest.approx(8, rel=0.12)

@@ -112,7 +112,7 @@ def test_a_damaged_spec_is_refused(old, new):
 
 
 def test_the_starter_is_small():
-    assert len(files("coldcast.models").joinpath("starter.safetensors").read_bytes()) < 1_500_000
+    assert len(files("coldcast.models").joinpath("starter.safetensors").read_bytes()) < files_of_models.MAX_BYTES / 2
 
 
 @given(st.floats(0, 0.999), st.booleans())
@@ -149,15 +149,12 @@ def test_another_network_is_refused(shape):
             Forecaster.from_bytes(safetensors.torch.save({"adapter.head.weight": torch.zeros(shape)}, metadata))
 
 
-def test_pretraining_repeats_exactly(tmp_path, monkeypatch):
-    for name, value in {"_MARKETS": 1, "_SERIES": 16, "_ORIGINS": 6, "_BATCH": 32}.items():
-        monkeypatch.setattr(pretrain, name, value)
-    for name, seed in (("first", 0), ("again", 0), ("other", 1)):
-        pretrain.pretrain(tmp_path / name, weekly_steps=2, daily_steps=2, seed=seed)
-    first, again, other = (
-        Forecaster.from_bytes((tmp_path / name).read_bytes()).name for name in ("first", "again", "other")
-    )
-    assert first == again != other
+@pytest.mark.slow
+def test_pretraining_repeats_exactly(tmp_path):
+    pretrain.pretrain(tmp_path / "model", weekly_steps=1, daily_steps=1, seed=0)
+    again, other = (Predictor(pretrain.train(WEEKLY, 1, seed)) for seed in (0, 1))
+    days, first = Predictor(pretrain.train(DAILY, 1, 0)), Forecaster.from_bytes((tmp_path / "model").read_bytes())
+    assert first.name == Forecaster(again, days).name != Forecaster(other, days).name
 
 
 def test_reading_a_model_draws_none_of_the_callers_random_numbers():

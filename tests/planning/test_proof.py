@@ -72,3 +72,10 @@ def test_a_week_that_daily_forecasts_cover_in_part_is_not_scored():
     theirs = [{"Item": "A", "Date": day, "Forecast": 11} for day in DAYS[-17:-3]]
     result = backtest(orders([10]), weeks=3, compare=theirs, **QUICK)
     assert result.item_scores["wape_yours"].item() == 0.1
+
+
+def test_a_backtest_takes_the_days_that_a_warehouse_did_not_report_as_unknown():
+    north, south = (orders([10]).with_columns(warehouse=pl.lit(name)) for name in ("north", "south"))
+    lines = pl.concat([north, south.filter(~pl.col("time").is_between(DAYS[80], DAYS[85]))])
+    days = backtest(lines, weeks=3, **QUICK).days.filter(warehouse="south", origin=DAYS[85])
+    assert days["mean"].to_list() == pytest.approx([10] * 14, rel=0.1)

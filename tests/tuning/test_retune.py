@@ -16,7 +16,7 @@ from coldcast.tuning.adapting import adapt, losses
 from coldcast.tuning.calibration import mean_factor
 from coldcast.tuning.candidate import SPACE
 from coldcast.tuning.cells import Cells
-from coldcast.tuning.gate import SHARES, safest_share
+from coldcast.tuning.gate import SHARES, trusted_share
 from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import daily, days_of, weekly
 from tests.tuning.learnable import learnable_totals
@@ -134,11 +134,18 @@ def test_a_large_range_is_sampled_by_whole_skus(most, sizes):
 
 @pytest.mark.parametrize(
     ("slopes", "bend", "share"),
-    [([-1] * 6, 0, 0.5), ([-1] * 6, 2, 0.25), ([1] * 6, 0, 0), ([-9, 2, 2, 1, 1, 2], 0, 0), ([np.nan] * 6, 0, 0)],
+    [
+        pytest.param([-1] * 6, 0, 0.5, id="a steady gain"),
+        pytest.param([-4, 2, -4, 2, -4, 2], 1.8, 0.5, id="an unsteady gain"),
+        pytest.param([-1] * 6, 1.8, 0.25, id="a clear overshoot"),
+        pytest.param([1] * 6, 0, 0, id="a steady loss"),
+        pytest.param([-7, 2, 2, 1, 1, 2], 0, 0, id="an unsteady loss"),
+        pytest.param([np.nan] * 6, 0, 0, id="no number"),
+    ],
 )
-def test_the_gate_takes_most_of_a_steady_gain_less_of_an_overshoot_and_nothing_of_luck(slopes, bend, share):
+def test_the_gate_cuts_an_adapter_s_share_where_its_weeks_show_a_loss(slopes, bend, share):
     shares = np.array(SHARES)[:, None]
-    assert SHARES[safest_share(10 + shares * slopes + bend * shares**2)] == share
+    assert SHARES[trusted_share(10 + shares * slopes + bend * shares**2)] == share
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")

@@ -29,7 +29,7 @@ def simulate_market(random: Generator, *, series: int, weeks: int, weekly_share:
     wholesale = draw.chance(0.14)  # a few orders of very uneven size, on a rate that moves little
     volatility = np.where(wholesale, draw.sized(0.06, 0.25), volatility)
     available = availability(draw, volatility) * _launch(draw)
-    deals = _with_daily_deals(draw, volatility, _deals(draw, volatility, available))
+    deals = _with_daily_deals(draw, volatility, available, _deals(draw, volatility, available))
     closed = _closures(draw, available)
     log_price = ar1(draw.normal(weeks), draw.sized(1, 30)) * np.sqrt(volatility) * draw.sized(0.02, 0.2)
     logs = drift(draw, volatility) + seasons(draw, volatility) + deals.lift - daily(log_price) * draw.between(0, 1.8)
@@ -98,7 +98,7 @@ def _deals(draw: Sampler, volatility: Array, available: Array) -> _Deals:
     return _Deals(lift=daily(4 * np.tanh(lift / 4)) * on, depth=daily(depth) * on, featured=daily(featured) & on)
 
 
-def _with_daily_deals(draw: Sampler, volatility: Array, weekly: _Deals) -> _Deals:
+def _with_daily_deals(draw: Sampler, volatility: Array, available: Array, weekly: _Deals) -> _Deals:
     """Some SKUs' deals start on any day, and last from one day to months. The longer ones move demand less."""
     life = draw.sized(0.7, 120)
     lasting = unit_ar1(unit_ar1(draw.normal(draw.days), life), life.clip(max=8) / 2)
@@ -114,6 +114,7 @@ def _with_daily_deals(draw: Sampler, volatility: Array, weekly: _Deals) -> _Deal
     fatigue = 1 - draw.between(0, 0.7) * (1 - np.exp((start - np.arange(draw.days)) / draw.sized(3, 30)))
     lift = response * -np.log1p(-depth) * np.exp(draw.between(0.1, 0.6) * of_deal(draw.normal(draw.days))) * fatigue
     featured = on & (of_deal(draw.uniform(draw.days)) < draw.between(0.6, 2))
+    featured &= (available > 0) | draw.chance(0.6)  # some are called off while there is nothing to sell
     own = _Deals(lift=3 * np.tanh(lift / 3), depth=depth, featured=featured)
     chosen = draw.chance(0.22)
     return _Deals(**{name: np.where(chosen, values, vars(weekly)[name]) for name, values in vars(own).items()})

@@ -72,17 +72,17 @@ def daily(weekly: NDArray[_Value]) -> NDArray[_Value]:
 
 def drift(draw: Sampler, volatility: Array) -> Array:
     """Log demand's own motion: passing swings, a wandering level, trends, jumps and odd weeks."""
-    weeks, days = draw.weeks, draw.days
+    weeks, days, site = draw.weeks, draw.days, 0.6 * draw.alike() ** 2  # what befalls a whole range is no season
     turbulence = daily(np.exp(draw.between(0.1, 0.6) * unit_ar1(draw.normal(weeks), draw.sized(3, 40))))
-    swings = unit_ar1(draw.normal(days) * turbulence, draw.sized(1, 25)) * draw.sized(0.4, 1.6)
-    level = ar1(draw.normal(days) * turbulence, draw.sized(30, 700)) * draw.sized(0.03, 0.35)
-    slope = unit_ar1(draw.normal(weeks), draw.sized(3, 60)) * draw.sized(0.02, 0.25) * draw.chance(0.5)
+    swings = unit_ar1(draw.normal(days, site=site) * turbulence, draw.sized(1, 25)) * draw.sized(0.4, 1.6)
+    level = ar1(draw.normal(days, site=site) * turbulence, draw.sized(30, 700)) * draw.sized(0.03, 0.35)
+    slope = unit_ar1(draw.normal(weeks, site=site), draw.sized(3, 60)) * draw.sized(0.02, 0.25) * draw.chance(0.5)
     growth = draw.between(-0.06, 0.12) * draw.chance(0.4) * np.linspace(-weeks / 2, weeks / 2, weeks, dtype=np.float32)
     trend = ar1(daily(slope) / 7, draw.sized(100, 1000)) + daily(growth) / (1 + 8 * volatility)
     rare = draw.uniform(weeks) < draw.sized(0.002, 0.05)
     jumps = np.roll(daily(ar1(rare * draw.normal(weeks), draw.sized(3, 150))), draw.random.integers(7), axis=1)
     odd = (draw.uniform(weeks) < draw.sized(0.01, 0.25)) * (draw.normal(weeks) + draw.between(-0.5, 1.5))
-    weekly = draw.normal(weeks) * draw.sized(0.1, 1.2) + ar1(odd, draw.sized(0.2, 1.2)) * draw.sized(0.5, 3)
+    weekly = draw.normal(weeks, site=site) * draw.sized(0.1, 1.2) + ar1(odd, draw.sized(0.2, 1.2)) * draw.sized(0.5, 3)
     # Some ranges change their prices and displays on one weekday. For the others, such a spell has no edges.
     passing = np.roll(daily(weekly), draw.random.choice([0, 0, 2, 3]), axis=1)
     passing = np.where(draw.chance(0.5), passing, uniform_filter1d(np.roll(passing, 2, axis=1), 5, axis=1))
