@@ -149,7 +149,9 @@ def day_features(history: History, spec: Spec, site: SiteIndex | None = None) ->
     peak = (flat.max(axis=0) * size)[own]
     shut = always_shut(sold, seen, effects, festival, spec.horizons)
     stack, columns = stack.clip(-LIMIT, LIMIT, out=stack).T, columns.clip(-LIMIT, LIMIT)
-    return Features(stack, columns, scale, peak, latest, whole, (shut[own] | shut[:, -1:]).T)
+    return Features(
+        stack, columns, scale, peak, latest, whole, (shut[own] | shut[:, -1:]).T, np.ones(spec.horizons, np.float32)
+    )
 
 
 def _promoted(history: History) -> Mask:

@@ -4,7 +4,7 @@ Nothing here looks across SKUs or at weeks before a series starts, so a forecast
 Factors such as `3 * share` only bring a feature to about unit size. Weights were trained on them, so they stay.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -49,6 +49,7 @@ class Features:
     recent: Array  # (series,); the mean of the last four weeks, for a week or a day
     whole: Mask  # (series,); sold in whole units
     shut: Mask  # (series, horizons); days on which it has never sold in earlier years
+    season: Array  # (horizons,); factors on the forecast, which were taken out of all the above
 
     def static_in_any_unit(self, spec: Spec) -> Array:
         """Revision 1 learnt that a small level means a rare item. A fractional one may just be sold by the tonne."""
@@ -69,7 +70,9 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
     whole = in_whole_units(history.demand)
     if spec.revision > 1:
         history, bulk_orders = without_bulk(history)
-    history = filled(history)
+    season = site.season(history) if site else np.ones(len(history.calendar), np.float32)
+    history, past = filled(history), season[: history.weeks]
+    history = replace(history, demand=history.demand / past, days=history.days / past[:, None])
     span, steps = HISTORY_WEEKS + spec.horizons, CONTEXT_WEEKS + spec.horizons
     demand, promotion = last(history.demand, HISTORY_WEEKS, np.nan), last(history.promotion, span)
     seen, recent = ~np.isnan(demand), np.s_[:, -CONTEXT_WEEKS:]
@@ -87,7 +90,7 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
         declared = sold_on_promotion(last(history.price_types, HISTORY_WEEKS))
         plain = unpromoted(target, seen, np.maximum(promotion[:, :HISTORY_WEEKS], declared))
     year_channels, year_static = past_years(plain, seen, calendar, steps)
-    index = np.full(history.day, np.nan) if site is None else site.over(history)
+    index = np.full(history.day, np.nan) if site is None else site.over(history) / past.repeat(7)
     site_channels, site_static = site_years(
         last(index.reshape(1, -1, 7), HISTORY_WEEKS, np.nan), plain, seen, scale, calendar, steps
     )
@@ -124,9 +127,8 @@ def features(history: History, spec: Spec, site: SiteIndex | None = None) -> Fea
     static |= {"others_weight": others_weight, "others_correlation": correlation(changes[:, 0], changes[:, 1])}
     columns = np.hstack([static[name] for name in spec.static], dtype=np.float32).clip(-LIMIT, LIMIT)
     stack, latest = _stacked(channels, spec.channels, known).mT, average(demand[:, -4:], seen[:, -4:])[:, 0]
-    return Features(
-        stack, columns, scale, demand.max(axis=1), latest, whole, np.zeros((len(whole), spec.horizons), bool)
-    )
+    shut = np.zeros((len(whole), spec.horizons), bool)
+    return Features(stack, columns, scale, demand.max(axis=1), latest, whole, shut, season[history.weeks :])
 
 
 def repeated_bulk(count: Array) -> Array:

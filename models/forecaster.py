@@ -15,7 +15,7 @@ from coldcast.models.predictor import Predictor
 from coldcast.models.site_index import SiteIndex
 from coldcast.models.spec import DAILY, WEEKLY
 
-_DAILY_SHARE = np.array([0.55, 0.5, 0.45, 0.4])  # of the mean of each week that both networks forecast
+_DAILY_SHARE = np.array([0.65, 0.55, 0.45, 0.4])  # of the mean of each week that both networks forecast
 _KEPT_EACH_DAY = 0.88  # of the weekly network's say, as the days that it has not seen go by
 _MOST_FACTOR = 2  # by which one network moves the other's quantiles
 

@@ -55,6 +55,7 @@ class Predictor:
             dependence = head.dependence(states).numpy()
         else:
             mean, dependence = _area(knots, spec.all_levels, inputs), np.zeros((len(knots), 2))
+        mean, knots = mean * inputs.season, knots * inputs.season[:, None]
         near = mean.reshape(len(mean), NEAR_WEEKS, 7).sum(axis=2) if spec.daily else mean[:, :NEAR_WEEKS]
         return Distribution(mean=mean, knots=knots, dependence=dependence, whole=inputs.whole, by_days=near)
 

@@ -14,6 +14,8 @@ from coldcast.models.cleaning import without_bulk
 from coldcast.models.history import History
 
 _MOST = 12  # times its own mean that one series may add to a day
+_YEAR = 52
+LEAST_SEASON_WEEKS = 56  # a year, and a little to tell its level from its season
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class SiteIndex:
     first_day: int  # an ordinal
     values: Array  # (days,); about 1 on a usual day, and NaN where nothing is known
     breadth: float  # the effective number of series in it
+    seasonality: float = 0.0  # the power of `season` that the tuner found to help
 
     @classmethod
     def of(cls, history: History) -> Self:
@@ -50,3 +53,19 @@ class SiteIndex:
         """(days,): on the history's days that are over, and so never on a later one."""
         at = history.first_week.toordinal() - self.first_day + np.arange(history.day)
         return np.where((at >= 0) & (at < len(self.values)), self.values.take(at, mode="clip"), np.float32(np.nan))
+
+    def season(self, history: History) -> Array:
+        """(span,): factors exp(seasonality * s) for the history's weeks and the coming ones.
+
+        s is the week's log index less that of the year around it, averaged over the years so far, each with twice the
+        weight of the one before. A network trusts the index only so far as simulated items follow theirs. Where a
+        site's do more, as slow sellers may at Christmas, it reads demand over these, and they scale its forecast.
+        """
+        logs = np.log(self.over(history)[: 7 * history.weeks].reshape(-1, 7).mean(axis=1) + 0.05)
+        weeks, span = np.flatnonzero(~np.isnan(logs)), np.arange(history.weeks + history.horizons)
+        if not self.seasonality or len(weeks) < LEAST_SEASON_WEEKS:
+            return np.ones(len(span), np.float32)
+        level = np.pad(np.convolve(logs[weeks], np.ones(_YEAR + 1) / (_YEAR + 1), "valid"), _YEAR // 2, "edge")
+        weights = 2.0 ** (weeks / _YEAR)
+        above, total = (np.bincount(weeks % _YEAR, each, _YEAR) for each in (weights * (logs[weeks] - level), weights))
+        return np.exp(self.seasonality * above / np.maximum(total, 1))[span % _YEAR].astype(np.float32)

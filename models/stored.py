@@ -25,6 +25,7 @@ _MAX_HIDDEN = 256  # of format 1's adapter, so that no stored shape can ask for 
 _WEEKLY, _DAILY = ("starter.", "adapter."), ("daily.", "daily_adapter.")  # before a network's and an adapter's weights
 _MEAN = "mean_of_"  # before a network's prefix: its mean_factor
 _SITE, _UNKNOWN = "site", -1  # the index's values, and what stands in them for NaN
+_Site = tuple[int, float, float]  # the index's first day, breadth and seasonality
 
 
 class _Header(msgspec.Struct):
@@ -33,7 +34,7 @@ class _Header(msgspec.Struct):
     metadata: Metadata = msgspec.field(name="about")
     spec: Spec = FORMAT_1
     daily: Spec | None = None
-    site: tuple[int, float] | None = None  # the index's first day and breadth
+    site: _Site | None = None
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Parts:
                 weights[_MEAN + prefixes[0]] = torch.tensor([predictor.mean_factor])
         return weights
 
-    def described(self) -> tuple[Spec, Spec | None, tuple[int, float] | None]:
-        site = (self.site.first_day, self.site.breadth) if self.site else None
+    def described(self) -> tuple[Spec, Spec | None, _Site | None]:
+        site = (self.site.first_day, self.site.breadth, self.site.seasonality) if self.site else None
         return self.weekly.network.spec, self.daily.network.spec if self.daily else None, site
 
     def digest(self) -> str:
@@ -87,7 +88,7 @@ def decode(data: bytes) -> tuple[Parts, Metadata]:
         site = None
         if header.site:
             values = weights[_SITE].numpy().reshape(-1)
-            site = SiteIndex(header.site[0], np.where(values == _UNKNOWN, np.nan, values), header.site[1])
+            site = SiteIndex(header.site[0], np.where(values == _UNKNOWN, np.nan, values), *header.site[1:])
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise ColdcastError("The model's weights do not fit this coldcast's network.") from error
     parts = Parts(weekly, daily, site)

@@ -36,7 +36,8 @@ class Examples:
     def targets(self) -> Array:
         """(series, horizons, 3): the actual demand and no demand, both normalised, and the scale's spread."""
         scale, nothing = self.inputs.scale, np.zeros_like(self.actual)
-        return np.stack([*map(scale.normalise, (self.actual, nothing)), nothing + scale.spread], 2, dtype=np.float32)
+        actual = self.actual / self.inputs.season
+        return np.stack([*map(scale.normalise, (actual, nothing)), nothing + scale.spread], 2, dtype=np.float32)
 
 
 def inputs_of(history: History, spec: Spec, site: SiteIndex | None) -> Features:

@@ -50,9 +50,9 @@ class Cells:
             )
             week = (each.day + ahead * (1 if spec.daily else 7)) // 7
             names, targets = each.history.names[row], each.targets()[row, ahead]
-            unit, origin = each.inputs.scale.unit[row, 0].astype(np.float32), np.full_like(week, each.day // 7)
+            unit = (each.inputs.scale.unit[row, 0] * each.inputs.season[ahead]).astype(np.float32)
             inputs = adapter_inputs(states, each.inputs, each.history, spec)[row, ahead]
-            more = map(torch.from_numpy, (targets, unit, origin, week, near[ahead]))
+            more = map(torch.from_numpy, (targets, unit, np.full_like(week, each.day // 7), week, near[ahead]))
             parts.append((inputs, torch.from_numpy(names), outputs[row, ahead], *more))
         return cls(*map(torch.cat, zip(*parts, strict=True))).to(device)
 

@@ -63,13 +63,18 @@ def shrunk(
 
 
 def gate_losses(history: History, predictor: Predictor, site: SiteIndex | None) -> Array:
+    return weekly_losses(history, _origins(history, predictor.network.spec), predictor, site)[-GATE_WEEKS:]
+
+
+def weekly_losses(history: History, origins: range, predictor: Predictor, site: SiteIndex | None) -> Array:
+    """(weeks,): the quantile loss from these origins, by the week that was forecast."""
     spec, by_week = predictor.network.spec, np.zeros(history.weeks + judged(predictor.network.spec))
-    for each in rolling_origins(history, _origins(history, spec), spec, site):
+    for each in rolling_origins(history, origins, spec, site):
         near = np.s_[:, : judged(spec)]
         quantiles = predictor.distribution(each.history, each.inputs).knots[..., spec.published][near]
         loss = np.nansum(quantile_loss(actual=each.actual[near], quantiles=quantiles), axis=0)
         np.add.at(by_week, (each.day + np.arange(len(loss)) * (1 if spec.daily else 7)) // 7, loss)
-    return by_week[history.weeks - GATE_WEEKS : history.weeks]
+    return by_week[: history.weeks]
 
 
 def _origins(history: History, spec: Spec) -> range:

@@ -23,6 +23,7 @@ from coldcast.models.site_index import SiteIndex
 from coldcast.tuning.calibration import mean_factor
 from coldcast.tuning.cells import Cells
 from coldcast.tuning.gate import GATE_WEEKS, gate_losses, shrunk
+from coldcast.tuning.seasonality import seasonality
 
 logger = logging.getLogger(__name__)
 MIN_WEEKS = 26  # leaves 20 to learn from
@@ -83,6 +84,7 @@ def _challenge(
 
     starter, device, before = Forecaster.starter(), training_device(tuning.device), history.weeks - GATE_WEEKS
     site, known = SiteIndex.of(pooled.select(slice(None), before)), history.select(slice(None), before)
+    site = replace(site, seasonality=seasonality(known, starter.weekly, site))
     rivals = [(starter.weekly, champion.weekly, champion.metadata.weekly_trials)]
     rivals += [(starter.daily, champion.daily, champion.metadata.trials)] * history.by_day
     done, each_step = count(1), len(rivals) * (candidate.GPU_WIDENING if device.type == "cuda" else 1)
@@ -103,7 +105,8 @@ def _challenge(
     ratio = float(np.mean([ours / theirs if theirs else 1 for ours, theirs in scores]))
     last = history.week(before - 1)
     metadata = Metadata(
-        settings=(min(trials, key=lambda each: each.loss).settings if trials else {}) | {"trust": found.share},
+        settings=(min(trials, key=lambda each: each.loss).settings if trials else {})
+        | {"trust": found.share, "seasonality": site.seasonality},
         trained_through=last,
         chosen_through=last,
         scores={"candidate": ratio, "live": 1.0},
@@ -111,7 +114,8 @@ def _challenge(
         weekly_trials=searches[0],
     )
     daily = challengers[1] if history.by_day else starter.daily
-    return Forecaster(challengers[0], daily, SiteIndex.of(pooled), metadata), ratio, trials
+    latest = replace(SiteIndex.of(pooled), seasonality=site.seasonality)
+    return Forecaster(challengers[0], daily, latest, metadata), ratio, trials
 
 
 def training_device(wanted: Device) -> torch.device:

@@ -158,3 +158,11 @@ def test_a_gpu_that_cannot_be_used_leaves_the_work_to_the_cpu_with_a_message(lea
 def test_cuda_learns_as_well_and_its_weights_load_on_a_cpu(learnt):
     model = Forecaster.from_bytes(tune(learnable_totals(), device=Device.CUDA).model.to_bytes())
     assert model.metadata.scores["candidate"] == pytest.approx(learnt.model.metadata.scores["candidate"], rel=0.1)
+
+
+def test_slow_sellers_get_the_peak_that_their_site_has_every_year():
+    rates = np.where(np.isin(np.arange(161) % 52, [5, 20, 33]), 3, 1)
+    history = weekly(np.random.default_rng(0).poisson(rates, (150, 161)))
+    model = retune(history, Forecaster.starter(), Tuning(1, device=Device.CPU), timed=False, on_trial=lambda: 0).model
+    means = Forecaster.from_bytes(model.to_bytes()).forecast(history).mean.mean(axis=0)
+    assert means[:4] == pytest.approx([3, 1, 1, 1], rel=0.15)
