@@ -16,7 +16,7 @@ from coldcast.models.network import STATE
 from coldcast.models.spec import Spec
 
 HIDDEN, HABITS = 64, 8  # the most hidden units; numbers learnt for each warehouse, SKU and series
-_YEAR_WAVES, _MONTH_WAVES = 12, 3
+_YEAR_WAVES, _MONTH_WAVES = 12, 6
 CALENDAR, SEASONS = 7 + 2 * _MONTH_WAVES + 3, 2 * _YEAR_WAVES  # inputs, in this order
 STATIC_RATE = 0.3  # static features learn slowly, since they tell one past week from another
 _LEVEL_DAYS = 10  # how far back the level that a forecast starts from is centred

@@ -8,7 +8,7 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from coldcast.domain.arrays import Array, Index
+from coldcast.domain.arrays import Array, Index, Mask
 from coldcast.models.cleaning import filled
 from coldcast.models.day_features import day_features
 from coldcast.models.dependence import covariances
@@ -52,13 +52,19 @@ def actuals(history: History, *, daily: bool) -> Array:
     return np.where(shut, np.nan, filled(history).demand.clip(0))
 
 
+def on_sale(history: History, weeks: int) -> Mask:
+    """(series,): whether the SKU sold anywhere in the quarter up to then. If none did, all count."""
+    sold = (history.demand[:, max(weeks - 13, 0) : weeks] > 0).any(axis=1)
+    return np.isin(history.sku, history.sku[sold]) | ~sold.any()
+
+
 def rolling_origins(
-    history: History, days: Iterable[int], spec: Spec, site: SiteIndex | None = None
+    history: History, days: Iterable[int], spec: Spec, site: SiteIndex | None = None, *, idle: bool = True
 ) -> Iterator[Examples]:
-    """For a weekly spec, `days` are multiples of 7."""
+    """For a weekly spec, `days` are multiples of 7. Without `idle`, SKUs that are not `on_sale` are left out."""
     known = np.pad(actuals(history, daily=spec.daily), ((0, 0), (0, spec.horizons)), constant_values=np.nan)
     for day in days:
-        rows = np.flatnonzero(~np.isnan(history.demand[:, day // 7 - 1]))
+        rows = np.flatnonzero(~np.isnan(history.demand[:, day // 7 - 1]) & (idle | on_sale(history, day // 7)))
         if len(rows):
             then, first = history.on(day).select(rows), day if spec.daily else day // 7
             yield Examples(day, rows, then, inputs_of(then, spec, site), known[rows, first : first + spec.horizons])

@@ -7,13 +7,14 @@ import torch
 from skopt.space import Integer, Real, Space
 
 from coldcast.domain.settings import Tuning
-from coldcast.models.adapter import HIDDEN, Adapter
+from coldcast.models.adapter import HIDDEN
 from coldcast.models.history import History
 from coldcast.models.metadata import Trial
 from coldcast.models.spec import Spec
+from coldcast.models.training import on_sale
 from coldcast.tuning.adapting import adapt, losses
 from coldcast.tuning.cells import Cells
-from coldcast.tuning.gate import SHARES
+from coldcast.tuning.gate import SHARES, Validated
 from coldcast.tuning.search import BatchObjective, Hyperparameters, best, search_batches
 
 SPACE = Space(
@@ -27,7 +28,7 @@ SPACE = Space(
 )
 _YEARS_DAYS = 1095  # how far back origins go
 _MOST_ROWS, _MOST_ORIGINS = 20_000, 240  # series times origins bounds the time and memory; so do origins alone
-_BLOCK_WEEKS, _ONE_IN = 7, 3  # one block of weeks in so many validates, so that validation spans the seasons
+_BLOCK_WEEKS, _ONE_IN = 7, 3  # one block of weeks in so many validates
 _LEAST_GAIN = 0.005  # on those weeks; the best of many trials gains a little by luck
 _MOST_VALIDATED = 30_000  # cells
 _AT_ONCE = 5  # trials on a CPU
@@ -36,28 +37,42 @@ GPU_WIDENING = 16  # a GPU runs this many times the trials, and as many times mo
 
 def find_adapter(
     cells: Cells, spec: Spec, tuning: Tuning, *, timed: bool, earlier: Sequence[Trial], on_trial: Callable[[], None]
-) -> tuple[Adapter | None, tuple[Trial, ...]]:
+) -> tuple[Validated | None, tuple[Trial, ...]]:
     """Trials learn from most weeks and are scored on the others. The best then learns from all, if it was any good."""
     if not len(cells):
         return None, ()
-    widening, last = GPU_WIDENING if cells.week.is_cuda else 1, cells.week.max()
-    # A forecast that crosses from one block into the next would carry a shock of one part into the other.
-    starts, ends = ((last - each) // _BLOCK_WEEKS % _ONE_IN == 0 for each in (cells.origin, cells.week))
-    training, validation = cells.select(~starts & ~ends), cells.select(starts & ends & cells.near)
+    widening, (training, validation) = GPU_WIDENING if cells.week.is_cuda else 1, _split(cells, spec)
     if not (len(training) and len(validation)):
         return None, ()
     objective = _validation_objective(training, validation, spec, tuning.seed, on_trial)
     budget = {"trials": tuning.trials * widening, "batch": _AT_ONCE * widening}
     trials = tuple(search_batches(objective, SPACE, **budget, seed=tuning.seed, timed=timed, earlier=earlier))
     chosen = best(trials)
-    return adapt(cells, spec, [chosen.settings], tuning.seed) if chosen.loss < 1 - _LEAST_GAIN else None, trials
+    if not chosen.loss < 1 - _LEAST_GAIN:
+        return None, trials
+    adapter = adapt(cells, spec, [chosen.settings], tuning.seed)
+    return Validated(adapter, 1 - chosen.loss, len(validation.week.unique())), trials
+
+
+def _split(cells: Cells, spec: Spec) -> tuple[Cells, Cells]:
+    """Into training and validating cells, a third of the weeks.
+
+    By day those are blocks all through the history, so that they hold its holidays. By week they are its end: a swing
+    that lasts for months would be learnt from the blocks on both sides of one, and pass for a gain.
+    """
+    last = cells.week.max()
+    block = _BLOCK_WEEKS if spec.daily else (last - cells.origin.min()) // _ONE_IN + 1
+    # A forecast that crosses from one block into the next would carry a shock of one part into the other.
+    starts, ends = ((last - each) // block % _ONE_IN == 0 for each in (cells.origin, cells.week))
+    return cells.select(~starts & ~ends), cells.select(starts & ends & cells.near)
 
 
 def training_origins(history: History, spec: Spec, seed: int) -> list[int]:
     """In days, evenly spread. The last week's is always among them."""
     step, first = 1 if spec.daily else 7, 7 * (int((~np.isnan(history.demand)).any(axis=0).argmax()) + 1)
     days = np.arange(7 * history.weeks - 7, max(first, 7 * history.weeks - _YEARS_DAYS) - 1, -step)
-    parts = np.array_split(days, min(len(days), _MOST_ORIGINS, max(_MOST_ROWS // len(history.sku), 1)))
+    series = np.mean([on_sale(history, week).sum() for week in np.unique(days // 7)])
+    parts = np.array_split(days, min(len(days), _MOST_ORIGINS, int(_MOST_ROWS / series) + 1))
     random = np.random.default_rng(seed)
     return [int(parts[0][0]), *(int(random.choice(part)) for part in parts[1:])]
 

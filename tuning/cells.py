@@ -39,10 +39,17 @@ class Cells:
 
     @classmethod
     def of(
-        cls, history: History, days: Iterable[int], starter: Predictor, site: SiteIndex, device: torch.device
+        cls,
+        history: History,
+        days: Iterable[int],
+        starter: Predictor,
+        site: SiteIndex,
+        device: torch.device,
+        *,
+        idle: bool = True,
     ) -> Self:
         spec, random, parts = starter.network.spec, np.random.default_rng(0), []
-        for each in rolling_origins(history, days, spec, site):
+        for each in rolling_origins(history, days, spec, site, idle=idle):
             outputs, states = starter.read(each.inputs)
             near = np.arange(spec.horizons) < judged(spec)
             row, ahead = np.nonzero(

@@ -20,9 +20,19 @@ from coldcast.models.training import rolling_origins
 from coldcast.tuning.adapting import losses
 from coldcast.tuning.cells import Cells, judged
 
-GATE_WEEKS = 6  # enough for a standard error
+GATE_WEEKS = 6
 # Of an adapter's correction. Half way is the average of two models that err apart, and beyond it tends to lose.
 SHARES = (0, 0.125, 0.25, 0.5)
+_GATE_WEIGHT = 3
+
+
+@dataclass(frozen=True)
+class Validated:
+    """An adapter, and the part of the starter's loss that its settings saved on so many validating weeks."""
+
+    adapter: Adapter
+    gain: float
+    weeks: int
 
 
 @dataclass(frozen=True)
@@ -32,23 +42,24 @@ class Challenger:
     losses: Array  # (GATE_WEEKS,); the quantile loss, in units of demand
 
 
-def trusted_share(by_share: Array) -> int:
-    """The last place in (SHARES, weeks) that beats share 0, and is within a standard error of the best.
+def trusted_share(by_share: Array, validated: Validated) -> int:
+    """The place in (SHARES, weeks) with the lowest sum of the weeks' losses, the gate's and the validating ones.
 
-    The adapter has already gained on many validating weeks, so these few cut its share only where they show a loss.
+    loss = 3 * 6 * (gate's loss / that of share 0) - weeks * gain * share / 0.5. Six weeks alone are too few to go by,
+    but each counts three times, as they are the latest, and the search has not seen them.
     """
-    excess = by_share - by_share[np.nan_to_num(by_share.mean(axis=1), nan=np.inf).argmin()]
-    behind, error = excess.mean(axis=1), excess.std(axis=1, ddof=1) / np.sqrt(excess.shape[1])
-    return int(np.flatnonzero((behind <= error) & (behind < behind[0])).max(initial=0))
+    on_gate = (by_share.sum(axis=1) + 1e-30) / (by_share[0].sum() + 1e-30)
+    earlier = validated.weeks * validated.gain * np.array(SHARES) / SHARES[-1]
+    return int(np.nan_to_num(_GATE_WEIGHT * GATE_WEEKS * on_gate - earlier, nan=np.inf).argmin())
 
 
 def shrunk(
-    history: History, starter: Predictor, site: SiteIndex, adapter: Adapter | None, device: torch.device
+    history: History, starter: Predictor, site: SiteIndex, validated: Validated | None, device: torch.device
 ) -> Challenger:
     """The starter with the site's index, and the trusted share of the adapter."""
-    if adapter is None:
+    if validated is None:
         return Challenger(starter, 0, gate_losses(history, starter, site))
-    spec = starter.network.spec
+    spec, adapter = starter.network.spec, validated.adapter
     cells = Cells.of(history, _origins(history, spec), starter, site, device)
     if not len(cells := cells.select(cells.near & (cells.week < history.weeks))):
         return Challenger(starter, 0, np.zeros(GATE_WEEKS))
@@ -56,7 +67,7 @@ def shrunk(
     by_share = np.array(
         [np.bincount(week, each, GATE_WEEKS) for each in losses(adapter, cells, spec, SHARES)[:, 0].cpu()]
     )
-    share = SHARES[place := trusted_share(by_share.astype(float))]
+    share = SHARES[place := trusted_share(by_share.astype(float), validated)]
     return Challenger(
         Predictor(starter.network, adapter.shrunk(spec, share) if share else None), share, by_share[place]
     )

@@ -1,6 +1,6 @@
 """One retune: pool the site's index, search for each network's adapter, and face the gate.
 
-|--- training and validating weeks, in turns ---|--- gate ---|
+|--- training and validating weeks ---|--- gate ---|
 The gate's weeks teach the adapters nothing. They decide how much of each is applied, and whether the result
 takes the place of the champion, the live model.
 """
@@ -96,9 +96,9 @@ def _challenge(
     challengers, searches, scores = [], [], []
     for start, live, earlier in rivals:
         spec = start.network.spec
-        cells = Cells.of(known, candidate.training_origins(known, spec, tuning.seed), start, site, device)
-        adapter, trials = candidate.find_adapter(cells, spec, tuning, timed=timed, earlier=earlier, on_trial=step)
-        found = shrunk(history, start, site, adapter, device)
+        cells = Cells.of(known, candidate.training_origins(known, spec, tuning.seed), start, site, device, idle=False)
+        validated, trials = candidate.find_adapter(cells, spec, tuning, timed=timed, earlier=earlier, on_trial=step)
+        found = shrunk(history, start, site, validated, device)
         challengers.append(replace(found.predictor, mean_factor=mean_factor(cells, found.predictor)))
         searches.append(trials)
         scores.append((found.losses.sum(), gate_losses(history, live, champion.site).sum()))

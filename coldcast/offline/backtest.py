@@ -122,7 +122,7 @@ def _relive(
             reject(engine.apply(kind, frame.filter(known)))
             waiting[kind] = frame.filter(~known)
         read = end.balances and min(end.balances, now)
-        so_far = {warehouse: {day for day in own if day < today} for warehouse, own in ordered.items()}
+        so_far = {warehouse: {day: own[day] for day in own if day < today} for warehouse, own in ordered.items()}
         deque(engine.advance(with_outages(replace(end, orders=now, balances=read), so_far, site)), 0)
         engine.share()
         yield today

@@ -16,7 +16,7 @@ from coldcast.tuning.adapting import adapt, losses
 from coldcast.tuning.calibration import mean_factor
 from coldcast.tuning.candidate import SPACE
 from coldcast.tuning.cells import Cells
-from coldcast.tuning.gate import SHARES, trusted_share
+from coldcast.tuning.gate import SHARES, Validated, trusted_share
 from coldcast.tuning.retune import GATE_WEEKS, retune
 from tests.models.histories import daily, days_of, weekly
 from tests.tuning.learnable import learnable_totals
@@ -133,19 +133,20 @@ def test_a_large_range_is_sampled_by_whole_skus(most, sizes):
 
 
 @pytest.mark.parametrize(
-    ("slopes", "bend", "share"),
+    ("slope", "bend", "weeks", "share"),
     [
-        pytest.param([-1] * 6, 0, 0.5, id="a steady gain"),
-        pytest.param([-4, 2, -4, 2, -4, 2], 1.8, 0.5, id="an unsteady gain"),
-        pytest.param([-1] * 6, 1.8, 0.25, id="a clear overshoot"),
-        pytest.param([1] * 6, 0, 0, id="a steady loss"),
-        pytest.param([-7, 2, 2, 1, 1, 2], 0, 0, id="an unsteady loss"),
-        pytest.param([np.nan] * 6, 0, 0, id="no number"),
+        pytest.param(-1, 0, 7, 0.5, id="a gain"),
+        pytest.param(-1, 2, 7, 0.25, id="an overshoot"),
+        pytest.param(0.5, 0, 50, 0.5, id="a small loss after a year of gains"),
+        pytest.param(0.5, 0, 7, 0, id="a small loss after a few weeks of gains"),
+        pytest.param(3, 0, 50, 0, id="a large loss"),
+        pytest.param(np.nan, 0, 50, 0, id="no number"),
     ],
 )
-def test_the_gate_cuts_an_adapter_s_share_where_its_weeks_show_a_loss(slopes, bend, share):
+def test_the_gate_weighs_its_own_weeks_against_the_validating_ones(slope, bend, weeks, share):
     shares = np.array(SHARES)[:, None]
-    assert SHARES[trusted_share(10 + shares * slopes + bend * shares**2)] == share
+    by_share = 10 + shares * [slope] * np.ones(GATE_WEEKS) + bend * shares**2
+    assert SHARES[trusted_share(by_share, Validated(None, 0.03, weeks))] == share
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
