@@ -68,4 +68,4 @@ class SiteIndex:
         level = np.pad(np.convolve(logs[weeks], np.ones(_YEAR + 1) / (_YEAR + 1), "valid"), _YEAR // 2, "edge")
         weights = 2.0 ** (weeks / _YEAR)
         above, total = (np.bincount(weeks % _YEAR, each, _YEAR) for each in (weights * (logs[weeks] - level), weights))
-        return np.exp(self.seasonality * above / np.maximum(total, 1))[span % _YEAR].astype(np.float32)
+        return np.asarray(np.exp(self.seasonality * above / np.maximum(total, 1))[span % _YEAR], np.float32)

@@ -51,7 +51,7 @@ def find_adapter(
     if not chosen.loss < 1 - _LEAST_GAIN:
         return None, trials
     adapter = adapt(cells, spec, [chosen.settings], tuning.seed)
-    return Validated(adapter, 1 - chosen.loss, len(validation.week.unique())), trials
+    return Validated(adapter, 1 - chosen.loss, len(torch.unique(validation.week))), trials
 
 
 def _split(cells: Cells, spec: Spec) -> tuple[Cells, Cells]:
