@@ -6,11 +6,14 @@ takes the place of the champion, the live model.
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
+from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +22,7 @@ from coldcast.domain.settings import Device, Tuning
 from coldcast.models.forecaster import Forecaster
 from coldcast.models.history import History
 from coldcast.models.metadata import Metadata, Trial
+from coldcast.models.predictor import Predictor
 from coldcast.models.site_index import SiteIndex
 from coldcast.tuning.calibration import mean_factor
 from coldcast.tuning.cells import Cells
@@ -39,6 +43,13 @@ class Outcome:
     promoted: bool
     verdict: str
     trials: tuple[Trial, ...] = ()  # of the daily network, or for weekly totals of the weekly
+
+
+class _Challenge(NamedTuple):
+    predictor: Predictor
+    share: float
+    ratio: float  # of its loss to the champion's
+    trials: tuple[Trial, ...]
 
 
 def retune(
@@ -88,34 +99,41 @@ def _challenge(
     rivals = [(starter.weekly, champion.weekly, champion.metadata.weekly_trials)]
     rivals += [(starter.daily, champion.daily, champion.metadata.trials)] * history.by_day
     done, each_step = count(1), len(rivals) * (candidate.GPU_WIDENING if device.type == "cuda" else 1)
+    ended = Event()
 
     def step() -> None:
+        if ended.is_set():
+            raise CancelledError
         if next(done) % each_step == 0:
             on_trial()
 
-    challengers, searches, scores = [], [], []
-    for start, live, earlier in rivals:
+    def challenge(start: Predictor, live: Predictor, earlier: Sequence[Trial]) -> _Challenge:
         spec = start.network.spec
         cells = Cells.of(known, candidate.training_origins(known, spec, tuning.seed), start, site, device, idle=False)
         validated, trials = candidate.find_adapter(cells, spec, tuning, timed=timed, earlier=earlier, on_trial=step)
-        found = shrunk(history, start, site, validated, device)
-        challengers.append(replace(found.predictor, mean_factor=mean_factor(cells, found.predictor)))
-        searches.append(trials)
-        scores.append((found.losses.sum(), gate_losses(history, live, champion.site).sum()))
-    ratio = float(np.mean([ours / theirs if theirs else 1 for ours, theirs in scores]))
+        found, theirs = shrunk(history, start, site, validated, device), gate_losses(history, live, champion.site).sum()
+        predictor = replace(found.predictor, mean_factor=mean_factor(cells, found.predictor))
+        return _Challenge(predictor, found.share, found.losses.sum() / theirs if theirs else 1, trials)
+
+    with ThreadPoolExecutor() as pool:  # a core for each network
+        try:
+            results = list(pool.map(challenge, *zip(*rivals, strict=True)))
+        finally:
+            ended.set()  # so that Ctrl-C does not wait for the searches
+    ratio, trials = float(np.mean([each.ratio for each in results])), results[-1].trials
     last = history.week(before - 1)
     metadata = Metadata(
         settings=(min(trials, key=lambda each: each.loss).settings if trials else {})
-        | {"trust": found.share, "seasonality": site.seasonality},
+        | {"trust": results[-1].share, "seasonality": site.seasonality},
         trained_through=last,
         chosen_through=last,
         scores={"candidate": ratio, "live": 1.0},
         trials=trials,
-        weekly_trials=searches[0],
+        weekly_trials=results[0].trials,
     )
-    daily = challengers[1] if history.by_day else starter.daily
+    daily = results[1].predictor if history.by_day else starter.daily
     latest = replace(SiteIndex.of(pooled), seasonality=site.seasonality)
-    return Forecaster(challengers[0], daily, latest, metadata), ratio, trials
+    return Forecaster(results[0].predictor, daily, latest, metadata), ratio, trials
 
 
 def training_device(wanted: Device) -> torch.device:

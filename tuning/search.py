@@ -9,6 +9,7 @@ skopt's own Optimizer takes its incumbent from losses and log-seconds together, 
 
 import warnings
 from collections.abc import Callable, Sequence
+from threading import Lock
 from time import perf_counter
 
 import numpy as np
@@ -32,6 +33,7 @@ _OPENING = 5  # trials before the processes have enough to go on
 _CANDIDATES = 1000  # random points at which the expected improvement is compared
 _APART = 0.4  # within about this distance of one trial, another of its batch promises little more
 _OFFSET = 0.01  # the paper's "plus", in standard deviations of the ranked loss
+_WARNINGS = Lock()  # their filters are the whole process's, and searches run side by side
 
 
 def search(
@@ -98,5 +100,6 @@ def _propose(done: list[Trial], space: Space, random: np.random.Generator, count
 
 def _fit(points: Array, values: Array) -> GaussianProcessRegressor:
     kernel = ConstantKernel(1, (0.1, 10)) * RBF(np.full(points.shape[1], 0.5), (0.15, 3))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a length at its bound is an answer
+    # A length at its bound is an answer.
+    with _WARNINGS, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return GaussianProcessRegressor(kernel, noise="gaussian").fit(points, values)
